@@ -1,0 +1,1 @@
+"""An event-driven descheduler for Kubernetes fleets. The Python modules are not a public interface."""

@@ -1,0 +1,1 @@
+"""One cluster's state, with the counters and indexes that keep up with it event by event."""

@@ -1,0 +1,1 @@
+"""Everything that speaks Kubernetes: the client, list-watch, Leases, evictions, slimming and dumps."""

@@ -1,0 +1,1 @@
+"""Plain data: slim objects, records, labels and quantities."""
