@@ -1,0 +1,45 @@
+"""Runs the installed `streamer` command as its users do."""
+
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+
+from tests.stack.processes import Process
+
+COMMAND = Path(sysconfig.get_path("scripts")) / "streamer"
+
+
+class Runner:
+    """Starts `streamer` processes, keeps their output in `folder`, and stops them all on exit."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in reversed(self.processes):
+            process.stop()
+
+    def start(self, *arguments, env=None) -> Process:
+        """Start `streamer ARGUMENTS...` in the background. `env` adds variables."""
+        name = f"{arguments[0]}-{len(self.processes) + 1}"
+        self.processes.append(Process(name, [COMMAND, *arguments], self.folder, self._environment(env)))
+        return self.processes[-1]
+
+    def run(self, *arguments, input=None, env=None, timeout=120) -> subprocess.CompletedProcess[str]:
+        """Run `streamer ARGUMENTS...` to its end."""
+        command = [COMMAND, *map(str, arguments)]
+        environment = self._environment(env)
+        return subprocess.run(
+            command, input=input or "", env=environment, capture_output=True, text=True, timeout=timeout
+        )
+
+    def _environment(self, extra):
+        # A test must never pick up the developer's own settings or reach their cluster.
+        kept = {name: value for name, value in os.environ.items() if not name.startswith(("STREAMER_", "KUBERNETES_"))}
+        added = {name: str(value) for name, value in (extra or {}).items()}
+        return kept | {"KUBECONFIG": str(self.folder / "no-kubeconfig"), "PYTHONUNBUFFERED": "1"} | added
