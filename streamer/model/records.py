@@ -1,0 +1,135 @@
+"""The public records. Other people's programs read them: fields are only ever added, and with a default."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import UNSET, Struct, UnsetType
+
+Outcome = Literal["Evicted", "DryRun", "Gone", "Expired", "Refused", "Failed"]
+Method = Literal["evict", "surge"]
+Resolution = Literal["Cured", "Gone", "RuleOff"]
+
+MAX_PODS_LISTED = 50
+MAX_DOMAINS_LISTED = 20
+
+# The `reason` of a refusal that says nothing of the pod itself. After any other, the pod is passed over for a while.
+PASSING_REFUSALS = frozenset({"DisruptionBudget", "Throttled", "KillSwitch", "Ceiling", "Repeated"})
+
+
+class Record(Struct, frozen=True, kw_only=True, rename="camel"):
+    pass
+
+
+class Needs(Record, frozen=True, kw_only=True):
+    """What a node with room would have to offer."""
+
+    requests: dict[str, str]  # Kubernetes quantities.
+    labels: dict[str, list[str]]  # For each key, the values that would do.
+    avoid: dict[str, list[str]]  # For each key, the values that would not.
+    features: list[str] = []
+
+
+class Violation(Record, frozen=True, kw_only=True):
+    """One rule that one workload breaks."""
+
+    id: str
+    cluster: str
+    rule: str
+    state: Literal["open", "resolved"]
+    namespace: str
+    workload: str
+    pods: list[str]
+    pod_count: int
+    message: str
+    blocked: str | None
+    blocked_detail: str | None
+    since: datetime
+    topology_key: str | UnsetType = UNSET  # Spread rules only.
+    counts: dict[str, int] | UnsetType = UNSET  # Spread rules only: the worst revision's fullest and emptiest domains.
+    needs: Needs | UnsetType | None = UNSET  # NoFeasibleNode and Unplaceable only; null where no new node could help.
+    lifted_by: str | UnsetType = UNSET  # The flag that would lift `blocked`, where there is one.
+    resolution: Resolution | UnsetType = UNSET
+
+
+class Eviction(Record, frozen=True, kw_only=True):
+    """A command to evict one pod."""
+
+    id: str
+    cluster: str
+    rule: str
+    violation: str
+    workload: str
+    pod: str
+    uid: str
+    node: str | None
+    target: str | None
+    message: str
+    issued: datetime
+    expires: datetime
+    method: Method = "evict"
+    cluster_uid: str | None = None  # The UID of the kube-system namespace, where it is known.
+    controller: str | None = None  # `Kind/name` of the pod's direct owner, which makes the replacement.
+    circumstances: str | None = None  # A hash of the workload's template and usable nodes; a back-off ends with them.
+    without_fit: bool = False  # No node has room; the replacement is meant to make an autoscaler add one.
+    no_better: list[str] = []  # Surge: nodes on which a replacement would not help, besides the pod's own.
+    renews: str | None = None  # Surge: the first command of the move that this one gives more time.
+
+
+class Result(Record, frozen=True, kw_only=True):
+    """What became of a command. Of several for one command, the first stands."""
+
+    eviction: str
+    cluster: str
+    pod: str
+    outcome: Outcome
+    message: str
+    reason: str | None = None  # For Refused and Failed: the cause, in one word of an open set.
+    time: datetime | None = None
+
+
+class Landing(Record, frozen=True, kw_only=True):
+    """Where an evicted pod's replacement went."""
+
+    eviction: str
+    cluster: str
+    pod: str | None
+    node: str | None
+    helped: bool
+    time: datetime | None = None
+
+
+class Pause(Record, frozen=True, kw_only=True):
+    """An operator's order to evict nothing in one cluster, or in all."""
+
+    id: str
+    since: datetime
+    until: datetime | None = None
+
+
+class Status(Record, frozen=True, kw_only=True):
+    """A cluster as its processor sees it. It is written regularly, so an old `time` means that nobody is looking."""
+
+    cluster: str
+    owner: str
+    time: datetime
+    stale: str | None  # Why the cluster is Stale, or null.
+    heartbeat: datetime | None  # The last healthy, matching one.
+    nodes: int
+    pods: int
+    open_violations: int
+    blocked: dict[str, int]  # Open violations by their `blocked` value.
+    recent_evictions: int  # In the last hour.
+    moves_under_way: int
+    outstanding_commands: int  # With no result yet, and not expired.
+    evictor: str | None = None
+    paused: str | None = None  # Why nothing is evicted: a pause, the kill switch or a closed window.
+    pauses: list[str] = []  # The ids of the pauses that the owner obeys.
+    degraded: str | None = None  # Why the breaker is open.
+    degraded_until: datetime | None = None
+    lost_nodes: list[str] = []  # Seen to become NotReady or cordoned; the next owner's breaker starts from them.
+    held_namespaces: dict[str, str] = {}  # With the reason for each.
+
+
+def moment(seconds: float) -> datetime:
+    """A time of the core's clock as records carry it."""
+    return datetime.fromtimestamp(round(seconds, 3), UTC)

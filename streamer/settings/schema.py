@@ -1,0 +1,105 @@
+"""Every setting, with its default."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from streamer.settings.values import Duration, LabelQuery
+
+Mode = Literal["off", "report", "evict"]
+Count = Annotated[int, Meta(ge=0)]
+
+PROTECTIONS = (
+    "Ownerless",
+    "Mirror",
+    "DaemonSet",
+    "Job",
+    "CustomOwner",
+    "SystemCritical",
+    "SystemNamespace",
+    "PersistentVolume",
+    "LocalStorage",
+    "ScratchVolume",
+    "LastReplica",
+    "OptOut",
+    "RollingOut",
+    "WorkloadDegraded",
+)
+
+
+class Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class RuleSettings(Section, frozen=True, kw_only=True):
+    """What every rule takes. A rule with arguments of its own subclasses this."""
+
+    mode: Mode | None = None  # None: the rule's default.
+
+
+class Match(Section, frozen=True, kw_only=True):
+    """Whom a scope is for. Every part that is given must hold; names may be shell patterns."""
+
+    clusters: tuple[str, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    exclude_namespaces: tuple[str, ...] = ()
+    owner_kinds: tuple[str, ...] = ()  # The kind of the pod's workload or of its direct controller.
+    labels: LabelQuery | None = None
+    namespace_labels: LabelQuery | None = None
+
+
+class Limits(Section, frozen=True, kw_only=True):
+    window: Duration = Duration(600)
+    per_node: Count = 5
+    per_namespace: Count = 20
+    per_cluster: Count = 50
+    per_workload_daily: Count = 10
+    in_flight_per_node: Count = 5
+    in_flight_per_namespace: Count = 20
+    in_flight_per_cluster: Count = 50
+
+
+class Window(Section, frozen=True, kw_only=True):
+    """Evicting is allowed for `duration` from each time that `cron` names."""
+
+    cron: str
+    duration: Duration
+    time_zone: str = "UTC"
+
+
+class Scope(Section, frozen=True, kw_only=True):
+    """One step of the policy. It changes only what it names, so `rules` and `limits` hold just the keys given."""
+
+    match: Match = Match()
+    rules: dict[str, dict[str, Any]] = {}
+    protections: dict[str, bool] = {}
+    limits: dict[str, Any] = {}
+    settle: Duration | UnsetType = UNSET
+    windows: tuple[Window, ...] | UnsetType = UNSET
+    surge: bool | UnsetType = UNSET
+    movable_kinds: tuple[str, ...] | UnsetType = UNSET  # Controller kinds that CustomOwner does not hold.
+    schedulers: tuple[str, ...] | UnsetType = UNSET  # Scheduler names that behave as kube-scheduler does.
+    margin: Count | UnsetType = UNSET
+    fit_strategy: Literal["LeastAllocated", "MostAllocated"] | UnsetType = UNSET
+
+
+class Timings(Section, frozen=True, kw_only=True):
+    heartbeat: Duration = Duration(5)
+    stale_after: Duration = Duration(30)
+    command_lifetime: Duration = Duration(120)
+    replacement_deadline: Duration = Duration(300)  # From the end of the old pod's grace period.
+    backoff: Duration = Duration(300)  # The first wait after a move that did not help; it doubles each time.
+    breaker_cooldown: Duration = Duration(300)
+    lease: Duration = Duration(15)
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    cluster: str | None = None
+    brokers: str | None = None
+    kubeconfig: str | None = None
+    context: str | None = None
+    listen: str | None = None
+    output: str = "table"
+    timings: Timings = Timings()
+    only_rules: tuple[str, ...] = ()
+    policy: tuple[Scope, ...] = ()

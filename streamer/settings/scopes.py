@@ -1,0 +1,78 @@
+"""What is in effect for a pod: the defaults, then each scope that matches, in order."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import UNSET, Struct
+
+from streamer.model.labels import Labels, matches
+from streamer.settings.schema import PROTECTIONS, Limits, Match, Scope, Settings, Window
+from streamer.settings.values import Duration, decode_value
+
+
+class Policy(Struct, frozen=True, kw_only=True, rename="camel"):
+    rules: dict[str, dict[str, Any]] = {}  # As given; the rules know their own defaults.
+    protections: frozenset[str] = frozenset(PROTECTIONS)
+    limits: Limits = Limits()
+    settle: Duration = Duration(60)
+    windows: tuple[Window, ...] = ()  # None given: always.
+    surge: bool = False
+    movable_kinds: tuple[str, ...] = ()
+    schedulers: tuple[str, ...] = ("default-scheduler",)
+    margin: int = 15
+    fit_strategy: Literal["LeastAllocated", "MostAllocated"] = "LeastAllocated"
+
+
+class Subject(NamedTuple):
+    """What a scope can tell of a pod."""
+
+    namespace: str
+    namespace_labels: Labels
+    owner_kinds: tuple[str, ...]
+    labels: Labels
+
+
+def cluster_scopes(settings: Settings, cluster: str) -> list[Scope]:
+    return [scope for scope in settings.policy if not scope.match.clusters or _named(cluster, scope.match.clusters)]
+
+
+def covers_every_pod(match: Match) -> bool:
+    return match == Match(clusters=match.clusters)
+
+
+def covers(match: Match, subject: Subject) -> bool:
+    return (
+        (not match.namespaces or _named(subject.namespace, match.namespaces))
+        and not _named(subject.namespace, match.exclude_namespaces)
+        and (not match.owner_kinds or any(kind in match.owner_kinds for kind in subject.owner_kinds))
+        and (match.labels is None or matches(match.labels.selector, subject.labels))
+        and (match.namespace_labels is None or matches(match.namespace_labels.selector, subject.namespace_labels))
+    )
+
+
+def fold(scopes: Iterable[Scope]) -> Policy:
+    rules: dict[str, dict[str, Any]] = {}
+    protections = dict.fromkeys(PROTECTIONS, True)
+    limits: dict[str, Any] = {}
+    plain: dict[str, Any] = {}
+    for scope in scopes:
+        for name, given in scope.rules.items():
+            rules[name] = rules.get(name, {}) | given
+        protections |= scope.protections
+        limits |= scope.limits
+        plain |= {field: value for field in _PLAIN_FIELDS if (value := getattr(scope, field)) is not UNSET}
+    return Policy(
+        rules=rules,
+        protections=frozenset(name for name, on in protections.items() if on),
+        limits=msgspec.convert(limits, Limits, dec_hook=decode_value),
+        **plain,
+    )
+
+
+_PLAIN_FIELDS = set(Policy.__struct_fields__) - {"rules", "protections", "limits"}
+
+
+def _named(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
