@@ -114,10 +114,14 @@ class ControlPlane(Api):
         if not self.processes["kube-apiserver"].running:
             self.start_api_server()
         self.kubelet.reset()
-        wait_until(lambda: not [kind for kind in RESET_KINDS if self._sweep(kind)], what="an empty cluster")
+        self.clear(*RESET_KINDS)
         labels = self.get("Namespace", "default")["metadata"]["labels"]
         self.patch("Namespace", "default", {"metadata": {"labels": dict.fromkeys(labels)}})
         self._audit.forget()
+
+    def clear(self, *kinds):
+        """Remove at once whatever tests have made of these kinds."""
+        wait_until(lambda: not [kind for kind in kinds if self._sweep(kind)], what=f"the removal of {kinds}")
 
     def evictions(self) -> list[str]:
         """The pods, as namespace/name, whose eviction the API server has accepted and carried out, in order."""

@@ -32,6 +32,7 @@ PROPERTIES = {
     "transaction.state.log.min.isr": 1,
     "transaction.state.log.num.partitions": 1,
     "broker.heartbeat.interval.ms": 500,
+    "broker.session.timeout.ms": 4000,  # A killed broker cannot come back sooner.
     "log.cleaner.backoff.ms": 200,
     "log.cleaner.dedupe.buffer.size": 8 << 20,
     "log.index.size.max.bytes": 1 << 20,
