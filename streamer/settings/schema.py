@@ -100,6 +100,7 @@ class Settings(Section, frozen=True, kw_only=True):
     context: str | None = None
     listen: str | None = None
     output: str = "table"
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     timings: Timings = Timings()
     only_rules: tuple[str, ...] = ()
     policy: tuple[Scope, ...] = ()

@@ -1,0 +1,124 @@
+"""The flags that every command shares.
+
+    @click.command()
+    @click.option("--execute", is_flag=True, envvar="STREAMER_EXECUTE")   # A command's own flags name their variable.
+    @shared_options(require=("cluster", "brokers"))
+    def command(configuration: Configuration, execute: bool) -> None:
+        settings = configuration.settings
+
+--rule becomes `settings.only_rules`. --mode, --protect, --unprotect, --settle and --surge become the last scope of
+`settings.policy`, after one for their variables. The others set the field of their name.
+"""
+
+import functools
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from streamer.model.errors import StreamerError
+from streamer.settings.given import unknown
+from streamer.settings.loading import Configuration
+from streamer.settings.schema import PROTECTIONS, Mode
+from streamer.settings.validation import Rules, RuleSchema
+from streamer.settings.values import Duration, check_cluster_name, parse_duration
+
+Command = Callable[..., Any]
+
+_FLAGS = ("cluster", "brokers", "kubeconfig", "context", "output", "listen", "settle")
+_REPEATABLE_FLAGS = ("rule", "mode", "protect", "unprotect")
+
+
+def shared_options(
+    *, require: Sequence[str] = (), outputs: Sequence[str] = ("table", "json"), logs: bool = True
+) -> Callable[[Command], Command]:
+    """Adds the shared flags, and calls the command with `configuration`, its settings loaded and valid.
+
+    `require` names settings that must be given, by flag, variable or file. `outputs` are the choices of --output.
+    `logs=False` spares a quick command the import of structlog; it must call `set_up_logs` before anything logs.
+    """
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(*, config: Path | None, surge: bool, **given: Any) -> Any:
+            flags = {name: value for name in _FLAGS + _REPEATABLE_FLAGS if (value := given.pop(name)) not in (None, ())}
+            configuration = Configuration(
+                known_rules(), config, os.environ, flags | ({"surge": "true"} if surge else {})
+            )
+            settings = configuration.settings
+            for name in require:
+                if getattr(settings, name) is None:
+                    raise StreamerError(f"--{name} is needed (or STREAMER_{name.upper()}, or `{name}` in the settings)")
+            if settings.output not in outputs:
+                raise StreamerError(f"--output: {unknown('format', settings.output, outputs)}")
+            if logs:
+                from streamer.roles.logs import set_up_logs
+
+                set_up_logs(settings.log_level)
+            return function(configuration=configuration, **given)
+
+        decorated: Command = command
+        for option in reversed(_options(outputs)):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def known_rules() -> Rules:
+    try:
+        from streamer.rules import RULES
+    except ImportError:
+        return {}
+    return {name: RuleSchema(rule.Arguments, evicts=rule.remedy.name != "NONE") for name, rule in RULES.items()}
+
+
+class _Parsed(click.ParamType):
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return value if isinstance(value, Duration) else self._parse(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+# Types for a command's own flags and arguments.
+DURATION = _Parsed("duration", parse_duration)
+CLUSTER_NAME = _Parsed("name", check_cluster_name)
+
+
+def _options(outputs: Sequence[str]) -> list[Callable[[Command], Command]]:
+    def option(flag: str, metavar: str, text: str, words: Callable[[], Iterable[str]] = tuple) -> Any:
+        repeatable = flag in _REPEATABLE_FLAGS
+        return click.option(
+            f"--{flag}",
+            metavar=metavar,
+            multiple=repeatable,
+            help=f"{text} Repeatable." if repeatable else text,
+            shell_complete=lambda _context, _option, start: [word for word in words() if word.startswith(start)],
+        )
+
+    def modes() -> list[str]:
+        return [f"{rule}={mode}" for rule in known_rules() for mode in get_args(Mode)]
+
+    path = click.Path(readable=False, path_type=Path)
+    return [
+        click.option("--config", type=path, metavar="FILE", envvar="STREAMER_CONFIG", help="The settings file."),
+        option("cluster", "NAME", "The cluster's name in topics, records and scopes."),
+        option("brokers", "H:P", "Kafka's bootstrap brokers, with commas between."),
+        click.option("--kubeconfig", type=click.Path(readable=False), metavar="FILE", help="The kubeconfig to use."),
+        option("context", "NAME", "The kubeconfig's context."),
+        option("rule", "NAME", "Only these rules.", known_rules),
+        option("mode", "RULE=MODE", "A rule's mode: off, report or evict.", modes),
+        option("protect", "NAME", "Turn a protection on.", lambda: PROTECTIONS),
+        option("unprotect", "NAME", "Turn a protection off.", lambda: PROTECTIONS),
+        option("settle", "DURATION", "How long a violation must last before a move is ordered. Default: 1m."),
+        click.option("--surge", is_flag=True, help="Where a pod can't be spared, start its replacement first."),
+        option("output", "|".join(outputs), "The format of results. Default: table.", lambda: outputs),
+        option("listen", "H:P", "Serve a role's /metrics, /healthz and /readyz."),
+    ]

@@ -1,0 +1,129 @@
+"""From what was written to typed values, led by the schema's annotations."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+
+import msgspec
+from msgspec import Struct, UnsetType
+from msgspec.structs import FieldInfo
+
+from streamer.settings.given import Given, unknown
+from streamer.settings.values import Duration, LabelQuery, decode_value, quoted
+
+S = TypeVar("S", bound=Struct)
+# Readers of single fields, by struct and attribute, where the annotation does not say all.
+Special = Mapping[tuple[type, str], Callable[[Given], Any]]
+
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+_COLLECTIONS = (tuple, list, set, frozenset)
+
+
+@cache
+def fields_of(kind: type[Struct]) -> dict[str, FieldInfo]:
+    """By the name that users write."""
+    return {field.encode_name: field for field in msgspec.structs.fields(kind)}
+
+
+def bare_type(annotation: Any) -> Any:
+    """The annotation without its constraints, and without None and UNSET, which both mean `not given`."""
+    if get_origin(annotation) is Annotated:
+        return bare_type(get_args(annotation)[0])
+    if get_origin(annotation) in (Union, UnionType):
+        members = [member for member in get_args(annotation) if member not in (NoneType, UnsetType)]
+        return bare_type(members[0]) if len(members) == 1 else annotation
+    return annotation
+
+
+def is_struct(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Struct)
+
+
+def is_collection(kind: Any) -> bool:
+    return get_origin(kind) in _COLLECTIONS
+
+
+def convert(given: Given, annotation: Any, special: Special) -> Any:
+    kind = bare_type(annotation)
+    if is_struct(kind):
+        return to_struct(given, kind, special)
+    if is_collection(kind):
+        items = [convert(item, get_args(kind)[0], special) for item in to_list(given)]
+        return get_origin(kind)(items)
+    if get_origin(kind) is dict:
+        return {name: convert(item, get_args(kind)[1], special) for name, item in to_mapping(given).items()}
+    if kind is LabelQuery and isinstance(given.value, dict):
+        raise given.error("write a selector as text, as kubectl takes it: app=web,tier notin (db)")
+    try:
+        return _scalar(to_text(given), kind, annotation)
+    except ValueError as error:
+        raise given.error(str(error)) from None
+
+
+def to_struct(given: Given, kind: type[S], special: Special) -> S:
+    values = to_fields(given, kind, special)
+    fields = fields_of(kind)
+    if missing := [name for name, field in fields.items() if field.required and name not in values]:
+        raise given.error(f"needs {' and '.join(missing)}")
+    try:
+        return kind(**{fields[name].name: value for name, value in values.items()})
+    except ValueError as error:  # From its __post_init__.
+        raise given.error(str(error)) from None
+
+
+def to_fields(given: Given, kind: type[Struct], special: Special) -> dict[str, Any]:
+    """Just the fields that were given, by the names that users write. A key with no value counts as absent."""
+    fields = fields_of(kind)
+    values = {}
+    for name, item in to_mapping(given).items():
+        if name not in fields:
+            raise item.error(unknown("key", name, fields))
+        if item.value is not None:
+            read = special.get((kind, fields[name].name))
+            values[name] = read(item) if read else convert(item, fields[name].type, special)
+    return values
+
+
+def to_mapping(given: Given) -> dict[str, Given]:
+    if isinstance(given.value, str | list):
+        found = "a list" if isinstance(given.value, list) else "a single value"
+        raise given.error(f"expected `key: value` lines, with a space after each colon, but found {found}")
+    return given.value or {}
+
+
+def to_list(given: Given) -> list[Given]:
+    """One item may stand for a list of one."""
+    return given.value if isinstance(given.value, list) else [given]
+
+
+def to_text(given: Given) -> str:
+    if not isinstance(given.value, str):
+        found = "nothing" if given.value is None else "a list" if isinstance(given.value, list) else "a mapping"
+        raise given.error(f"expected a single value, but found {found}")
+    return given.value
+
+
+def _scalar(text: str, kind: Any, annotation: Any) -> Any:
+    if kind in (Duration, LabelQuery):
+        return decode_value(kind, text)
+    if kind is bool:
+        if text.strip().lower() not in _BOOLEANS:
+            raise ValueError(f"{quoted(text)} is neither true nor false")
+        return _BOOLEANS[text.strip().lower()]
+    if get_origin(kind) is Literal:
+        allowed = {str(value).lower(): value for value in get_args(kind)}
+        # Tools that rewrite YAML 1.1 turn a bare `off` into `false`.
+        word = "off" if text.lower() == "false" and "off" in allowed else text.strip().lower()
+        if word not in allowed:
+            raise ValueError(unknown("value", text, [str(value) for value in allowed.values()]))
+        return allowed[word]
+    if kind is int and not re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", text.strip()):
+        raise ValueError(f"{quoted(text)} is not a whole number; write plain digits, at most 18, with no leading zero")
+    value = int(text) if kind is int else text
+    try:
+        return msgspec.convert(value, annotation, strict=kind in (int, str), dec_hook=decode_value)
+    except msgspec.ValidationError as error:
+        expected = str(error).replace("`int`", "a whole number").replace("`float`", "a number").replace("`str`", "text")
+        raise ValueError(expected[0].lower() + expected[1:]) from None

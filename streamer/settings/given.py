@@ -1,0 +1,37 @@
+"""What a user wrote, and where. Scalars stay text until the schema says what they are."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from streamer.model.errors import StreamerError
+from streamer.settings.values import quoted
+
+
+class SettingsError(StreamerError):
+    pass
+
+
+class Given(NamedTuple):
+    value: "str | list[Given] | dict[str, Given] | None"
+    origin: str  # `streamer.yaml:12`, `STREAMER_SETTLE` or `--settle`.
+    key: str = ""  # In a file: `policy[0].settle`.
+
+    def error(self, problem: str) -> SettingsError:
+        return SettingsError(": ".join(part for part in (self.origin, self.key, problem) if part))
+
+
+def unknown(what: str, name: str, known: Collection[str]) -> str:
+    """Says that a name is not one of the known ones, and which may have been meant."""
+    guess = f"did you mean {close}? Known" if (close := closest(name, known)) else "known"
+    return f"unknown {what} {quoted(name)}; {guess}: {', '.join(known)}"
+
+
+def closest(name: str, known: Collection[str]) -> str | None:
+    by_letters = {_letters(each): each for each in known}
+    close = get_close_matches(_letters(name[:100]), by_letters, n=1, cutoff=0.7)
+    return by_letters[close[0]] if close else None
+
+
+def _letters(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")

@@ -1,0 +1,62 @@
+"""The settings in effect: flags, then STREAMER_* variables, then the file, then the defaults."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from streamer.settings.given import Given, SettingsError
+from streamer.settings.overrides import Flags, with_flags, with_variables
+from streamer.settings.schema import Settings
+from streamer.settings.validation import Rules, to_settings
+
+_READ_LIMIT = 2 * 1024 * 1024  # Past the size at which parsing refuses, so that an endless file is refused too.
+
+
+@dataclass
+class Configuration:
+    """Where the settings come from. Any problem with them is a SettingsError that names the place and the fix."""
+
+    rules: Rules
+    path: Path | None = None
+    environ: Mapping[str, str] = field(default_factory=dict, repr=False)
+    flags: Flags = field(default_factory=dict)
+
+    @cached_property
+    def content(self) -> bytes:
+        """The file as it was first read."""
+        return self.read()
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The settings as they were first loaded."""
+        return self.parse(self.content)
+
+    def read(self) -> bytes:
+        """The file as it is now. `parse(read())` reloads."""
+        if self.path is None:
+            return b""
+        try:
+            with self.path.open("rb") as file:
+                return file.read(_READ_LIMIT)
+        except OSError as error:
+            raise SettingsError(f"cannot read the settings file {self.path}: {error.strerror}") from None
+
+    def parse(self, content: bytes) -> Settings:
+        document = with_flags(with_variables(self.document(content), self.environ), self.flags)
+        return to_settings(document, self.rules)
+
+    def document(self, content: bytes) -> Given:
+        if not content:
+            return Given(None, str(self.path or ""))
+        from streamer.settings.document import parse_document  # Without a file, PyYAML need not be imported.
+
+        return _in_our_format(parse_document(content, str(self.path)))
+
+
+def _in_our_format(document: Given) -> Given:
+    """The one place that tells formats apart: another tool's document is translated, or refused, here."""
+    if isinstance(document.value, dict) and {"apiVersion", "kind"} <= document.value.keys():
+        kind = document.value["kind"].value
+        raise document.error(f"this is a {kind if isinstance(kind, str) else 'manifest'}, not a streamer settings file")
+    return document

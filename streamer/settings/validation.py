@@ -1,0 +1,122 @@
+"""What annotations can't say: the names of rules and protections, addresses, and values that must agree."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from streamer.settings.convert import Special, convert, fields_of, to_fields, to_list, to_mapping, to_struct, to_text
+from streamer.settings.given import Given, unknown
+from streamer.settings.schema import PROTECTIONS, Limits, Match, RuleSettings, Scope, Settings, Timings, Window
+from streamer.settings.values import Duration, check_brokers, check_cluster_name, format_duration, parse_listen, quoted
+from streamer.settings.windows import check_cron, check_time_zone
+
+
+class RuleSchema(NamedTuple):
+    """What loading needs to know of a rule."""
+
+    arguments: type[RuleSettings]
+    evicts: bool
+
+
+Rules = Mapping[str, RuleSchema]
+
+
+def to_settings(document: Given, rules: Rules) -> Settings:
+    _refuse_misplaced_policy(document)
+    special: Special = {
+        (Settings, "cluster"): partial(_checked, check_cluster_name),
+        (Settings, "listen"): partial(_checked, parse_listen),
+        (Settings, "brokers"): _brokers,
+        (Settings, "timings"): _timings,
+        (Settings, "only_rules"): partial(_rule_names, rules),
+        (Scope, "match"): _match,
+        (Scope, "rules"): partial(_rules, rules),
+        (Scope, "protections"): _protections,
+        (Scope, "limits"): partial(to_fields, kind=Limits, special={(Limits, "window"): _positive}),
+        (Window, "cron"): partial(_checked, check_cron),
+        (Window, "time_zone"): partial(_checked, check_time_zone),
+        (Window, "duration"): _positive,
+    }
+    return to_struct(document, Settings, special)
+
+
+def _refuse_misplaced_policy(document: Given) -> None:
+    for name, given in to_mapping(document).items():
+        if name in fields_of(Scope) and name not in fields_of(Settings):
+            raise given.error(f"belongs in a scope; move it under `policy:`, as `- {name}: ...`")
+
+
+def _checked(check: Callable[[str], object], given: Given) -> str:
+    text = to_text(given).strip()
+    try:
+        check(text)
+    except ValueError as error:
+        raise given.error(str(error)) from None
+    return text
+
+
+def _brokers(given: Given) -> str:
+    try:
+        return check_brokers(",".join(map(to_text, to_list(given))))
+    except ValueError as error:
+        raise given.error(str(error)) from None
+
+
+def _positive(given: Given) -> Duration:
+    duration: Duration = convert(given, Duration, {})
+    if duration < 0.001:
+        raise given.error("must be longer than zero")
+    return duration
+
+
+def _timings(given: Given) -> Timings:
+    durations = [field.name for field in fields_of(Timings).values() if field.type is Duration]
+    timings = to_struct(given, Timings, {(Timings, name): _positive for name in durations})
+    for name, value in (("staleAfter", timings.stale_after), ("commandLifetime", timings.command_lifetime)):
+        if value <= timings.heartbeat:
+            raise given.error(
+                f"{name} ({format_duration(value)}) must be longer than heartbeat "
+                f"({format_duration(timings.heartbeat)}), or it runs out between heartbeats"
+            )
+    return timings
+
+
+def _match(given: Given) -> Match:
+    """A part that is left empty would widen its scope to everybody, which is seldom what an empty list was for."""
+    match = to_struct(given, Match, {})
+    for name, part in to_mapping(given).items():
+        if name != "excludeNamespaces" and not part.value:
+            raise part.error("is empty, and so would match everything; fill it in, or remove the key")
+        if name in ("clusters", "namespaces", "excludeNamespaces", "ownerKinds") and part.value:
+            for item in to_list(part):
+                if len(to_text(item).replace(",", " , ").split()) != 1:
+                    raise item.error(f"{quoted(to_text(item))} is not one name; write a list, such as [a, b]")
+    return match
+
+
+def _rule_names(rules: Rules, given: Given) -> tuple[str, ...]:
+    for item in to_list(given):
+        if to_text(item) not in rules:
+            raise item.error(unknown("rule", to_text(item), rules))
+    return tuple(dict.fromkeys(map(to_text, to_list(given))))
+
+
+def _rules(rules: Rules, given: Given) -> dict[str, dict[str, Any]]:
+    found = {}
+    for name, item in to_mapping(given).items():
+        if name not in rules:
+            raise item.error(unknown("rule", name, rules))
+        arguments = item._replace(value={"mode": item}) if isinstance(item.value, str) else item
+        found[name] = to_fields(arguments, rules[name].arguments, {})
+        if found[name].get("mode") == "evict" and not rules[name].evicts:
+            raise item.error(f"{name} never evicts; its modes are off and report")
+    return found
+
+
+def _protections(given: Given) -> dict[str, bool]:
+    if isinstance(given.value, str | list):
+        raise given.error("give each protection true or false, such as {ScratchVolume: false}")
+    for name, item in to_mapping(given).items():
+        if name not in PROTECTIONS:
+            raise item.error(unknown("protection", name, PROTECTIONS))
+    return {name: convert(item, bool, {}) for name, item in to_mapping(given).items()}
