@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from streamer.settings.kafka import KafkaSettings
 from streamer.settings.values import Duration, LabelQuery
 
 Mode = Literal["off", "report", "evict"]
@@ -102,5 +103,6 @@ class Settings(Section, frozen=True, kw_only=True):
     output: str = "table"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     timings: Timings = Timings()
+    kafka: KafkaSettings = KafkaSettings()
     only_rules: tuple[str, ...] = ()
     policy: tuple[Scope, ...] = ()

@@ -1,0 +1,129 @@
+"""Records as CloudEvents in Kafka's binary mode: plain JSON in the value, the attributes in `ce_*` headers.
+
+A message gets its `ce_id` when it is made. To resend, write the same message again; to say something anew, make one.
+"""
+
+import functools
+import itertools
+import uuid
+from datetime import datetime
+from typing import TypeVar
+from urllib.parse import quote
+
+import msgspec
+
+from streamer.kafka.log import MAX_MESSAGE_BYTES, Entry, Message
+from streamer.model.errors import StreamerError
+from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
+from streamer.model.records import Eviction, Landing, Pause, Result, Status, Violation
+
+ALL_CLUSTERS = "*"
+STATUS_PREFIX = "status/"
+PAUSE_PREFIX = "pause/"
+
+_OUR_TYPES = b"io.streamer."
+OBJECT_TYPE = b"io.streamer.object.v1"
+TYPES: dict[type, bytes] = {
+    Heartbeat: b"io.streamer.heartbeat.v1",
+    Violation: b"io.streamer.violation.v1",
+    Eviction: b"io.streamer.eviction.v1",
+    Result: b"io.streamer.result.v1",
+    Landing: b"io.streamer.landing.v1",
+    Status: b"io.streamer.status.v1",
+    Pause: b"io.streamer.pause.v1",
+}
+
+_SPEC_VERSION = ("ce_specversion", b"1.0")
+_JSON = ("content-type", b"application/json")
+_PROCESS = uuid.uuid4().hex[:20].encode()
+_serial = itertools.count(1)
+
+R = TypeVar("R", bound=msgspec.Struct)
+
+
+class Unreadable(StreamerError):
+    """A record that is not what its topic should hold. Log it, count it and skip it."""
+
+
+def encode(record: Violation | Eviction | Result | Landing | Status) -> Message:
+    """A record under the key that its topic gives it."""
+    event_id = None
+    match record:
+        case Violation():
+            key = f"{record.cluster}/{record.id}"
+        case Eviction():
+            key, event_id = record.pod, record.id.encode()
+        case Result() | Landing():
+            key = record.eviction
+        case Status():
+            key = STATUS_PREFIX + record.cluster
+    return _message(TYPES[type(record)], record.cluster, key.encode(), msgspec.json.encode(record), event_id)
+
+
+def encode_violation(violation: Violation) -> list[Message]:
+    """The record and, after a resolved one, its tombstone."""
+    messages = [encode(violation)]
+    if violation.state == "resolved":
+        messages.append(_message(TYPES[Violation], violation.cluster, messages[0].key, None))
+    return messages
+
+
+def encode_pause(cluster: str, pause: Pause | None) -> Message:
+    """Pause a cluster or ALL_CLUSTERS; None resumes."""
+    value = None if pause is None else msgspec.json.encode(pause)
+    return _message(TYPES[Pause], cluster, (PAUSE_PREFIX + cluster).encode(), value)
+
+
+def status_tombstone(cluster: str) -> Message:
+    return _message(TYPES[Status], cluster, (STATUS_PREFIX + cluster).encode(), None)
+
+
+def encode_object(cluster: str, key: bytes, value: bytes | None) -> Message:
+    """A slim object's JSON, or its tombstone, for the events topic. The bytes are kept: the ledger hashes them."""
+    return _message(OBJECT_TYPE, cluster, key, value)
+
+
+def encode_heartbeat(cluster: str, heartbeat: Heartbeat) -> Message:
+    return _message(TYPES[Heartbeat], cluster, HEARTBEAT_KEY, msgspec.json.encode(heartbeat))
+
+
+def decode(entry: Entry | Message, *kinds: type[R]) -> R:
+    """The entry as one of `kinds`, or Unreadable. Without a type of ours, as from a console producer, its fields tell."""
+    if entry.value is None:
+        raise Unreadable("it has no value")
+    if len(entry.value) > MAX_MESSAGE_BYTES:
+        raise Unreadable(f"it takes {len(entry.value)} bytes, and the limit is {MAX_MESSAGE_BYTES}")
+    stated = dict(entry.headers).get("ce_type") or b""
+    problem = f"its type is {stated[:80]!r}"
+    for kind in kinds:
+        if stated == TYPES[kind] or not stated.startswith(_OUR_TYPES):
+            try:
+                return _with_zones(msgspec.json.decode(entry.value, type=kind))
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                problem = str(error)[:200]
+    raise Unreadable(f"it is no {' or '.join(kind.__name__ for kind in kinds)}: {problem}")
+
+
+def _with_zones(record: R) -> R:
+    for name in record.__struct_fields__:
+        value = getattr(record, name)
+        if isinstance(value, datetime) and value.tzinfo is None:
+            raise Unreadable(f"its time `{name}` has no zone")
+    return record
+
+
+def _message(kind: bytes, cluster: str, key: bytes, value: bytes | None, event_id: bytes | None = None) -> Message:
+    headers = [
+        _SPEC_VERSION,
+        ("ce_id", event_id or b"%b-%x" % (_PROCESS, next(_serial))),
+        _source(cluster),
+        ("ce_type", kind),
+    ]
+    if value is not None:
+        headers.append(_JSON)
+    return Message(key, value, headers)
+
+
+@functools.lru_cache(maxsize=4096)
+def _source(cluster: str) -> tuple[str, bytes]:
+    return "ce_source", b"/streamer/" + quote(cluster, safe="*", errors="replace").encode()

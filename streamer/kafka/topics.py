@@ -1,0 +1,77 @@
+"""The topics: their names, the settings that they are created with, and the settings that they can't do without."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from streamer.settings.kafka import TopicNames
+
+HISTORY = 25 * 3600.0  # Seconds of commands, results and landings that the daily caps and back-offs rest on.
+
+CLUSTER_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+
+_HOUR_MS = 3600 * 1000
+_BROKER_TIME = {"message.timestamp.type": "LogAppendTime"}  # Or a writer whose clock is fast has its records refused.
+_COMPACTED = {
+    "cleanup.policy": "compact",
+    # The newest segment is never compacted, so small segments keep a replay near the size of the state.
+    "segment.bytes": str(16 << 20),
+    "segment.ms": str(_HOUR_MS),
+    "min.cleanable.dirty.ratio": "0.2",
+    **_BROKER_TIME,
+}
+_RETAINED = {
+    "cleanup.policy": "delete",
+    "retention.ms": str(7 * 24 * _HOUR_MS),
+    "retention.bytes": "-1",
+    **_BROKER_TIME,
+}
+
+
+class Topic(NamedTuple):
+    name: str
+    compacted: bool
+
+    @property
+    def config(self) -> Mapping[str, str]:
+        return _COMPACTED if self.compacted else _RETAINED
+
+    def flaw(self, partitions: int, config: Mapping[str, str]) -> str | None:
+        """Why a topic that exists with these settings can't be used, and the fix."""
+        if partitions != 1:
+            return f"{self.name} has {partitions} partitions, so its records would lose their order; recreate it with 1"
+        wanted = self.config["cleanup.policy"]
+        policy = config.get("cleanup.policy", wanted)
+        if policy != wanted:
+            return f"{self.name} has cleanup.policy={policy}, which would lose records; set cleanup.policy={wanted}"
+        retention = int(config.get("retention.ms", -1))
+        if not self.compacted and 0 <= retention < HISTORY * 1000:
+            return (
+                f"{self.name} has retention.ms={retention}, which would lose the evictions that the daily caps count; "
+                f"set at least {HISTORY * 1000:.0f}"
+            )
+        return None
+
+
+class Topics:
+    def __init__(self, names: TopicNames) -> None:
+        self.names = names
+        self.violations = Topic(names.violations, compacted=True)
+        self.clusters = Topic(names.clusters, compacted=True)
+
+    def events(self, cluster: str) -> Topic:
+        return Topic(self.names.events_prefix + cluster, compacted=True)
+
+    def evictions(self, cluster: str) -> Topic:
+        return Topic(self.names.evictions_prefix + cluster, compacted=False)
+
+    def results(self, cluster: str) -> Topic:
+        return Topic(self.names.results_prefix + cluster, compacted=False)
+
+    def of_cluster(self, cluster: str) -> tuple[Topic, Topic, Topic]:
+        return self.events(cluster), self.evictions(cluster), self.results(cluster)
+
+    def cluster_of(self, events_topic: str) -> str | None:
+        """Whose events a topic holds. A cluster's identity is this, never what a record claims."""
+        cluster = events_topic.removeprefix(self.names.events_prefix)
+        return cluster if cluster != events_topic and CLUSTER_NAME.fullmatch(cluster) else None

@@ -1,0 +1,70 @@
+"""How to reach Kafka, and what the topics are called. Secrets are named by file, never given as values."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+# A prefix is followed by a cluster's name of up to 128 characters, and Kafka allows 249.
+TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,120}\Z")]
+
+
+class _Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    pass
+
+
+class TopicNames(_Section, frozen=True, kw_only=True):
+    events_prefix: TopicName = "streamer.events."
+    evictions_prefix: TopicName = "streamer.evictions."
+    results_prefix: TopicName = "streamer.results."
+    violations: TopicName = "streamer.violations"
+    clusters: TopicName = "streamer.clusters"
+
+    def __post_init__(self) -> None:
+        prefixes = [self.events_prefix, self.evictions_prefix, self.results_prefix]
+        names = [*prefixes, self.violations, self.clusters]
+        for place, prefix in enumerate(prefixes):
+            for name in names[:place] + names[place + 1 :]:
+                if name.startswith(prefix):
+                    raise ValueError(f"{name} begins with the prefix {prefix}; give each its own beginning")
+        if self.violations == self.clusters:
+            raise ValueError("violations and clusters need a topic each")
+
+
+class Tls(_Section, frozen=True, kw_only=True):
+    enabled: bool = False  # Naming any file below also turns it on.
+    ca_file: str | None = None  # None: the system's authorities.
+    cert_file: str | None = None
+    key_file: str | None = None  # None: the key is in `cert_file`.
+
+    def __post_init__(self) -> None:
+        if self.key_file and not self.cert_file:
+            raise ValueError("keyFile needs certFile")
+
+    @property
+    def on(self) -> bool:
+        return bool(self.enabled or self.ca_file or self.cert_file)
+
+
+class Sasl(_Section, frozen=True, kw_only=True):
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
+    username: str | None = None
+    password_file: str | None = None
+    token_file: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.mechanism is None:
+            if self.username or self.password_file or self.token_file:
+                raise ValueError("SASL needs a mechanism: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
+        elif self.mechanism == "OAUTHBEARER":
+            if not self.token_file:
+                raise ValueError("OAUTHBEARER needs tokenFile")
+        elif not (self.username and self.password_file):
+            raise ValueError(f"{self.mechanism} needs username and passwordFile")
+
+
+class KafkaSettings(_Section, frozen=True, kw_only=True):
+    group: TopicName = "streamer"  # The processors' consumer group.
+    create_topics: bool = True
+    topics: TopicNames = TopicNames()
+    tls: Tls = Tls()
+    sasl: Sasl = Sasl()
