@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from streamer.settings.informer import InformerSettings
 from streamer.settings.kafka import KafkaSettings
 from streamer.settings.values import Duration, LabelQuery
 
@@ -103,6 +104,7 @@ class Settings(Section, frozen=True, kw_only=True):
     output: str = "table"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     timings: Timings = Timings()
+    informer: InformerSettings = InformerSettings()
     kafka: KafkaSettings = KafkaSettings()
     only_rules: tuple[str, ...] = ()
     policy: tuple[Scope, ...] = ()

@@ -1,0 +1,61 @@
+"""Slimming of namespaces and nodes."""
+
+from typing import Literal
+
+from msgspec import field
+from msgspec.structs import astuple
+
+from streamer.kube.slimming.decoding import Shape
+from streamer.kube.slimming.metadata import NO_ANNOTATIONS, ApiObject, StatusCondition, sorted_labels, switched_on
+from streamer.model.objects import Namespace, Node, Taint
+from streamer.model.quantities import parse_quantity
+
+_READINESS: dict[str, Literal["True", "False"]] = {"true": "True", "false": "False"}
+
+
+class NamespaceStatus(Shape):
+    phase: str = ""
+
+
+class ApiNamespace(ApiObject):
+    status: NamespaceStatus = field(default_factory=NamespaceStatus)
+
+    def slim(self) -> Namespace:
+        metadata = self.metadata
+        return Namespace(
+            name=metadata.name,
+            labels=sorted_labels(metadata.labels | {"kubernetes.io/metadata.name": metadata.name}),
+            terminating=metadata.deletion_timestamp is not None or self.status.phase == "Terminating",
+            paused=switched_on((metadata.annotations or NO_ANNOTATIONS).pause),
+        )
+
+
+class NodeSpec(Shape):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeStatus(Shape):
+    allocatable: dict[str, str] | None = None
+    capacity: dict[str, str] = {}
+    conditions: tuple[StatusCondition, ...] = ()
+    declared_features: tuple[str, ...] = ()
+
+
+class ApiNode(ApiObject):
+    spec: NodeSpec = field(default_factory=NodeSpec)
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+    def slim(self) -> Node:
+        status = self.status
+        ready = next((each.status for each in status.conditions if each.type == "Ready"), "True")
+        room = status.capacity if status.allocatable is None else status.allocatable  # The API server's default.
+        return Node(
+            name=self.metadata.name,
+            labels=sorted_labels(self.metadata.labels),
+            taints=tuple(sorted(self.spec.taints, key=astuple)),
+            cordoned=self.spec.unschedulable,
+            ready=_READINESS.get(ready.lower(), "Unknown"),
+            allocatable={name: parse_quantity(name, text) for name, text in sorted(room.items())},
+            features=tuple(sorted(set(status.declared_features))),
+        )

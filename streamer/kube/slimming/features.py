@@ -1,0 +1,59 @@
+"""Which node features a pod's spec needs."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from streamer.kube.slimming.decoding import load_as_text
+from streamer.settings.informer import Condition, Feature
+
+BUILT_IN_FEATURES = (
+    *(
+        Feature(
+            "RestartAllContainersOnContainerExits",
+            (Condition(f"{containers}.restartPolicyRules.action", "RestartAllContainers"),),
+        )
+        for containers in ("containers", "initContainers")
+    ),
+    Feature("UserNamespacesHostNetworkSupport", (Condition("hostNetwork", True), Condition("hostUsers", False))),
+    *(
+        Feature("VolumeBindMountOptions", (Condition(f"{containers}.volumeMounts.bindMountOptions"),))
+        for containers in ("containers", "initContainers", "ephemeralContainers")
+    ),
+)
+
+
+class FeatureTable:
+    def __init__(self, extra: Iterable[Feature]) -> None:
+        self._features = (*BUILT_IN_FEATURES, *extra)
+        self._clues = tuple({_clue(feature) for feature in self._features})
+
+    def needed_by(self, raw_pod: bytes) -> tuple[str, ...]:
+        for clue in self._clues:
+            if clue in raw_pod:
+                break
+        else:
+            return ()  # Nearly every pod, which is spared a full parse.
+        spec = load_as_text(raw_pod).get("spec")
+        needed = {
+            feature.name
+            for feature in self._features
+            if all(_holds(condition, spec, condition.path.split(".")) for condition in feature.when)
+        }
+        return tuple(sorted(needed))
+
+
+def _clue(feature: Feature) -> bytes:
+    """A field name that the JSON of each pod with this need contains. The longest is likely the rarest."""
+    return f'"{max(feature.when[-1].path.split("."), key=len)}"'.encode()
+
+
+def _holds(condition: Condition, value: Any, path: Sequence[str]) -> bool:
+    if isinstance(value, list):
+        return any(_holds(condition, item, path) for item in value)
+    if path:
+        return isinstance(value, dict) and _holds(condition, value.get(path[0]), path[1:])
+    if condition.equals is None:
+        return bool(value)
+    if isinstance(condition.equals, bool):
+        return str(value).lower() == str(condition.equals).lower()
+    return bool(value == str(condition.equals))

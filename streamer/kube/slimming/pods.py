@@ -1,0 +1,163 @@
+"""Slimming of pods: the hot path of the informer and of `check`."""
+
+from collections.abc import Iterable
+from datetime import UTC
+
+import msgspec
+
+from streamer.kube.slimming.features import FeatureTable
+from streamer.kube.slimming.metadata import NO_ANNOTATIONS, Annotations, Metadata, in_utc
+from streamer.kube.slimming.opt_outs import opt_out_of
+from streamer.kube.slimming.pod_shapes import ApiPod, Spec, Status
+from streamer.kube.slimming.pod_spec import slim_spec
+from streamer.kube.slimming.resources import held_by
+from streamer.model.labels import parse_int64
+from streamer.model.pod import RELEASED_LABEL, Owner, Phase, Pod, PodSpec, Release, Resources
+from streamer.settings.informer import Feature
+
+# Each cache is emptied when it is this full. Lists come sorted by name, so replicas arrive together.
+_CACHE_SIZE = 2048
+_PHASES: dict[str, Phase] = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed", "Unknown")}
+_MOVABLE_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class PodSlimmer:
+    def __init__(self, features: Iterable[Feature]) -> None:
+        self._features = FeatureTable(features)
+        self._by_content: dict[bytes, tuple[PodSpec, Resources | None]] = {}
+        self._specs: dict[PodSpec, PodSpec] = {}
+
+    def slim(self, pod: ApiPod, raw: bytes) -> Pod:
+        """Takes `pod` apart: what is the pod's own is removed from its spec, so that replicas' specs are equal."""
+        metadata, spec, status = pod.metadata, pod.spec, pod.status
+        node, spec.node_name = spec.node_name or None, ""
+        owner = _controller(metadata)
+        pin = _take_pin(spec, node) if owner is not None and owner.kind == "DaemonSet" else None
+        claims = _take_claims(spec) if spec.volumes else ()
+
+        ready = unschedulable = resize_infeasible = False
+        for condition in status.conditions:
+            if condition.type == "Ready":
+                ready = condition.status in ("True", "true")
+            elif condition.reason == "Unschedulable" and condition.type == "PodScheduled":
+                unschedulable = node is None and condition.status in ("False", "false")
+            elif condition.reason == "Infeasible" and condition.type == "PodResizePending":
+                resize_infeasible = True
+
+        shared, held = self._shared(metadata, spec, status, self._features.needed_by(raw), resize_infeasible)
+        namespace, created = metadata.namespace or "default", metadata.creation_timestamp
+        slim = Pod(
+            namespace,
+            metadata.name,
+            metadata.uid or f"{namespace}/{metadata.name}",
+            shared,
+            dict(sorted(metadata.labels.items())),
+            owner,
+            created if created is None or created.tzinfo is UTC else in_utc(created),
+            node,
+            _PHASES.get(status.phase) or ("Unknown" if status.phase else "Running" if node else "Pending"),
+            ready,
+            metadata.deletion_timestamp is not None,
+            unschedulable,
+            None if node else status.nominated_node_name or None,
+            claims,
+            held,
+            pin,
+            owner is not None and owner.kind == "Node",
+        )
+        if metadata.annotations is not None:
+            _apply_annotations(slim, metadata.annotations, status)
+        return slim
+
+    def _shared(
+        self, metadata: Metadata, spec: Spec, status: Status, features: tuple[str, ...], resize_infeasible: bool
+    ) -> tuple[PodSpec, Resources | None]:
+        annotations, labels = metadata.annotations or NO_ANNOTATIONS, metadata.labels
+        merged = spec.topology_spread_constraints and [
+            labels.get(key) for constraint in spec.topology_spread_constraints for key in constraint.match_label_keys
+        ]
+        sizes = (
+            status.container_statuses,
+            status.init_container_statuses,
+            status.resources,
+            status.allocated_resources,
+        )
+        # The key holds all that `slim_spec` and `held_by` read.
+        safe = (annotations.safe_to_evict, annotations.safe_volumes)
+        key = _encode((spec, merged, safe, features, status.qos_class, sizes, resize_infeasible))
+        found = self._by_content.get(key)
+        if found is None:
+            for cache in (self._by_content, self._specs):
+                if len(cache) >= _CACHE_SIZE:
+                    cache.clear()
+            shared = slim_spec(spec, labels, annotations, status.qos_class, features)
+            held = held_by(spec, status, resize_infeasible) if any(sizes) else shared.requests
+            found = self._specs.setdefault(shared, shared), None if held == shared.requests else held
+            self._by_content[key] = found
+        return found
+
+
+def _controller(metadata: Metadata) -> Owner | None:
+    for reference in metadata.owner_references:
+        if reference.controller:
+            if "." in reference.api_version and reference.kind in _MOVABLE_OWNERS:
+                # Such as OpenKruise's StatefulSet: a custom owner that only shares a name with one that we know.
+                return Owner(f"{reference.kind}.{reference.api_version.split('/')[0]}", reference.name, reference.uid)
+            return Owner(reference.kind, reference.name, reference.uid)
+    return None
+
+
+def _take_pin(spec: Spec, node: str | None) -> str | None:
+    """Remove the term by which the DaemonSet controller ties a pod to one node, and return that node."""
+    affinity = spec.affinity and spec.affinity.node_affinity
+    if spec.topology_spread_constraints or not affinity or not affinity.required:
+        return None
+    terms = affinity.required.node_selector_terms
+    if len(terms) != 1 or len(terms[0].match_fields) != 1:
+        return None
+    tie = terms[0].match_fields[0]
+    if (tie.key, tie.operator, len(tie.values)) != ("metadata.name", "In", 1) or node not in (None, tie.values[0]):
+        return None
+    terms[0].match_fields = ()
+    if not terms[0].match_expressions:
+        affinity.required = None
+    return tie.values[0]
+
+
+def _take_claims(spec: Spec) -> tuple[str, ...]:
+    """Keep only the volumes that bear on the shared spec, and return the names of the claims.
+
+    A StatefulSet's claims differ from pod to pod, and so does the name of every pod's `kube-api-access-` volume.
+    """
+    claims, kept = set(), []
+    for volume in spec.volumes:
+        if volume.persistent_volume_claim:
+            claims.add(volume.persistent_volume_claim.claim_name)
+        elif (
+            volume.empty_dir
+            or volume.host_path
+            or volume.ephemeral
+            or volume.gce_persistent_disk
+            or volume.aws_elastic_block_store
+            or volume.iscsi
+            or volume.rbd
+        ):
+            kept.append(volume)
+    spec.volumes = tuple(kept)
+    return tuple(sorted(claims))
+
+
+def _apply_annotations(pod: Pod, annotations: Annotations, status: Status) -> None:
+    if annotations == NO_ANNOTATIONS:
+        return
+    pod.opt_out, pod.opt_out_until = opt_out_of(annotations, status.start_time)
+    pod.mirror = pod.mirror or annotations.mirror is not None
+    pod.deletion_cost = parse_int64(annotations.deletion_cost) or 0
+    if annotations.release is not None and pod.owner is None and RELEASED_LABEL in pod.labels:
+        try:
+            pod.owner = msgspec.json.decode(annotations.release, type=Release).owner
+        except (msgspec.DecodeError, RecursionError):
+            return  # Anyone may write an annotation. The pod stays ownerless, which protects it.
+        pod.released = True

@@ -1,0 +1,151 @@
+"""Slimming of what owns, selects and guards pods."""
+
+from typing import TypeVar
+
+from msgspec import field
+
+from streamer.kube.slimming.decoding import Shape
+from streamer.kube.slimming.metadata import ApiObject, StatusCondition, namespace_of
+from streamer.kube.slimming.selectors import LabelSelector, slim_pairs, slim_selector
+from streamer.model.labels import Selector
+from streamer.model.objects import (
+    Controller,
+    Deployment,
+    PodDisruptionBudget,
+    ReplicaSet,
+    ReplicationController,
+    Service,
+    StatefulSet,
+)
+
+C = TypeVar("C", bound=Controller)
+
+
+class TemplateSpec(Shape):
+    node_name: str = ""
+
+
+class Template(Shape):
+    spec: TemplateSpec = field(default_factory=TemplateSpec)
+
+
+class ControllerSpec(Shape):
+    replicas: int = 1
+    template: Template = field(default_factory=Template)
+
+
+class SetSpec(ControllerSpec):
+    selector: LabelSelector | None = None
+
+
+class ReplicationSpec(ControllerSpec):
+    selector: dict[str, str] = {}
+
+
+class ControllerStatus(Shape):
+    observed_generation: int | None = None
+    replicas: int = 0
+    updated_replicas: int = 0
+    current_revision: str = ""
+    update_revision: str = ""
+    conditions: tuple[StatusCondition, ...] = ()
+
+
+class ApiController(ApiObject):
+    status: ControllerStatus = field(default_factory=ControllerStatus)
+
+    def _behind(self) -> bool:
+        observed = self.status.observed_generation
+        return observed is not None and observed < self.metadata.generation
+
+    def _slim(self, kind: type[C], spec: ControllerSpec, selector: Selector | None, rolling_out: bool = False) -> C:
+        return kind(
+            name=self.metadata.name,
+            namespace=namespace_of(self.metadata),
+            uid=self.metadata.uid,
+            replicas=spec.replicas,
+            selector=selector,
+            rolling_out=rolling_out,
+            deleting=self.metadata.deletion_timestamp is not None,
+            create_failing=any(
+                each.type == "ReplicaFailure" and each.status.lower() == "true" for each in self.status.conditions
+            ),
+            sets_node_name=bool(spec.template.spec.node_name),
+        )
+
+
+class ApiDeployment(ApiController):
+    spec: SetSpec = field(default_factory=SetSpec)
+
+    def slim(self) -> Deployment:
+        rolling_out = self._behind() or self.status.updated_replicas < self.status.replicas
+        return self._slim(Deployment, self.spec, slim_selector(self.spec.selector), rolling_out)
+
+
+class ApiStatefulSet(ApiController):
+    spec: SetSpec = field(default_factory=SetSpec)
+
+    def slim(self) -> StatefulSet:
+        status = self.status
+        # Under OnDelete the current revision never catches up, so differing revisions alone are no rollout.
+        updating = status.current_revision != status.update_revision and status.updated_replicas < self.spec.replicas
+        return self._slim(StatefulSet, self.spec, slim_selector(self.spec.selector), self._behind() or updating)
+
+
+class ApiReplicaSet(ApiController):
+    spec: SetSpec = field(default_factory=SetSpec)
+
+    def slim(self) -> ReplicaSet | None:
+        if self.spec.replicas == self.status.replicas == 0:
+            return None
+        return self._slim(ReplicaSet, self.spec, slim_selector(self.spec.selector))
+
+
+class ApiReplicationController(ApiController):
+    spec: ReplicationSpec = field(default_factory=ReplicationSpec)
+
+    def slim(self) -> ReplicationController:
+        return self._slim(ReplicationController, self.spec, slim_pairs(self.spec.selector) or None)
+
+
+class ServiceSpec(Shape):
+    selector: dict[str, str] = {}
+
+
+class ApiService(ApiObject):
+    spec: ServiceSpec = field(default_factory=ServiceSpec)
+
+    def slim(self) -> Service | None:
+        if not self.spec.selector:
+            return None
+        selector = slim_pairs(self.spec.selector)
+        return Service(name=self.metadata.name, namespace=namespace_of(self.metadata), selector=selector)
+
+
+class BudgetSpec(Shape):
+    selector: LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = ""
+
+
+class BudgetStatus(Shape):
+    observed_generation: int = 0
+    disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
+
+
+class ApiBudget(ApiObject):
+    spec: BudgetSpec = field(default_factory=BudgetSpec)
+    status: BudgetStatus = field(default_factory=BudgetStatus)
+
+    def slim(self) -> PodDisruptionBudget:
+        return PodDisruptionBudget(
+            name=self.metadata.name,
+            namespace=namespace_of(self.metadata),
+            selector=slim_selector(self.spec.selector),
+            allowed=self.status.disruptions_allowed,
+            healthy=self.status.current_healthy,
+            desired=self.status.desired_healthy,
+            behind=self.status.observed_generation < self.metadata.generation,
+            always_evict_unhealthy=self.spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+        )
