@@ -35,8 +35,8 @@ RESET_KINDS = (
 class ControlPlane(Api):
     """A cluster on loopback, and an administrator's client of it. `kubeconfig` is the administrator's file.
 
-    `scheduler_config` is merged into the top level of the KubeSchedulerConfiguration. A `bare` cluster has neither
-    controllers nor kubelets, so objects stay as they were written.
+    `scheduler_config` is merged into the top level of the KubeSchedulerConfiguration. A `bare` cluster has no
+    scheduler, controllers or kubelets, so objects stay as they were written.
     """
 
     def __init__(self, *, scheduler_config=None, api_server_flags=(), bare=False):
@@ -51,7 +51,7 @@ class ControlPlane(Api):
         self.processes = {}  # by program name
         self._audit = audit.AuditLog(self.folder / "audit.log")
         self._identity = self.authority.issue("kube-apiserver")
-        self._etcd = f"http://{LOOPBACK}:{free_port()}"
+        self.etcd_url = f"http://{LOOPBACK}:{free_port()}"
         self._scheduler_config = scheduler_config or {}
         self._api_server_flags = api_server_flags
         self._bare = bare
@@ -59,8 +59,8 @@ class ControlPlane(Api):
     def __enter__(self):
         self._start_etcd()
         self.start_api_server()
-        self._start_scheduler()
         if not self._bare:
+            self.start_scheduler(self._scheduler_config)
             self._start_controllers()
             self.kubelet.start()
         wait_until(lambda: self.get("Namespace", "default"), what="the default namespace")
@@ -78,7 +78,7 @@ class ControlPlane(Api):
         tokens.write_text(f"{self.token},admin,1,system:masters\n")
         server = self._start(
             "kube-apiserver",
-            f"--etcd-servers={self._etcd}",
+            f"--etcd-servers={self.etcd_url}",
             f"--bind-address={LOOPBACK}",
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={self.port}",
@@ -107,6 +107,18 @@ class ControlPlane(Api):
         self.kill_api_server()
         self.start_api_server()
 
+    def start_scheduler(self, config, *flags, kubeconfig=None) -> Process:
+        config = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(kubeconfig or self.kubeconfig), "qps": 2000, "burst": 2000},
+            "leaderElection": {"leaderElect": False},
+            "podMaxBackoffSeconds": 2,
+            **config,
+        }
+        file = self._write("scheduler.json", config)
+        return self._start("kube-scheduler", f"--config={file}", "--secure-port=0", *flags)
+
     def reset(self):
         """Leave the cluster running and empty, with no evictions on record."""
         for process in self.processes.values():
@@ -114,14 +126,10 @@ class ControlPlane(Api):
         if not self.processes["kube-apiserver"].running:
             self.start_api_server()
         self.kubelet.reset()
-        self.clear(*RESET_KINDS)
+        wait_until(lambda: not [kind for kind in RESET_KINDS if self._sweep(kind)], what="an empty cluster")
         labels = self.get("Namespace", "default")["metadata"]["labels"]
         self.patch("Namespace", "default", {"metadata": {"labels": dict.fromkeys(labels)}})
         self._audit.forget()
-
-    def clear(self, *kinds):
-        """Remove at once whatever tests have made of these kinds."""
-        wait_until(lambda: not [kind for kind in kinds if self._sweep(kind)], what=f"the removal of {kinds}")
 
     def evictions(self) -> list[str]:
         """The pods, as namespace/name, whose eviction the API server has accepted and carried out, in order."""
@@ -187,8 +195,8 @@ class ControlPlane(Api):
         self._start(
             "etcd",
             f"--data-dir={self.folder / 'etcd'}",
-            f"--listen-client-urls={self._etcd}",
-            f"--advertise-client-urls={self._etcd}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
@@ -196,17 +204,6 @@ class ControlPlane(Api):
             "--unsafe-no-fsync",
             "--log-level=error",
         )
-
-    def _start_scheduler(self):
-        config = {
-            "apiVersion": "kubescheduler.config.k8s.io/v1",
-            "kind": "KubeSchedulerConfiguration",
-            "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 2000, "burst": 2000},
-            "leaderElection": {"leaderElect": False},
-            "podMaxBackoffSeconds": 2,
-            **self._scheduler_config,
-        }
-        self._start("kube-scheduler", f"--config={self._write('scheduler.json', config)}", "--secure-port=0")
 
     def _start_controllers(self):
         self._start(
@@ -220,7 +217,11 @@ class ControlPlane(Api):
         )
 
     def _start(self, name, *flags) -> Process:
-        environment = {"PATH": os.defpath, "GOGC": "200"}  # Nothing inherited can point it at another cluster.
+        environment = {
+            "PATH": os.defpath,
+            "GOGC": "400",
+            "GOMAXPROCS": "1",
+        }  # Half the processor time of Go's defaults.
         self.processes[name] = Process(name, [tools.program(name), *flags], self.folder, environment)
         return self.processes[name]
 

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from tests.stack.waiting import wait_until
@@ -121,6 +122,18 @@ class Process:
 
     def wait_for_log(self, text, timeout=60):
         self.wait_until(lambda: text in self.stderr or text in self.stdout, timeout, f"it prints {text!r}")
+
+    def follow_stderr(self, patience=60):
+        """Yield each line as it is written, and fail after `patience` seconds without one."""
+        with self._stderr.open() as file:
+            while True:
+                line, deadline = file.readline(), time.monotonic() + patience
+                while not line.endswith("\n"):
+                    if not self.running or time.monotonic() > deadline:
+                        raise TimeoutError(f"{self.name} has gone silent:\n{self.tail()}")
+                    time.sleep(0.001)
+                    line += file.readline()
+                yield line
 
     def terminate(self, timeout=30) -> int:
         """Send SIGTERM, and return the exit code."""
