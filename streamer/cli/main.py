@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -38,6 +39,12 @@ _ROLES = ("informer", "processor", "evictor", "run")
 
 
 class _LazyGroup(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            sys.exit(EXIT_BROKEN_PIPE)  # Left to click, it would be exit 1.
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -92,9 +99,12 @@ def _report(error: BaseException) -> int | str | None:
     """Says what went wrong, and gives the exit code."""
     cause = error
     while isinstance(cause, BaseExceptionGroup):
-        cause = cause.exceptions[0]
+        # A bug must not hide behind an expected error.
+        cause = min(cause.exceptions, key=lambda each: isinstance(each, StreamerError | OSError))
+    if isinstance(cause, click.Abort) and isinstance(cause.__cause__, EOFError):
+        cause = cause.__cause__  # click takes any EOFError for Ctrl-D at a prompt.
     if isinstance(cause, SystemExit):
-        # click and rich both answer a closed pipe with exit 1.
+        # rich answers a closed pipe with exit 1.
         if not isinstance(cause.__context__, BrokenPipeError):
             return cause.code
         cause = cause.__context__
@@ -115,10 +125,15 @@ def _report(error: BaseException) -> int | str | None:
             _say(str(cause) or type(cause).__name__)
         case _:
             for line in "".join(traceback.format_exception(error)).splitlines():
-                click.echo(printable(line), err=True)
+                _write(line)
             _say("this is a bug in streamer; please report it with the lines above")
     return EXIT_ERROR
 
 
 def _say(problem: str) -> None:
-    click.echo(f"streamer: error: {printable(problem)}", err=True)
+    _write(f"streamer: error: {problem}")
+
+
+def _write(line: str) -> None:
+    with suppress(OSError):  # With stderr closed, the exit code must still tell.
+        click.echo(printable(line), err=True)

@@ -27,22 +27,30 @@ from streamer.settings.values import Duration, check_cluster_name, parse_duratio
 
 Command = Callable[..., Any]
 
+_PATH = click.Path(readable=False, path_type=Path)
 _FLAGS = ("cluster", "brokers", "kubeconfig", "context", "output", "listen", "settle")
 _REPEATABLE_FLAGS = ("rule", "mode", "protect", "unprotect")
 
 
 def shared_options(
-    *, require: Sequence[str] = (), outputs: Sequence[str] = ("table", "json"), logs: bool = True
+    *,
+    require: Sequence[str] = (),
+    outputs: Sequence[str] = ("table", "json"),
+    logs: bool = True,
+    file_argument: bool = False,
 ) -> Callable[[Command], Command]:
     """Adds the shared flags, and calls the command with `configuration`, its settings loaded and valid.
 
     `require` names settings that must be given, by flag, variable or file. `outputs` are the choices of --output.
     `logs=False` spares a quick command the import of structlog; it must call `set_up_logs` before anything logs.
+    `file_argument` also takes the settings file as an argument.
     """
 
     def decorate(function: Command) -> Command:
         @functools.wraps(function)
         def command(*, config: Path | None, surge: bool, **given: Any) -> Any:
+            if file_argument:
+                config = given.pop("file") or config
             flags = {name: value for name in _FLAGS + _REPEATABLE_FLAGS if (value := given.pop(name)) not in (None, ())}
             configuration = Configuration(
                 known_rules(), config, os.environ, flags | ({"surge": "true"} if surge else {})
@@ -62,7 +70,7 @@ def shared_options(
         decorated: Command = command
         for option in reversed(_options(outputs)):
             decorated = option(decorated)
-        return decorated
+        return click.argument("file", type=_PATH, required=False)(decorated) if file_argument else decorated
 
     return decorate
 
@@ -75,7 +83,7 @@ def known_rules() -> Rules:
     return {name: RuleSchema(rule.Arguments, evicts=rule.remedy.name != "NONE") for name, rule in RULES.items()}
 
 
-class _Parsed(click.ParamType):
+class _Parsed(click.ParamType[Any]):
     def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
         self.name = name
         self._parse = parse
@@ -106,9 +114,8 @@ def _options(outputs: Sequence[str]) -> list[Callable[[Command], Command]]:
     def modes() -> list[str]:
         return [f"{rule}={mode}" for rule in known_rules() for mode in get_args(Mode)]
 
-    path = click.Path(readable=False, path_type=Path)
     return [
-        click.option("--config", type=path, metavar="FILE", envvar="STREAMER_CONFIG", help="The settings file."),
+        click.option("--config", type=_PATH, metavar="FILE", envvar="STREAMER_CONFIG", help="The settings file."),
         option("cluster", "NAME", "The cluster's name in topics, records and scopes."),
         option("brokers", "H:P", "Kafka's bootstrap brokers, with commas between."),
         click.option("--kubeconfig", type=click.Path(readable=False), metavar="FILE", help="The kubeconfig to use."),

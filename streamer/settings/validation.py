@@ -1,5 +1,6 @@
 """What annotations can't say: the names of rules and protections, addresses, and values that must agree."""
 
+import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,6 +21,14 @@ class RuleSchema(NamedTuple):
 
 Rules = Mapping[str, RuleSchema]
 
+_NAMESPACES = (r"[-a-z0-9*?!\[\]]+", "a namespace's name, or a shell pattern such as team-*")
+_NAMES = {
+    "clusters": (r"[-A-Za-z0-9_*?!\[\]]+", "a cluster's name, or a shell pattern such as prod-*"),
+    "namespaces": _NAMESPACES,
+    "excludeNamespaces": _NAMESPACES,
+    "ownerKinds": (r"[A-Z][A-Za-z0-9]*", "a kind as Kubernetes spells it, such as Deployment"),
+}
+
 
 def to_settings(document: Given, rules: Rules) -> Settings:
     _refuse_misplaced_policy(document)
@@ -29,7 +38,7 @@ def to_settings(document: Given, rules: Rules) -> Settings:
         (Settings, "brokers"): _brokers,
         (Settings, "timings"): _timings,
         (Settings, "only_rules"): partial(_rule_names, rules),
-        (Scope, "match"): _match,
+        (Settings, "policy"): lambda given: tuple(_scope(special, item) for item in to_list(given)),
         (Scope, "rules"): partial(_rules, rules),
         (Scope, "protections"): _protections,
         (Scope, "limits"): partial(to_fields, kind=Limits, special={(Limits, "window"): _positive}),
@@ -81,17 +90,26 @@ def _timings(given: Given) -> Timings:
     return timings
 
 
-def _match(given: Given) -> Match:
-    """A part that is left empty would widen its scope to everybody, which is seldom what an empty list was for."""
-    match = to_struct(given, Match, {})
-    for name, part in to_mapping(given).items():
-        if name != "excludeNamespaces" and not part.value:
+def _scope(special: Special, given: Given) -> Scope:
+    if "match" in (entries := to_mapping(given)):
+        _check_match(entries["match"])
+    return to_struct(given, Scope, special)
+
+
+def _check_match(given: Given) -> None:
+    """A slip here would quietly give a scope to everybody, or to nobody."""
+    to_struct(given, Match, {})
+    for name, part in ({"match": given} if given.value is None else to_mapping(given)).items():
+        blank = not (part.value.strip() if isinstance(part.value, str) else part.value)
+        if blank and name != "excludeNamespaces":
             raise part.error("is empty, and so would match everything; fill it in, or remove the key")
-        if name in ("clusters", "namespaces", "excludeNamespaces", "ownerKinds") and part.value:
+        if not blank and name in _NAMES:
+            pattern, form = _NAMES[name]
             for item in to_list(part):
-                if len(to_text(item).replace(",", " , ").split()) != 1:
-                    raise item.error(f"{quoted(to_text(item))} is not one name; write a list, such as [a, b]")
-    return match
+                if re.search(r"[,\s]", text := to_text(item)):
+                    raise item.error(f"{quoted(text)} is not one name; write a list, such as [a, b]")
+                if not re.fullmatch(pattern, text):
+                    raise item.error(f"{quoted(text)} can match nothing; write {form}")
 
 
 def _rule_names(rules: Rules, given: Given) -> tuple[str, ...]:

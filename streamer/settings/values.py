@@ -119,12 +119,13 @@ def parse_listen(text: str) -> tuple[str | None, int]:
 
 
 def check_brokers(text: str) -> str:
+    if "@" in text:  # Not repeated: what precedes it may be a password.
+        raise ValueError("a broker's address is HOST:PORT alone; credentials go in the kafka settings")
     addresses = [address.strip() for address in text.split(",")]
     for address in addresses:
         found = _ADDRESS.fullmatch(address)
         if not found or not (found["ipv6"] or found["host"]) or not 0 < int(found["port"] or 9092) <= 65535:
-            shown = quoted(address.rpartition("@")[2])  # What precedes an @ may be a password.
-            raise ValueError(f"{shown} is not a broker's address; write HOST:PORT alone, with commas between several")
+            raise ValueError(f"{quoted(address)} is not a broker's address; write HOST:PORT, or several with commas")
     return ",".join(addresses)
 
 
