@@ -18,6 +18,13 @@ S = TypeVar("S", bound=Struct)
 Special = Mapping[tuple[type, str], Callable[[Given], Any]]
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+_PLAIN_WORDS = {
+    "Expected": "expected",
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`str`": "text",
+    "`array`": "a list",
+}
 _COLLECTIONS = (tuple, list, set, frozenset)
 
 
@@ -51,15 +58,16 @@ def convert(given: Given, annotation: Any, special: Special) -> Any:
         return to_struct(given, kind, special)
     if is_collection(kind):
         items = [convert(item, get_args(kind)[0], special) for item in to_list(given)]
-        return get_origin(kind)(items)
+        return _constrained(given, items, annotation)
     if get_origin(kind) is dict:
         return {name: convert(item, get_args(kind)[1], special) for name, item in to_mapping(given).items()}
     if kind is LabelQuery and isinstance(given.value, dict):
         raise given.error("write a selector as text, as kubectl takes it: app=web,tier notin (db)")
     try:
-        return _scalar(to_text(given), kind, annotation)
+        value = _scalar(to_text(given), kind, given.in_quotes)
     except ValueError as error:
         raise given.error(str(error)) from None
+    return _constrained(given, value, annotation)
 
 
 def to_struct(given: Given, kind: type[S], special: Special) -> S:
@@ -105,7 +113,7 @@ def to_text(given: Given) -> str:
     return given.value
 
 
-def _scalar(text: str, kind: Any, annotation: Any) -> Any:
+def _scalar(text: str, kind: Any, in_quotes: bool) -> Any:
     if kind in (Duration, LabelQuery):
         return decode_value(kind, text)
     if kind is bool:
@@ -119,11 +127,26 @@ def _scalar(text: str, kind: Any, annotation: Any) -> Any:
         if word not in allowed:
             raise ValueError(unknown("value", text, [str(value) for value in allowed.values()]))
         return allowed[word]
-    if kind is int and not re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", text.strip()):
+    whole = re.fullmatch(r"-?(0|[1-9][0-9]{0,17})", text.strip())
+    if kind is int and not whole:
         raise ValueError(f"{quoted(text)} is not a whole number; write plain digits, at most 18, with no leading zero")
-    value = int(text) if kind is int else text
+    if kind is float:
+        if not re.fullmatch(r"-?[0-9]{1,18}(\.[0-9]+)?", text.strip()):
+            raise ValueError(f"{quoted(text)} is not a number; write one such as 2 or 0.5")
+        return float(text)
+    # Where the schema allows several types, quotes make text, as they do in JSON.
+    choices = () if in_quotes else get_args(kind)
+    if bool in choices and text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    return int(text) if whole and (kind is int or int in choices) else text
+
+
+def _constrained(given: Given, value: Any, annotation: Any) -> Any:
+    """Applies the annotation's bounds, lengths and patterns."""
     try:
-        return msgspec.convert(value, annotation, strict=kind in (int, str), dec_hook=decode_value)
+        return msgspec.convert(value, annotation, dec_hook=decode_value)
     except msgspec.ValidationError as error:
-        expected = str(error).replace("`int`", "a whole number").replace("`float`", "a number").replace("`str`", "text")
-        raise ValueError(expected[0].lower() + expected[1:]) from None
+        problem = str(error)
+        for term, words in _PLAIN_WORDS.items():
+            problem = problem.replace(term, words)
+        raise given.error(problem) from None

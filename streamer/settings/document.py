@@ -21,7 +21,7 @@ def parse_document(content: bytes, name: str) -> Given:
     try:
         documents = _Reader(content, name).documents()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, name) from None
+        raise _syntax_error(error, content, name) from None
     except yaml.reader.ReaderError as error:
         raise SettingsError(f"{name}: not text at byte {error.position} ({error.reason}); save it as UTF-8") from None
     if len(documents) > 1:
@@ -29,12 +29,14 @@ def parse_document(content: bytes, name: str) -> Given:
     return documents[0] if documents else Given(None, name)
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, name: str) -> SettingsError:
+def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, name: str) -> SettingsError:
     line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
     problem = f"{error.problem} {error.context or ''}".strip()
     if error.context_mark and error.problem_mark and error.context_mark.line != error.problem_mark.line:
         problem += f" from line {error.context_mark.line + 1}"
     fix = "indent with spaces, not tabs, and quote a value that holds ': ' or starts with one of * ! & @ % [ {"
+    if "\N{NO-BREAK SPACE}".encode() in content:
+        fix = "the file has no-break spaces, as text copied from a web page does: make them plain spaces"
     return SettingsError(f"{name}{line}: not valid YAML ({problem}); {fix}")
 
 
@@ -63,7 +65,7 @@ class _Reader:
                 raise here.error(f"*{event.anchor} names no earlier anchor; quote a value that starts with *")
             given, size = self._anchors[event.anchor]
             self._count(size, here)
-            return here._replace(value=given.value)
+            return given._replace(origin=here.origin, key=key)
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             raise here.error(f"{event.tag} is read as a YAML tag; quote a value that starts with !")
         before = self._values
@@ -74,7 +76,7 @@ class _Reader:
             items = enumerate(self._until(yaml.SequenceEndEvent))
             here = here._replace(value=[self._read(item, f"{key}[{index}]", depth + 1) for index, item in items])
         elif event.style or event.value not in _NULLS:
-            here = here._replace(value=event.value)
+            here = here._replace(value=event.value, in_quotes=bool(event.style))
         if event.anchor:
             self._anchors[event.anchor] = here, self._values - before
         return here
@@ -88,7 +90,7 @@ class _Reader:
             here = self._place(event, f"{parent}.{name[:80]}" if parent else name[:80])
             if name in entries:
                 raise here.error(f"given twice, first at {entries[name].origin}; keep one, or merge the two")
-            entries[name] = here._replace(value=self._read(next(self._events), here.key, depth).value)
+            entries[name] = self._read(next(self._events), here.key, depth)._replace(origin=here.origin)
         merged = entries.pop(_MERGE, None)
         if merged is None:
             return entries

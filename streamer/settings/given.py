@@ -16,6 +16,7 @@ class Given(NamedTuple):
     value: "str | list[Given] | dict[str, Given] | None"
     origin: str  # `streamer.yaml:12`, `STREAMER_SETTLE` or `--settle`.
     key: str = ""  # In a file: `policy[0].settle`.
+    in_quotes: bool = False
 
     def error(self, problem: str) -> SettingsError:
         return SettingsError(": ".join(part for part in (self.origin, self.key, problem) if part))

@@ -1,7 +1,6 @@
 """Settings that are written as text and mean something more. Each parser's ValueError names the fix."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 from streamer.model.labels import Requirement, Selector, parse_int64, selector_of
@@ -30,12 +29,21 @@ class Duration(float):
     """Seconds, written as `90s`, `5m` or `1h30m`."""
 
 
-@dataclass(frozen=True)
 class LabelQuery:
     """A label selector, written as kubectl takes it: `app=web,tier notin (db)`."""
 
-    text: str = field(compare=False)
-    selector: Selector
+    def __init__(self, text: str, selector: Selector) -> None:
+        self.text = text
+        self.selector = selector
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, LabelQuery) and self.selector == other.selector
+
+    def __hash__(self) -> int:
+        return hash(self.selector)
+
+    def __repr__(self) -> str:
+        return f"LabelQuery({self.text!r})"
 
 
 def quoted(text: str) -> str:

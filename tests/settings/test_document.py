@@ -51,6 +51,7 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n
         ("policy:\n- windows:\n  - cron: */5 * * * *", "quote a value"),
         ("policy:\n- match:\n    labels: !canary\n", "s.yaml:3: policy[0].match.labels: !canary is read as a YAML tag"),
         ("cluster: a\n---\ncluster: b", "s.yaml:3: a second YAML document"),
+        ("cluster:\N{NO-BREAK SPACE}a\ncontext: b", "no-break spaces"),
         ("cluster: {{ name }}", "template"),
         ("a: &a [*a]", "no earlier anchor"),
         (b"context: caf\xe9\n", "save it as UTF-8"),

@@ -25,6 +25,25 @@ def test_a_later_scope_changes_only_the_arguments_that_it_names():
     assert arguments == AgeArguments(mode="evict", max_age=7200, restarts=3, reasons=("1",))
 
 
+@pytest.mark.parametrize(("written", "value"), [("true", True), ("'true'", "true"), ("5", 5), ("no", "no")])
+def test_where_several_types_are_allowed_quotes_make_text(written, value):
+    [feature] = load(f"informer: {{features: [{{name: A, when: [{{path: a, equals: {written}}}]}}]}}").informer.features
+    assert repr(feature.when[0].equals) == repr(value)
+
+
+def test_secrets_are_named_by_file_and_never_repeated():
+    assert not [name for name, _, _ in variables() if name.endswith(("PASSWORD", "SECRET", "TOKEN"))]
+    message = refusal("kafka: {sasl: {password: hunter2}}")
+    assert "did you mean passwordFile?" in message
+    assert "hunter2" not in message
+
+
+def test_a_section_is_judged_whole_across_file_and_variables():
+    file = "kafka: {sasl: {mechanism: plain, username: me}}"
+    assert refusal(file) == "s.yaml:1: kafka.sasl: PLAIN needs username and passwordFile"
+    assert load(file, {"STREAMER_KAFKA_SASL_PASSWORD_FILE": "/p"}).kafka.sasl.password_file == "/p"
+
+
 def test_one_item_stands_for_a_list():
     assert load("policy:\n  match: {clusters: a}") == load("policy:\n- match: {clusters: [a]}")
     assert load("brokers: [a:1, b:2]").brokers == "a:1,b:2"
@@ -42,6 +61,7 @@ def test_one_item_stands_for_a_list():
         ("cluster: [a]", "s.yaml:1: cluster: expected a single value, but found a list"),
         ("cluster:a", "s.yaml:1: expected `key: value` lines"),
         ("onlyRules: [Duplicate]", "s.yaml:1: onlyRules[0]: unknown rule 'Duplicate'; did you mean Duplicates?"),
+        ("informer: {features: {name: A, when: []}}", "s.yaml:1: informer.features.when: expected a list of length"),
         ("timings: {lease: 0}", "s.yaml:1: timings.lease: must be longer than zero"),
         ("timings: {heartbeat: 1m}", "s.yaml:1: timings: staleAfter (30s) must be longer than heartbeat (1m)"),
     ],
