@@ -6,6 +6,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from streamer.settings.informer import InformerSettings
 from streamer.settings.kafka import KafkaSettings
+from streamer.settings.roles import EvictorSettings, NamespaceName
 from streamer.settings.values import Duration, LabelQuery
 
 Mode = Literal["off", "report", "evict"]
@@ -100,11 +101,13 @@ class Settings(Section, frozen=True, kw_only=True):
     brokers: str | None = None
     kubeconfig: str | None = None
     context: str | None = None
+    namespace: NamespaceName | None = None  # For Leases. None: the pod's own, else the kubeconfig context's.
     listen: str | None = None
     output: str = "table"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     timings: Timings = Timings()
     informer: InformerSettings = InformerSettings()
     kafka: KafkaSettings = KafkaSettings()
+    evictor: EvictorSettings = EvictorSettings()
     only_rules: tuple[str, ...] = ()
     policy: tuple[Scope, ...] = ()

@@ -1,0 +1,149 @@
+"""Where the API server is, and how to prove who we are to it."""
+
+import asyncio
+import os
+import ssl
+import tempfile
+import urllib.request
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import msgspec
+from yarl import URL
+
+from streamer.kube import kubeconfig
+from streamer.kube.api import KubeError, one_line
+from streamer.kube.kubeconfig import Cluster, Target, User
+from streamer.model.errors import StreamerError
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+PLUGIN_TIMEOUT = 60
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
+
+
+class Identity(NamedTuple):
+    authorization: str | None
+    certificate: bytes  # The client's certificate and key as PEM, or empty.
+
+
+class Credentials:
+    """The named kubeconfig, else the default one, else the pod's service account. There is no default address."""
+
+    def __init__(self, path: str | None, context: str | None) -> None:
+        self._paths = [Path(path).expanduser()] if path else kubeconfig.default_files()
+        self._context = context
+        self._plugin: Any = None
+        self.cluster, self._user, self.namespace = self._select()
+        self.server = _address(self.cluster.server)
+        self.is_near = not self._paths or self.server.host in LOOPBACK_HOSTS
+
+    @property
+    def proxy(self) -> str | None:
+        if self.cluster.proxy_url or self.is_near or urllib.request.proxy_bypass(self.server.host or ""):
+            return self.cluster.proxy_url
+        return urllib.request.getproxies().get(self.server.scheme)
+
+    @property
+    def impersonation(self) -> list[tuple[str, str]]:
+        user = [("Impersonate-User", self._user.impersonate)] if self._user.impersonate else []
+        return user + [("Impersonate-Group", group) for group in self._user.as_groups or ()]
+
+    def reload(self) -> None:
+        """Take up rotated credentials. If somebody has switched context meanwhile, we stay with our cluster."""
+        self._plugin = None
+        try:
+            target = self._select()
+        except StreamerError as error:
+            raise KubeError(str(error)) from None
+        if target.cluster.server == self.cluster.server:
+            self.cluster, self._user, _ = target
+
+    async def identity(self) -> Identity:
+        """Read afresh from the files that are named, or from a plugin once its last token is about to expire."""
+        user = self._user
+        try:
+            certificate = user.client_certificate_data or _contents(user.client_certificate)
+            key = user.client_key_data or _contents(user.client_key)
+            pem = certificate and certificate + b"\n" + key
+            if token := (_contents(user.token_file).decode(errors="replace") or user.token or "").strip():
+                return Identity(f"Bearer {token}", pem)
+            if user.exec or user.auth_provider or user.username:
+                given = await self._ask_plugin()
+                return Identity(given.authorization, given.certificate or pem)
+        except OSError as error:
+            raise KubeError(f"cannot read the credentials in {error.filename}: {error.strerror}") from None
+        return Identity(None, pem)
+
+    def tls(self, identity: Identity) -> ssl.SSLContext:
+        cluster = self.cluster
+        try:
+            authority = cluster.certificate_authority_data or _contents(cluster.certificate_authority)
+            context = ssl.create_default_context(cadata=authority.decode("ascii", "ignore") or None)
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Many clusters' own authorities fail it.
+            if cluster.insecure_skip_tls_verify:
+                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+            if identity.certificate:
+                with tempfile.NamedTemporaryFile() as file:  # ssl takes a key from nowhere but a file.
+                    file.write(identity.certificate)
+                    file.flush()
+                    context.load_cert_chain(file.name, password="")
+        except OSError as error:
+            raise KubeError(f"cannot load the certificates for {self.server}: {error}") from None
+        return context
+
+    def _select(self) -> Target:
+        if self._paths:
+            return kubeconfig.select(self._paths, self._context)
+        if self._context:
+            raise StreamerError(f"there is no kubeconfig to find context {self._context!r} in: pass --kubeconfig")
+        return _in_cluster()
+
+    async def _ask_plugin(self) -> Identity:
+        from kubernetes_asyncio.config.kube_config import KubeConfigLoader  # Slow to import, and seldom needed.
+
+        given = SimpleNamespace(api_key={}, cert_file=None, key_file=None)
+        try:
+            if self._plugin is None:
+                user = msgspec.to_builtins(self._user)
+                config = {
+                    "clusters": [{"name": "it", "cluster": {"server": str(self.server)}}],
+                    "users": [{"name": "it", "user": {key: value for key, value in user.items() if value}}],
+                    "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+                }
+                self._plugin = KubeConfigLoader(config, active_context="it")
+            async with asyncio.timeout(PLUGIN_TIMEOUT):
+                await self._plugin.load_and_set(given)
+        except TimeoutError:
+            raise KubeError(f"the kubeconfig's credential plugin gave no answer in {PLUGIN_TIMEOUT} s") from None
+        except Exception as error:  # The library passes on whatever a plugin or its output causes.
+            raise KubeError(f"the kubeconfig's credential plugin failed: {one_line(str(error))}") from None
+        pem = _contents(given.cert_file) + b"\n" + _contents(given.key_file) if given.cert_file else b""
+        return Identity(given.api_key.get("BearerToken"), pem)
+
+
+def _in_cluster() -> Target:
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not host or not port:
+        raise StreamerError("there is no kubeconfig, and this is not a pod: pass --kubeconfig or set KUBECONFIG")
+    try:
+        namespace = (SERVICE_ACCOUNT / "namespace").read_text().strip()
+    except OSError:
+        raise StreamerError("this pod has no service account token: set automountServiceAccountToken") from None
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    cluster = Cluster(server=server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
+    return Target(cluster, User(token_file=str(SERVICE_ACCOUNT / "token")), namespace)
+
+
+def _address(server: str) -> URL:
+    try:
+        url = URL(server if "://" in server else f"https://{server}")
+    except ValueError as error:
+        raise StreamerError(f"the kubeconfig's server is not a URL: {error}") from None
+    if url.scheme not in ("http", "https") or not url.host:
+        raise StreamerError("the kubeconfig's server must have the form https://HOST:PORT")
+    return url.with_user(None)
+
+
+def _contents(path: str | None) -> bytes:
+    return Path(path).read_bytes() if path else b""

@@ -1,0 +1,56 @@
+"""Kubernetes Events that tell a workload's owners why their pod was evicted."""
+
+import asyncio
+from datetime import UTC, datetime
+
+import structlog
+
+from streamer.kube.api import Api, Call, KubeError
+from streamer.kube.pods import LivePod, read_replica_set
+from streamer.model.text import printable
+
+MAX_MESSAGE_LENGTH = 1000
+TIMEOUT = 3
+
+log = structlog.get_logger()
+
+
+async def announce(api: Api, pod: LivePod, why: str, now: float) -> None:
+    """One Event on the pod and one on its workload. They are a courtesy, so a failure is only logged."""
+    message = printable(f"Evicted pod {pod.metadata.name} from node {pod.node}: {why}")[:MAX_MESSAGE_LENGTH]
+    itself = {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.metadata.uid}
+    try:
+        async with asyncio.timeout(TIMEOUT):
+            await _post(api, pod.metadata.namespace, itself, message, now)
+            if workload := await _workload(api, pod):
+                await _post(api, pod.metadata.namespace, workload, message, now)
+    except (KubeError, TimeoutError) as error:
+        log.warning("cannot record an Event", pod=pod.full_name, cause=str(error) or f"no answer in {TIMEOUT} s")
+
+
+async def _workload(api: Api, pod: LivePod) -> dict[str, str] | None:
+    """With its UID, without which `kubectl describe` would not show the Event."""
+    replica_set = await read_replica_set(api, pod)
+    for owned in (replica_set, pod):
+        for owner in owned.metadata.owner_references if owned else ():
+            if owner.controller and owner.kind != "Node":
+                return {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
+    return None
+
+
+async def _post(api: Api, namespace: str, subject: dict[str, str], message: str, now: float) -> None:
+    time = datetime.fromtimestamp(int(now), UTC)
+    event = {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"generateName": "streamer-"},
+        "involvedObject": subject | {"namespace": namespace},
+        "type": "Normal",
+        "reason": "Descheduled",
+        "message": message,
+        "source": {"component": "streamer"},
+        "firstTimestamp": time,
+        "lastTimestamp": time,
+        "count": 1,
+    }
+    await api.send(Call("create", "Event", namespace, body=event))

@@ -1,0 +1,227 @@
+"""Leadership by a Lease. Every duration is measured on our own monotonic clock, so skew between hosts is harmless."""
+
+import asyncio
+import contextlib
+import hashlib
+import math
+import re
+import secrets
+import socket
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from typing import Any, NoReturn
+
+import structlog
+from msgspec import Struct, field
+
+from streamer.kube.api import Api, ApiError, Call, KubeError, fetch, find
+
+MODE_ANNOTATION = "streamer.io/mode"  # On the evictor's Lease: `executing` or `dry-run`.
+
+RENEWALS_PER_DURATION = 5
+TRUSTED_SHARE = 2 / 3  # A leader stops this far into the duration, well before a rival may start.
+RELEASE_TIMEOUT = 2
+
+log = structlog.get_logger()
+
+
+class LeaseLost(Exception):
+    pass
+
+
+class _Metadata(Struct, rename="camel"):
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class _Spec(Struct, rename="camel"):
+    holder_identity: str | None = None
+    lease_duration_seconds: int = 0
+    renew_time: datetime | None = None
+
+
+class _Stored(Struct):
+    metadata: _Metadata = field(default_factory=_Metadata)
+    spec: _Spec = field(default_factory=_Spec)
+
+
+def lease_name(role: str, cluster: str) -> str:
+    """A cluster's name that is not valid in an object's gets a hash after a dot, which no cluster's name has."""
+    name = f"streamer-{role}-{cluster}"
+    valid = re.sub("[^a-z0-9-]", "-", name.lower()).rstrip("-")
+    return name if valid == name else f"{valid}.{hashlib.sha256(cluster.encode()).hexdigest()[:16]}"
+
+
+class LeaseObserver:
+    """Tells whether somebody keeps a Lease renewed."""
+
+    def __init__(self, api: Api, name: str) -> None:
+        self._api = api
+        self._get = Call("get", "Lease", api.namespace, name)
+        self._renewal: _Spec | None = None
+        self._seen_at = 0.0
+
+    async def read(self) -> tuple[_Stored | None, bool]:
+        """The Lease, and whether it is in force. One that is seen for the first time is given its whole duration."""
+        stored = await find(self._api, self._get, _Stored)
+        if stored is None or not stored.spec.holder_identity:
+            return stored, False
+        if stored.spec != self._renewal:
+            self._renewal, self._seen_at = stored.spec, _now()
+        return stored, _now() < self._seen_at + stored.spec.lease_duration_seconds
+
+    async def holders_annotations(self) -> dict[str, str]:
+        """Empty unless the Lease is in force."""
+        stored, in_force = await self.read()
+        return stored.metadata.annotations if stored and in_force else {}
+
+
+class Lease:
+    """`annotations` are the holder's to change: they are read on taking the Lease, and go out with each write."""
+
+    def __init__(
+        self, api: Api, name: str, duration: float, clock: Callable[[], float], marks: dict[str, str] | None = None
+    ) -> None:
+        self.name = name
+        self.identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
+        self.annotations: dict[str, str] = {}
+        self._api = api
+        self._duration = duration
+        self._interval = duration / RENEWALS_PER_DURATION
+        self._clock = clock
+        self._marks = marks or {}  # Annotations that describe this holder.
+        self._observer = LeaseObserver(api, name)
+        self._stored: _Stored | None = None
+        self._trusted_until = -math.inf
+        self._writing = asyncio.Lock()
+
+    @property
+    def held(self) -> bool:
+        """False at once in a process that was suspended for too long, before any task has had time to notice."""
+        return _now() < self._trusted_until
+
+    def confirm(self) -> None:
+        if not self.held:
+            raise LeaseLost("it was not renewed in time")
+
+    async def lead(self, work: Callable[[], Awaitable[None]], waiting: Callable[[str | None], None]) -> NoReturn:
+        """Run `work` afresh for each term as leader, cancelling it when the term ends. Cancelled, step down.
+
+        Between terms `waiting` is called regularly, with what went wrong or with None if another holds the Lease.
+        """
+        try:
+            while True:
+                await self._acquire(waiting)
+                log.info("leading", lease=f"{self._api.namespace}/{self.name}")
+                try:
+                    await self._serve_term(work)
+                except* LeaseLost as losses:
+                    self._trusted_until = -math.inf
+                    log.warning("lost the Lease", lease=self.name, cause=str(losses.exceptions[0]))
+        finally:
+            await self._release()
+
+    async def renew(self) -> None:
+        """Write the Lease now. Success proves that nobody has taken it."""
+        async with self._writing:
+            self.confirm()
+            try:
+                await self._write(self.identity)
+            except ApiError as error:
+                if error.status not in (404, 409):
+                    raise
+                await self._catch_up()
+                await self._write(self.identity)
+
+    async def _serve_term(self, work: Callable[[], Awaitable[None]]) -> None:
+        tasks = [asyncio.ensure_future(work()), asyncio.create_task(self._keep())]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+        finally:
+            for task in tasks:  # The work first, so that it still has the Lease while it winds up.
+                task.cancel()
+                await asyncio.gather(task, return_exceptions=True)
+
+    async def _acquire(self, waiting: Callable[[str | None], None]) -> None:
+        reported = None
+        while True:
+            try:
+                stored, in_force = await self._observer.read()
+                if stored is None or not in_force or stored.spec.holder_identity == self.identity:
+                    self._stored = stored
+                    self.annotations = (stored.metadata.annotations if stored else {}) | self._marks
+                    await self._write(self.identity)
+                    return
+                waiting(None)
+                if reported != (reported := stored.spec.holder_identity):
+                    log.info("standing by", lease=self.name, holder=reported)
+            except KubeError as error:
+                waiting(str(error))
+                lost_a_race = isinstance(error, ApiError) and error.status == 409
+                if not lost_a_race and reported != (reported := str(error)):
+                    log.error("cannot take the Lease; retrying", cause=reported)
+            await asyncio.sleep(self._interval / 3)
+
+    async def _keep(self) -> NoReturn:
+        pause = self._interval
+        while True:
+            await asyncio.sleep(min(pause, self._trusted_until - _now()))
+            try:
+                await self.renew()
+                pause = self._interval
+            except KubeError as error:
+                if pause == self._interval:
+                    log.warning("cannot renew the Lease; retrying", cause=str(error))
+                pause = self._interval / 3
+
+    async def _catch_up(self) -> None:
+        """After a conflict. It is harmless if it came from an edit, or from a write of ours whose answer was lost."""
+        ours = self._stored
+        assert ours is not None and ours.spec.renew_time is not None
+        found, _ = await self._observer.read()
+        if found is not None and found.spec.holder_identity != self.identity:
+            why = f"it passed to {found.spec.holder_identity or 'nobody'}"
+        elif found is None or found.metadata.uid != ours.metadata.uid:
+            why = "it was deleted"
+        elif found.spec.renew_time is None or found.spec.renew_time < ours.spec.renew_time:
+            why = "the cluster was restored from a backup"
+        else:
+            self._stored = found
+            return
+        self._trusted_until = -math.inf
+        raise LeaseLost(why)
+
+    async def _write(self, holder: str | None) -> None:
+        metadata: dict[str, Any] = {"name": self.name, "annotations": dict(self.annotations)}
+        if self._stored is not None:
+            was = self._stored.metadata
+            metadata |= {"uid": was.uid, "resourceVersion": was.resource_version, "labels": was.labels}
+        spec = {
+            "holderIdentity": holder,
+            "leaseDurationSeconds": math.ceil(self._duration),
+            "renewTime": datetime.fromtimestamp(self._clock(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        }
+        body = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}
+        timeout = max(self._duration / 3, 1)
+        if self._stored is None:
+            call = Call("create", "Lease", self._api.namespace, body=body, timeout=timeout)
+        else:
+            call = Call("update", "Lease", self._api.namespace, self.name, body=body, timeout=timeout)
+        sent = _now()
+        self._stored = await fetch(self._api, call, _Stored)
+        self._trusted_until = sent + self._duration * TRUSTED_SHARE if holder else -math.inf
+
+    async def _release(self) -> None:
+        if self.held:
+            with contextlib.suppress(KubeError, LeaseLost, TimeoutError):  # Then it just lapses.
+                async with asyncio.timeout(RELEASE_TIMEOUT):
+                    await self._catch_up()  # A renewal may have been cancelled in flight.
+                    await self._write(None)
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
