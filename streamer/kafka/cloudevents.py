@@ -88,7 +88,7 @@ def encode_heartbeat(cluster: str, heartbeat: Heartbeat) -> Message:
 
 
 def decode(entry: Entry | Message, *kinds: type[R]) -> R:
-    """The entry as one of `kinds`, or Unreadable. Without a type of ours, as from a console producer, its fields tell."""
+    """The entry as one of `kinds`, or Unreadable. With no type of ours, as from a console, its fields tell."""
     if entry.value is None:
         raise Unreadable("it has no value")
     if len(entry.value) > MAX_MESSAGE_BYTES:

@@ -119,6 +119,9 @@ class Log(Protocol):
     async def ensure(self, topic: Topic) -> None:
         """Create the topic if it is missing and we may. Raises UnsafeTopic if it exists with harmful settings."""
 
+    async def verify(self, topic: Topic) -> None:
+        """The same without creating it."""
+
     async def delete(self, topic: str) -> None:
         """Delete the topic, if it exists."""
 
@@ -141,7 +144,8 @@ class Log(Protocol):
 
     def reader(self) -> Reader: ...
 
-    def join(self, group: str, prefix: str) -> Member: ...
+    def join(self, group: str, prefix: str, cluster: str | None = None) -> Member:
+        """Stand for the topics that are `prefix` and a cluster's name: any cluster's, or only the one given."""
 
     async def close(self) -> None: ...
 

@@ -3,6 +3,7 @@
 import asyncio
 import bisect
 import contextlib
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
@@ -10,8 +11,8 @@ from operator import attrgetter
 from msgspec import Struct
 
 from streamer.kafka.log import Assignment, Batch, Headers, Message, MissingTopic, refuse_oversized
-from streamer.kafka.sharing import share_out
-from streamer.kafka.topics import HISTORY, Topic
+from streamer.kafka.sharing import share_visible
+from streamer.kafka.topics import HISTORY, Topic, events_pattern
 
 POLL_ENTRIES = 200
 CLEAN_EVERY = 1000  # A topic is cleaned when it has grown by this many entries, or by half if that is more.
@@ -71,6 +72,9 @@ class MemoryLog:
             self.partitions[topic.name] = _Partition(topic.compacted)
             self.rebalance()
 
+    async def verify(self, topic: Topic) -> None:
+        self._partition(topic.name)
+
     async def delete(self, topic: str) -> None:
         if self.partitions.pop(topic, None):
             self.rebalance()
@@ -103,8 +107,8 @@ class MemoryLog:
         self.readers.append(MemoryReader(self))
         return self.readers[-1]
 
-    def join(self, group: str, prefix: str) -> "MemoryMember":
-        self.members.append(MemoryMember(self, group, prefix))
+    def join(self, group: str, prefix: str, cluster: str | None = None) -> "MemoryMember":
+        self.members.append(MemoryMember(self, group, events_pattern(prefix, cluster)))
         self.rebalance()
         return self.members[-1]
 
@@ -118,10 +122,10 @@ class MemoryLog:
         partition.clean(self._clock(), min(positions, default=partition.end))
 
     def rebalance(self) -> None:
-        for group, prefix in dict.fromkeys((member.group, member.prefix) for member in self.members):
+        for group in dict.fromkeys(member.group for member in self.members):
             members = {f"{place:06}": member for place, member in enumerate(self.members) if member.group == group}
-            topics = [name for name in self.partitions if name.startswith(prefix)]
-            for name, share in share_out(topics, {name: member.held for name, member in members.items()}).items():
+            visible = {name: list(filter(member.pattern.match, self.partitions)) for name, member in members.items()}
+            for name, share in share_visible(visible, {name: member.held for name, member in members.items()}).items():
                 members[name].assign(frozenset(share))
 
     def _partition(self, topic: str) -> _Partition:
@@ -188,16 +192,15 @@ class MemoryReader:
 
 
 class MemoryMember:
-    def __init__(self, log: MemoryLog, group: str, prefix: str) -> None:
+    def __init__(self, log: MemoryLog, group: str, pattern: str) -> None:
         self._log = log
         self.group = group
-        self.prefix = prefix
+        self.pattern = re.compile(pattern)
         self.held: frozenset[str] = frozenset()
         self._changed = asyncio.Event()
         self._interrupted = False
 
     def assign(self, topics: frozenset[str]) -> None:
-        self._interrupted |= self._changed.is_set()  # The last assignment was never seen.
         self.held = topics
         self._changed.set()
 

@@ -75,3 +75,8 @@ class Topics:
         """Whose events a topic holds. A cluster's identity is this, never what a record claims."""
         cluster = events_topic.removeprefix(self.names.events_prefix)
         return cluster if cluster != events_topic and CLUSTER_NAME.fullmatch(cluster) else None
+
+
+def events_pattern(prefix: str, cluster: str | None) -> str:
+    """What a group's member subscribes to: one cluster's events topic, or any cluster's."""
+    return rf"{re.escape(prefix)}{re.escape(cluster) if cluster else CLUSTER_NAME.pattern}\Z"

@@ -1,0 +1,1 @@
+"""The log on a Kafka broker. Only this package imports aiokafka."""

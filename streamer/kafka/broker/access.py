@@ -1,0 +1,176 @@
+"""How aiokafka's clients connect: with the secrets that are on disk now, and keeping the cause of a failure."""
+
+import asyncio
+import functools
+import logging
+import os
+import ssl
+import time
+from pathlib import Path
+from typing import Any
+
+import aiokafka.client
+import structlog
+from aiokafka.abc import AbstractTokenProvider
+from aiokafka.conn import create_conn
+from aiokafka.errors import KafkaConnectionError, KafkaError, UnsupportedSaslMechanismError
+from aiokafka.protocol.metadata import MetadataRequest
+
+from streamer.kafka.log import DEADLINE, LogError
+from streamer.kafka.retry import REPEAT_AFTER
+from streamer.settings.kafka import KafkaSettings, Tls
+
+CONNECT_TIMEOUT = 5.0
+RETRY_BACKOFF_MS = 200
+
+logger = structlog.get_logger()
+
+
+class Access(AbstractTokenProvider):  # type: ignore[misc]
+    """One client's way to the brokers. It travels to `_connect` as the token provider, whatever the mechanism."""
+
+    def __init__(self, brokers: str, settings: KafkaSettings) -> None:
+        self.brokers = brokers
+        self.settings = settings
+        self.failure: str | None = None  # Why the last attempt to connect failed.
+        self.revoked = False
+        self._token = ""
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {
+            "bootstrap_servers": [address.strip() for address in self.brokers.split(",")],
+            "client_id": "streamer",
+            "request_timeout_ms": int(2 * DEADLINE * 1000),  # Our own deadlines come first.
+            "retry_backoff_ms": RETRY_BACKOFF_MS,
+            "sasl_oauth_token_provider": self,
+        }
+
+    async def token(self) -> str:
+        return self._token
+
+    def security(self) -> dict[str, Any]:
+        tls, sasl = self.settings.tls, self.settings.sasl
+        protocol = "SSL" if tls.on else "PLAINTEXT"
+        if sasl.token_file:
+            self._token = _read_secret(sasl.token_file)
+        return {
+            "security_protocol": f"SASL_{protocol}" if sasl.mechanism else protocol,
+            "ssl_context": _tls_context(tls) if tls.on else None,
+            "sasl_mechanism": sasl.mechanism,
+            "sasl_plain_username": sasl.username,
+            "sasl_plain_password": _read_secret(sasl.password_file) if sasl.password_file else None,
+        }
+
+    def explain(self, doing: str, error: BaseException) -> LogError:
+        """aiokafka's own errors rarely name the cause: it is in the last failure to connect, if there was one."""
+        if self.failure:
+            return LogError(self.failure)
+        cause = "no answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
+        return LogError(f"Kafka at {self.brokers} failed to {doing}: {cause}")
+
+
+def denied(operation: str, resource: str, name: str) -> LogError:
+    return LogError(f"Kafka denied access: the ACL {operation} on {resource} {name} is missing; see `streamer topics`")
+
+
+def _read_secret(path: str) -> str:
+    try:
+        secret = Path(path).read_text(encoding="utf-8-sig").strip("\r\n")
+    except OSError as error:
+        raise LogError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise LogError(f"{path} is not UTF-8 text") from None
+    if not secret or not secret.isprintable():
+        raise LogError(f"{path} must hold the secret alone, on one line of UTF-8 text")
+    return secret
+
+
+def _tls_context(tls: Tls) -> ssl.SSLContext:
+    files = [path for path in (tls.ca_file, tls.cert_file, tls.key_file) if path]
+    try:
+        return _load_tls(tls, tuple(os.stat(path).st_mtime_ns for path in files))
+    except OSError as error:
+        raise LogError(f"cannot load {error.filename or ' with '.join(files)} as PEM: {error.strerror}") from None
+
+
+@functools.lru_cache(maxsize=1)  # Loading the system's authorities takes tens of milliseconds.
+def _load_tls(tls: Tls, versions: tuple[int, ...]) -> ssl.SSLContext:
+    context = ssl.create_default_context(cafile=tls.ca_file)
+    if tls.cert_file:
+        context.load_cert_chain(tls.cert_file, tls.key_file, password="")  # Or an encrypted key prompts for one.
+    return context
+
+
+def _cause(error: Exception, settings: KafkaSettings) -> str:
+    mechanism = settings.sasl.mechanism
+    match error:
+        case ssl.SSLCertVerificationError():
+            return f"its certificate is not trusted ({error.verify_message}); check kafka.tls.caFile"
+        case UnsupportedSaslMechanismError():
+            return f"it does not offer {mechanism}; check kafka.sasl.mechanism"
+        case TimeoutError():
+            return f"no answer in {CONNECT_TIMEOUT:.0f} s"
+        case KafkaConnectionError() | ssl.SSLError() | ConnectionResetError():
+            return "it closed the connection; check that kafka.tls and kafka.sasl suit this listener"
+        case OSError():
+            return os.strerror(error.errno) if error.errno and error.errno > 0 else str(error)
+        case LogError():
+            return str(error)
+        case _ if mechanism:
+            return f"{mechanism} authentication failed; check the credentials in kafka.sasl"
+        case _:
+            return f"it does not answer as Kafka does ({type(error).__name__})"
+
+
+async def _connect(host: str, port: int, **options: Any) -> Any:
+    access = options.get("sasl_oauth_token_provider")
+    if not isinstance(access, Access):
+        return await create_conn(host, port, **options)
+    if access.revoked:
+        raise KafkaConnectionError("the client is closed")
+    try:
+        async with asyncio.timeout(CONNECT_TIMEOUT):
+            connection = await create_conn(host, port, **options | access.security())
+            if access.settings.sasl.token_file:
+                # A refused token passes aiokafka's handshake, and shows only at the next request.
+                await _prove_authenticated(connection)
+    except Exception as error:
+        access.failure = f"cannot connect to Kafka at {host}:{port}: {_cause(error, access.settings)}"
+        await asyncio.sleep(RETRY_BACKOFF_MS / 1000)  # Some of aiokafka's loops have no back-off of their own.
+        raise KafkaConnectionError(access.failure) from None
+    access.failure = None
+    return connection
+
+
+async def _prove_authenticated(connection: Any) -> None:
+    try:
+        await connection.send(MetadataRequest([]))
+    except Exception:
+        connection.close()
+        raise KafkaError("the token was refused") from None
+
+
+class _Chatter(logging.Handler):
+    """In an outage aiokafka logs hundreds of lines a second. We name the cause ourselves, so its lines are debug."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line, now = (record.pathname, record.lineno), time.monotonic()
+        if self._quiet_until.get(line, now) <= now:
+            self._quiet_until[line] = now + REPEAT_AFTER
+            logger.debug("aiokafka", said=record.getMessage()[:500])
+
+
+# aiokafka has no option for either: a client keeps its first secrets for life, and its metadata requests make a
+# broker that creates topics on demand bring a deleted one back, uncompacted.
+aiokafka.client.create_conn = _connect
+aiokafka.client.MetadataRequest = functools.partial(MetadataRequest, allow_auto_topic_creation=False)
+
+_library_logger = logging.getLogger("aiokafka")
+_library_logger.setLevel(logging.WARNING)  # Its debug lines hold passwords.
+_library_logger.addHandler(_Chatter())
+_library_logger.propagate = False

@@ -1,0 +1,95 @@
+"""An aiokafka client that is started when it is first needed, and thrown away when it fails."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from aiokafka.errors import KafkaError
+
+from streamer.kafka.broker.access import Access
+from streamer.kafka.log import DEADLINE, LogError
+from streamer.settings.kafka import KafkaSettings
+
+STOP_TIMEOUT = 2.0
+
+# aiokafka trips an assertion where it has no broker or partition for a request.
+FAILURES = (KafkaError, OSError, AssertionError)
+
+
+class Client:
+    def __init__(
+        self,
+        brokers: str,
+        settings: KafkaSettings,
+        build: Callable[..., Any],
+        stop: Callable[[Any], Awaitable[None]] = lambda client: client.stop(),
+    ) -> None:
+        self.access = Access(brokers, settings)
+        self.running: Any = None
+        self._build = build
+        self._stop = stop
+        self._starting: asyncio.Task[tuple[LogError, Exception] | None] | None = None
+        self._stopping: set[asyncio.Task[None]] = set()
+
+    async def get(self) -> Any:
+        """The running client. Callers that come together share one attempt to start it."""
+        while self.running is None:
+            if self._starting is None or self._starting.done():
+                self._starting = asyncio.create_task(self._start())
+            if failure := await asyncio.shield(self._starting):
+                explained, cause = failure
+                raise explained from cause
+        return self.running
+
+    @contextlib.asynccontextmanager
+    async def attempt(self, doing: str) -> AsyncIterator[Any]:
+        """Use the client within the deadline. aiokafka's failures end it, and come out as LogError."""
+        client = await self.get()
+        access = self.access
+        try:
+            async with asyncio.timeout(DEADLINE):
+                yield client
+        except FAILURES as error:
+            self.discard(client)
+            raise access.explain(doing, error) from error
+
+    def discard(self, client: Any) -> None:
+        if client is not None and client is self.running:
+            self.running = None
+            self._retire(client)
+
+    async def close(self) -> None:
+        if self._starting and self._starting.cancel():
+            await asyncio.wait([self._starting], timeout=STOP_TIMEOUT)
+        self.discard(self.running)
+        if self._stopping:
+            await asyncio.wait(self._stopping, timeout=2 * STOP_TIMEOUT)
+
+    async def _start(self) -> tuple[LogError, Exception] | None:
+        access = self.access
+        client = self._build(**access.options)
+        try:
+            async with asyncio.timeout(DEADLINE):
+                await client.start()
+            self.running = client
+        except (*FAILURES, ValueError) as error:
+            return access.explain("accept a client", error), error
+        finally:
+            if self.running is not client:
+                self._retire(client)
+        return None
+
+    def _retire(self, client: Any) -> None:
+        retired, self.access = self.access, Access(self.access.brokers, self.access.settings)
+        retired.revoked = True  # So nothing that it still holds can reach a broker by a new connection.
+        task = asyncio.create_task(self._stop_quietly(client))
+        self._stopping.add(task)
+        task.add_done_callback(self._stopping.discard)
+
+    async def _stop_quietly(self, client: Any) -> None:
+        with contextlib.suppress(Exception):  # Whatever state it was left in, it is of no further use.
+            async with asyncio.timeout(STOP_TIMEOUT):
+                await self._stop(client)
+        with contextlib.suppress(Exception):  # A `stop` that was cut short has not closed the connections.
+            await (getattr(client, "client", None) or client._client).close()

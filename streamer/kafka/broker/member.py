@@ -1,0 +1,150 @@
+"""Membership of the processors' group.
+
+The group's consumer only holds topics; a `BrokerReader` reads them. So an eager rebalance, which takes every topic
+from every member for a moment, delays no record. A cluster's other topics go with its events topic, unassigned.
+"""
+
+import asyncio
+import contextlib
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.coordinator.assignors.abstract import AbstractPartitionAssignor
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment, ConsumerProtocolMemberMetadata
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthorizationFailedError
+
+from streamer.kafka.broker.access import denied
+from streamer.kafka.broker.client import FAILURES, Client
+from streamer.kafka.log import DEADLINE, Assignment
+from streamer.kafka.retry import Complaints, persist
+from streamer.kafka.sharing import share_visible
+from streamer.settings.kafka import KafkaSettings
+
+COMMIT_TIMEOUT = 3.0
+COMMIT_RETRY = 0.1
+GROUP_OPTIONS = {
+    "enable_auto_commit": False,
+    "metadata_max_age_ms": 3000,  # How soon a new cluster is seen.
+    "heartbeat_interval_ms": 500,  # How soon a rebalance is seen.
+    "session_timeout_ms": 10_000,  # How soon a dead member is given up.
+    "rebalance_timeout_ms": 6000,
+}
+
+
+class _Assignor(AbstractPartitionAssignor):  # type: ignore[misc]
+    name = "streamer-sticky"
+
+    def __init__(self) -> None:
+        self.held: frozenset[str] = frozenset()
+
+    def metadata(self, topics: Collection[str]) -> Any:
+        return ConsumerProtocolMemberMetadata(0, sorted(topics), " ".join(sorted(self.held)).encode())
+
+    def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
+        held = {member: (said.user_data or b"").decode().split() for member, said in members.items()}
+        shares = share_visible({member: said.subscription for member, said in members.items()}, held)
+        return {
+            member: ConsumerProtocolMemberAssignment(0, [(topic, [0]) for topic in share], b"")
+            for member, share in shares.items()
+        }
+
+    def on_assignment(self, assignment: Any) -> None:
+        self.held = frozenset(partition.topic for partition in assignment.partitions())
+
+
+class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, brokers: str, settings: KafkaSettings, group: str, pattern: str) -> None:
+        self._group = group
+        self._pattern = pattern
+        self._assignor = _Assignor()
+        self._client = Client(brokers, settings, self._build)
+        self._complaints = Complaints()
+        self._identity: str | None = None  # Our member id. A new one means that we were out of the group.
+        self._reported_identity: str | None = None
+        self._changed = asyncio.Event()
+        self._stable = asyncio.Event()
+        self._committing = asyncio.Lock()
+        self._attending = asyncio.create_task(persist(self._attend, self._complaints))
+
+    async def next_assignment(self) -> Assignment:
+        await self._changed.wait()
+        self._changed.clear()
+        interrupted = self._reported_identity not in (None, self._identity)
+        self._reported_identity = self._identity
+        return Assignment(self._assignor.held, interrupted)
+
+    async def confirm(self, positions: Mapping[str, int]) -> bool:
+        identity = self._identity
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(DEADLINE):
+                while True:
+                    await self._stable.wait()
+                    if self._identity != identity or not self._assignor.held.issuperset(positions):
+                        return False
+                    if await self._commit(positions):
+                        return self._identity == identity
+                    await asyncio.sleep(COMMIT_RETRY)
+        return False
+
+    async def close(self) -> None:
+        self._attending.cancel()
+        await asyncio.wait([self._attending])
+        self._assignor.held = frozenset()
+        self._stable.set()  # So that `confirm` answers at once.
+        await self._client.close()
+
+    async def on_partitions_revoked(self, revoked: Collection[Any]) -> None:
+        self._stable.clear()
+        # A commit that queued behind our request to join would bear the old generation, and have us expelled.
+        async with self._committing:
+            pass
+
+    def on_partitions_assigned(self, assigned: Collection[Any]) -> None:
+        consumer = self._client.running
+        if consumer is None:
+            return
+        for partition in assigned:
+            consumer.seek(partition, 0)
+            consumer.pause(partition)
+        self._identity = consumer._coordinator.member_id
+        self._stable.set()
+        self._changed.set()
+
+    def _build(self, **options: Any) -> Any:
+        return AIOKafkaConsumer(
+            group_id=self._group, partition_assignment_strategy=[self._assignor], **GROUP_OPTIONS, **options
+        )
+
+    async def _attend(self) -> None:
+        consumer = await self._client.get()
+        try:
+            consumer.subscribe(pattern=self._pattern, listener=self)
+            while True:
+                await consumer.getmany(timeout_ms=1000)  # It gives no records, only the group's errors.
+        except GroupAuthorizationFailedError:
+            failure = denied("Read", "group", self._group)
+        except FAILURES as error:
+            failure = self._client.access.explain(f"keep us in the group {self._group}", error)
+        self._stable.clear()
+        self._client.discard(consumer)
+        raise failure
+
+    async def _commit(self, positions: Mapping[str, int]) -> bool:
+        async with self._committing:
+            if not (self._stable.is_set() and self._in_group()):
+                return False
+            try:
+                async with asyncio.timeout(COMMIT_TIMEOUT):
+                    await self._client.running.commit({TopicPartition(topic, 0): at for topic, at in positions.items()})
+            except TopicAuthorizationFailedError:
+                self._complaints.warn(str(denied("Read", "topic", " ".join(positions))))
+                return False
+            except (KafkaError, TimeoutError):
+                return False
+            return self._in_group()
+
+    def _in_group(self) -> bool:
+        """An expelled consumer commits as an outsider, which an empty group accepts. That would prove nothing."""
+        consumer = self._client.running
+        return consumer is not None and consumer._coordinator.member_id == self._identity

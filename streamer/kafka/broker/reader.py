@@ -1,0 +1,171 @@
+"""Following topics outside any group. The positions are ours, so the consumer can be rebuilt at any time."""
+
+import asyncio
+import functools
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError, OffsetOutOfRangeError, TopicAuthorizationFailedError
+
+from streamer.kafka.broker.access import denied
+from streamer.kafka.broker.admin import Admin
+from streamer.kafka.broker.client import Client
+from streamer.kafka.log import Batch, LogError, MissingTopic
+from streamer.kafka.retry import Complaints
+from streamer.settings.kafka import KafkaSettings
+
+# A fetched chunk is drained before the next, so small ones keep one topic's replay from starving the others.
+FETCH_BYTES = 32 << 10
+POLL_ENTRIES = 200
+INSPECT_EVERY = 0.5
+RETRY_AFTER = 2.0
+
+
+class BrokerReader:
+    def __init__(self, brokers: str, settings: KafkaSettings, admin: Admin) -> None:
+        build = functools.partial(
+            AIOKafkaConsumer, enable_auto_commit=False, auto_offset_reset="none", max_partition_fetch_bytes=FETCH_BYTES
+        )
+        self._client = Client(brokers, settings, build)
+        self._admin = admin
+        self._clock = asyncio.get_running_loop().time
+        self._complaints = Complaints()
+        self._positions: dict[str, int] = {}
+        # aiokafka spins on a topic that it can't read, so such a one is set aside until the time given here.
+        self._aside: dict[str, float] = {}
+        self._missing: set[str] = set()
+        self._careful_polls = 0
+        self._assigned: Any = None  # The consumer whose assignment is up to date.
+        self._inspect_at = self._clock() + INSPECT_EVERY
+
+    def seek(self, topic: str, offset: int) -> None:
+        self._positions[topic] = offset
+        self._aside.pop(topic, None)
+        self._missing.discard(topic)
+        self._assign()
+
+    def drop(self, topic: str) -> None:
+        if self._positions.pop(topic, None) is not None:
+            self._aside.pop(topic, None)
+            self._missing.discard(topic)
+            self._assign()
+
+    async def poll(self, timeout: float) -> list[Batch]:
+        await asyncio.sleep(0)  # `getmany` does not yield while it has records.
+        deadline = self._clock() + timeout
+        while True:
+            try:
+                if self._clock() >= self._inspect_at:
+                    batches = await self._inspect()
+                else:
+                    batches = await self._fetch(min(deadline, self._inspect_at) - self._clock())
+            except LogError as error:
+                await asyncio.sleep(min(timeout, RETRY_AFTER))
+                return [Batch(topic, (), position, error=error) for topic, position in self._positions.items()]
+            if batches or self._clock() >= deadline:
+                return batches
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def _assign(self) -> None:
+        if consumer := self._client.running:
+            partitions = [TopicPartition(topic, 0) for topic in self._positions if topic not in self._aside]
+            consumer.assign(partitions)
+            for partition in partitions:
+                consumer.seek(partition, self._positions[partition.topic])
+        self._assigned = consumer
+
+    async def _fetch(self, timeout: float) -> list[Batch]:
+        consumer = await self._client.get()
+        if consumer is not self._assigned:
+            self._assign()
+        limit = 1 if self._careful_polls else POLL_ENTRIES
+        self._careful_polls = max(0, self._careful_polls - 1)
+        try:
+            fetched = await consumer.getmany(timeout_ms=max(1, timeout * 1000), max_records=limit)
+        except OffsetOutOfRangeError as error:
+            [partition] = error.args[0]
+            return await self._rewind(partition.topic)
+        except TopicAuthorizationFailedError as error:
+            return self._set_aside(error.args[0], denied("Read", "topic", error.args[0]))
+        except KafkaError as error:
+            explained = self._client.access.explain("give records", error)
+            self._client.discard(consumer)
+            raise explained from None
+        except Exception as error:
+            return self._skip_undecodable(consumer, error)
+        return [
+            self._moved(partition.topic, await consumer.position(partition), entries)  # `position` does not yield.
+            for partition, entries in fetched.items()
+        ]
+
+    def _moved(self, topic: str, position: int, entries: Any = ()) -> Batch:
+        self._positions[topic] = position
+        return Batch(topic, entries, position)
+
+    def _skip_undecodable(self, consumer: Any, error: Exception) -> list[Batch]:
+        """A broker accepts records that aiokafka can't parse, such as one with a header name that is not UTF-8."""
+        partition, chunk = next(iter(consumer._fetcher._records.items()))  # The error does not say where it arose.
+        topic, unparsed = partition.topic, chunk._partition_records.next_fetch_offset
+        self._complaints.warn(f"skipping records of {topic} that cannot be parsed", offset=unparsed, error=repr(error))
+        # What `getmany` had drained is lost with its error. Fetch it again in small steps, and skip only this record.
+        self._careful_polls = POLL_ENTRIES
+        batches = [self._moved(topic, unparsed + 1)] if unparsed == self._positions[topic] else []
+        self._assign()
+        return batches
+
+    async def _rewind(self, topic: str) -> list[Batch]:
+        position = self._positions.get(topic)
+        try:
+            start = await self._admin.start(topic)
+        except LogError as error:
+            return self._set_aside(topic, error)
+        if position is None or self._positions.get(topic) != position:
+            return []
+        self.seek(topic, start)
+        return [Batch(topic, (), start, rewound=position > 0)]
+
+    def _set_aside(self, topic: str, error: LogError) -> list[Batch]:
+        if topic not in self._positions:
+            return []
+        was_assigned = topic not in self._aside
+        self._aside[topic] = self._clock() + RETRY_AFTER
+        if isinstance(error, MissingTopic):
+            self._missing.add(topic)
+        if was_assigned:
+            self._assign()
+        return [Batch(topic, (), self._positions[topic], error=error)]
+
+    async def _inspect(self) -> list[Batch]:
+        """Find what `getmany` is silent about: a lost broker, a lost topic, a position that moved over a gap."""
+        consumer = await self._client.get()
+        if consumer is not self._assigned:
+            self._assign()
+        self._inspect_at = self._clock() + INSPECT_EVERY
+        if self._client.access.failure and self._positions:
+            await self._admin.topics("")  # One broker may be down while the others serve us.
+        for topic in list(self._positions):
+            if topic in self._aside:
+                suspect = self._aside[topic] <= self._clock()
+            else:
+                suspect = consumer.partitions_for_topic(topic) is None
+            if suspect and (batches := await self._probe(topic)):
+                self._inspect_at = 0  # Return before another wait can outdate these, and come back for the rest.
+                return batches
+        return [
+            self._moved(partition.topic, position)
+            for partition in consumer.assignment()
+            if (position := await consumer.position(partition)) != self._positions[partition.topic]
+        ]
+
+    async def _probe(self, topic: str) -> list[Batch]:
+        try:
+            await self._admin.partitions(topic)
+        except LogError as error:
+            return self._set_aside(topic, error)
+        if topic not in self._aside:
+            return []
+        recreated = topic in self._missing and self._positions[topic] > 0
+        self.seek(topic, 0 if recreated else self._positions[topic])
+        return [Batch(topic, (), 0, rewound=True)] if recreated else []

@@ -1,0 +1,79 @@
+"""Ordered, acknowledged writes."""
+
+import asyncio
+import contextlib
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import ClusterAuthorizationFailedError, TopicAuthorizationFailedError
+
+from streamer.kafka.broker.access import denied
+from streamer.kafka.broker.admin import Admin
+from streamer.kafka.broker.client import Client
+from streamer.kafka.log import LogError, Message
+from streamer.settings.kafka import KafkaSettings
+
+BATCH_BYTES = 256 << 10
+PATIENCE = 1.0  # How long an acknowledgement may take before we ask what is wrong.
+
+
+class Writer:
+    """An idempotent producer never recovers from a failed batch, so after any failure we build a new one."""
+
+    def __init__(self, brokers: str, settings: KafkaSettings, admin: Admin, compression: str | None) -> None:
+        build = functools.partial(
+            AIOKafkaProducer, enable_idempotence=True, max_batch_size=BATCH_BYTES, compression_type=compression
+        )
+        self._client = Client(brokers, settings, build, _abandon)
+        self._admin = admin
+        self._working: set[str] = set()  # The topics whose last write succeeded.
+
+    async def write(self, topic: str, messages: Sequence[Message]) -> list[int]:
+        offsets: list[int] = []
+        try:
+            if topic not in self._working:
+                await self._admin.partitions(topic)  # A missing topic must not cost the other topics their producer.
+            while len(offsets) < len(messages):
+                offsets += await self._write_batch(topic, messages, len(offsets))
+        except LogError as error:
+            self._working.discard(topic)
+            if isinstance(error.__cause__, TopicAuthorizationFailedError | ClusterAuthorizationFailedError):
+                raise denied("Write", "topic", topic) from None
+            raise
+        self._working.add(topic)
+        return offsets
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _write_batch(self, topic: str, messages: Sequence[Message], first: int) -> range:
+        async with self._client.attempt(f"take records for {topic}") as producer:
+            batch = producer.create_batch()
+            for index in range(first, len(messages)):
+                key, value, headers = messages[index]
+                if batch.append(timestamp=None, key=key, value=value, headers=list(headers)) is None:
+                    break
+            count = batch.record_count()
+            delivery = await producer.send_batch(batch, topic, partition=0)
+            try:
+                while not (await asyncio.wait([delivery], timeout=PATIENCE))[0]:
+                    if producer is not self._client.running:
+                        raise LogError(f"a write to {topic} was cut off by the failure of another")
+                    await self._admin.partitions(topic)  # For a deleted topic aiokafka would wait, and spin.
+            except LogError:
+                self._client.discard(producer)
+                raise
+            finally:
+                delivery.cancel()  # It only shields the batch's own future, whose error then goes unreported.
+            offset = delivery.result().offset
+        return range(offset, offset + count)
+
+
+async def _abandon(producer: Any) -> None:
+    """`stop()` would go on trying to deliver, for ever, and a late record could overtake its successor's."""
+    producer._closed = True
+    with contextlib.suppress(Exception):
+        await producer.client.close()
+    await producer._sender.close()
