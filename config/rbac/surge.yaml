@@ -1,0 +1,17 @@
+# Only for an evictor with --surge, besides evictor.yaml. RBAC can't narrow `patch` to labels: it covers images too.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: streamer-surge
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: streamer-surge
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: streamer-surge}
+subjects:
+  - {kind: ServiceAccount, name: streamer-evictor, namespace: streamer}

@@ -1,0 +1,118 @@
+"""Every check between a command and its pod, and the only ways through: `evict`, `release` and `give_back`."""
+
+import asyncio
+import weakref
+from collections.abc import Callable
+
+from streamer.kube import events, eviction, pods
+from streamer.kube.api import Api, ApiError, one_line
+from streamer.kube.eviction import Verdict
+from streamer.kube.kill_switch import read_standing
+from streamer.kube.lease import Lease
+from streamer.kube.pods import LivePod, Mark, is_name
+from streamer.model.objects import PAUSE_ANNOTATION
+from streamer.model.pod import OPT_OUT_ANNOTATION
+from streamer.model.records import Eviction
+from streamer.roles.evictor.ceilings import Allowance
+
+LONGEST_LIFETIME = 24 * 3600  # An expiry further off than this is no expiry.
+
+EXPIRED = Verdict("Expired", "the command expired before it could be carried out")
+
+
+class Gates:
+    """Each check gives the verdict that ends the command, or None to let it pass."""
+
+    def __init__(
+        self, api: Api, cluster: str, lease: Lease, allowance: Allowance, clock: Callable[[], float], execute: bool
+    ) -> None:
+        self.api = api
+        self.allowance = allowance
+        self.clock = clock
+        self.execute = execute
+        self._cluster = cluster
+        self._lease = lease
+        self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    def turn(self, pod: str) -> asyncio.Lock:
+        """Held from reading a pod to acting on it, so that two commands never act on one reading."""
+        return self._turns.setdefault(pod, asyncio.Lock())
+
+    def check_form(self, command: Eviction) -> Verdict | None:
+        if command.cluster != self._cluster:
+            message = f"the command is for cluster {one_line(command.cluster)}, and this is {self._cluster}"
+            return Verdict("Refused", message, "WrongCluster")
+        namespace, _, name = command.pod.partition("/")
+        if not (is_name(namespace) and is_name(name) and command.uid):
+            return Verdict("Refused", "the command must name a pod as namespace/name, with its UID", "Invalid")
+        if command.expires.timestamp() > self.clock() + LONGEST_LIFETIME:
+            return Verdict("Refused", "the command expires over a day from now; check the clocks", "Invalid")
+        return None
+
+    def check_expiry(self, command: Eviction) -> Verdict | None:
+        return EXPIRED if self.clock() >= command.expires.timestamp() else None
+
+    def check_presence(self, command: Eviction, pod: LivePod | None) -> Verdict | None:
+        ours = self.allowance.was_charged(command.id, command.uid)
+        if pod is None or pod.metadata.uid != command.uid:
+            fate = "the pod no longer exists" if pod is None else "the pod of that name has another UID"
+            return Verdict("Gone", fate + ("; an interrupted attempt may have evicted it" if ours else ""))
+        if pod.evicted and ours:
+            return Verdict("Evicted", "the pod was evicted by an attempt that was interrupted before its result")
+        return Verdict("Gone", "the pod is already terminating") if pod.terminating else None
+
+    async def check_standing(self, command: Eviction, pod: LivePod) -> Verdict | None:
+        if verdict := self.check_expiry(command):
+            return verdict
+        if command.node is not None and command.node != pod.node:
+            return Verdict(
+                "Refused", f"the pod is on {pod.node or 'no node'}, not {one_line(command.node)}", "WrongNode"
+            )
+        return await self.check_consent(pod, command.cluster_uid)
+
+    async def check_consent(self, pod: LivePod, cluster_uid: str | None = None) -> Verdict | None:
+        standing = await read_standing(self.api)
+        if cluster_uid is not None and cluster_uid != standing.cluster_uid:
+            message = f"the command is for another cluster of this name; this one's UID is {standing.cluster_uid}"
+            return Verdict("Refused", message, "WrongCluster")
+        if standing.paused_by:
+            message = f"the kill switch is on: namespace {standing.paused_by} has the annotation {PAUSE_ANNOTATION}"
+            return Verdict("Refused", message, "KillSwitch")
+        if pod.opted_out:
+            return Verdict("Refused", f"the pod has the annotation {OPT_OUT_ANNOTATION}", "OptOut")
+        return None
+
+    async def admit(self, command_id: str, pod: LivePod) -> Verdict | None:
+        """Check the ceilings and, unless this is a dry run, count the pod against them."""
+        return await self.allowance.charge(command_id, pod) if self.execute else self.allowance.refusal(pod)
+
+    async def evict(self, pod: LivePod, why: str, command: Eviction | None) -> Verdict:
+        if self.execute:
+            self._lease.confirm()
+        if command and (late := self.check_expiry(command)):  # No await lies between this and the call.
+            return late
+        verdict = await eviction.evict(self.api, pod, dry_run=not self.execute)
+        if verdict.outcome == "Evicted":
+            await events.announce(self.api, pod, why, self.clock())
+        return verdict
+
+    async def release(self, pod: LivePod, mark: Mark) -> Verdict | None:
+        """Raises KubeError where a fresh look at the pod may help, or has to show whether the patch was made."""
+        self._lease.confirm()
+        if self.clock() >= mark.expires.timestamp():
+            return EXPIRED
+        try:
+            await pods.release(self.api, pod, mark, dry_run=not self.execute)
+        except ApiError as error:
+            verdict = eviction.verdict_of(error)
+            if error.transient and verdict.reason != "Admission":
+                raise
+            return verdict
+        if self.execute:
+            return None
+        return Verdict("DryRun", "the API server would release the pod; pass --execute to the evictor to do it")
+
+    async def give_back(self, pod: LivePod) -> None:
+        assert self.execute
+        self._lease.confirm()
+        await pods.give_back(self.api, pod)

@@ -1,0 +1,148 @@
+"""Reads the commands, and gives each exactly one result."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
+
+import structlog
+
+from streamer.kafka import cloudevents
+from streamer.kafka.log import Entry, Log, LogError, MissingTopic
+from streamer.kafka.reading import follow, read_back
+from streamer.kafka.topics import HISTORY, Topics
+from streamer.kube.api import one_line
+from streamer.kube.eviction import Verdict
+from streamer.kube.lease import Lease
+from streamer.model.records import Eviction, Landing, Result, moment
+from streamer.roles.evictor.metrics import Metrics
+from streamer.roles.health import Probe
+from streamer.roles.retry import Trouble, retry
+
+MAX_UNDER_WAY = 200
+MAX_ID_LENGTH = 1000  # It becomes the result's key, and part of a released pod's mark.
+DRAIN_SECONDS = 2
+
+logger = structlog.get_logger()
+
+
+class Inbox:
+    """Lasts for one term. Commands run side by side, so a slow one holds up no other."""
+
+    def __init__(
+        self,
+        log: Log,
+        topics: Topics,
+        cluster: str,
+        lease: Lease,
+        carry_out: Callable[[Eviction], Awaitable[Verdict]],
+        clock: Callable[[], float],
+        metrics: Metrics,
+    ) -> None:
+        self._log = log
+        self._commands = topics.evictions(cluster)
+        self._results = topics.results(cluster)
+        self._cluster = cluster
+        self._lease = lease
+        self._carry_out = carry_out
+        self._clock = clock
+        self._metrics = metrics
+        self._taken: dict[str, float] = {}  # The ids that have a result or are under way, oldest first, with when.
+        self._under_way: set[asyncio.Task[None]] = set()
+        self._trouble = Trouble("publishing a result")
+        metrics.under_way.set_function(lambda: len(self._under_way))
+
+    async def serve(self, probe: Probe) -> None:
+        probe.not_ready("reading the earlier results")
+        backlog_end = await retry("reading the earlier results", self._restore, on=LogError)
+        probe.not_ready("reading the earlier commands")
+        async with asyncio.TaskGroup() as tasks, aclosing(follow(self._log, self._commands)) as batches:
+            try:
+                async for batch in batches:
+                    for entry in batch.entries:
+                        await self._take(entry, tasks, is_news=entry.offset >= backlog_end)
+                    if batch.rewound:
+                        backlog_end = 0
+                    if batch.position >= backlog_end:
+                        probe.ready()
+                        self._forget_old_ids()
+            except asyncio.CancelledError:
+                if self._under_way and self._lease.held:  # Let an eviction that is in flight get its result.
+                    await asyncio.wait(self._under_way, timeout=DRAIN_SECONDS)
+                raise
+
+    async def _restore(self) -> int:
+        """Learn which commands have a result, and where those end that were written before this term."""
+        await self._log.ensure(self._commands)
+        await self._log.ensure(self._results)
+        async with aclosing(read_back(self._log, self._results.name)) as batches:
+            async for batch in batches:
+                for entry in batch.entries:
+                    try:
+                        record = cloudevents.decode(entry, Result, Landing)
+                    except cloudevents.Unreadable as error:
+                        self._skip(self._results.name, entry, str(error))
+                        continue
+                    if isinstance(record, Result):
+                        self._taken[record.eviction] = self._clock()
+        return await self._log.end(self._commands.name)
+
+    async def _take(self, entry: Entry, tasks: asyncio.TaskGroup, is_news: bool) -> None:
+        try:
+            command = cloudevents.decode(entry, Eviction)
+        except cloudevents.Unreadable as error:
+            return self._skip(self._commands.name, entry, str(error))
+        if not 0 < len(command.id) <= MAX_ID_LENGTH:
+            return self._skip(self._commands.name, entry, f"its id must have 1 to {MAX_ID_LENGTH} characters")
+        if command.id in self._taken:
+            if is_news:
+                self._metrics.repeated.inc()
+                logger.info("a command came again, and is skipped", eviction=command.id)
+            return None
+        while len(self._under_way) >= MAX_UNDER_WAY:
+            await asyncio.wait(self._under_way, return_when=asyncio.FIRST_COMPLETED)
+        self._taken[command.id] = self._clock()
+        task = tasks.create_task(self._answer(command))
+        self._under_way.add(task)
+        task.add_done_callback(self._under_way.discard)
+        return None
+
+    async def _answer(self, command: Eviction) -> None:
+        verdict = await self._carry_out(command)
+        result = Result(
+            eviction=command.id,
+            cluster=self._cluster,
+            pod=one_line(command.pod),
+            outcome=verdict.outcome,
+            message=verdict.message,
+            reason=verdict.reason,
+            time=moment(self._clock()),
+        )
+        self._metrics.results.labels(result.outcome).inc()
+        if result.reason:
+            self._metrics.refusals.labels(result.reason).inc()
+        report = logger.warning if result.reason else logger.info
+        report(result.message, outcome=result.outcome, pod=result.pod, eviction=command.id, rule=one_line(command.rule))
+        await self._publish(result)
+
+    async def _publish(self, result: Result) -> None:
+        message, missing = cloudevents.encode(result), False
+        while True:
+            self._lease.confirm()  # Otherwise our successor answers.
+            try:
+                if missing:
+                    await self._log.ensure(self._results)
+                await self._log.write(self._results.name, [message])
+                return self._trouble.over()
+            except LogError as error:
+                missing = isinstance(error, MissingTopic)
+                await self._trouble.wait(error)
+
+    def _skip(self, topic: str, entry: Entry, why: str) -> None:
+        self._metrics.unreadable.inc()
+        logger.warning("an unreadable record is skipped", topic=topic, offset=entry.offset, cause=why)
+
+    def _forget_old_ids(self) -> None:
+        """No command may live this long, so one that came again after that would be found expired."""
+        horizon = self._clock() - HISTORY
+        while self._taken and self._taken[oldest := next(iter(self._taken))] < horizon:
+            del self._taken[oldest]

@@ -1,0 +1,5 @@
+"""The informer: makes a cluster's events topic equal to the cluster, and vouches for it with heartbeats."""
+
+from streamer.roles.informer.role import run_informer
+
+__all__ = ["run_informer"]

@@ -1,0 +1,117 @@
+"""Turns what the feeds see into records."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection
+
+import msgspec
+import structlog
+
+from streamer.kafka.log import MAX_MESSAGE_BYTES
+from streamer.kube.api import Api, KubeError
+from streamer.kube.kill_switch import switch_namespaces
+from streamer.kube.slimming import Page, Slimmer
+from streamer.kube.watching import Feed
+from streamer.model.heartbeat import KindState
+from streamer.model.objects import KINDS, Namespace, SlimObject, event_key
+from streamer.roles.informer.metrics import Metrics
+from streamer.roles.informer.publisher import Publisher
+from streamer.roles.retry import Trouble
+
+_encode = msgspec.json.Encoder().encode
+
+logger = structlog.get_logger()
+
+
+class Mirror:
+    """The sink of one feed for each kind. It calls `news` when a heartbeat should go out at once."""
+
+    def __init__(
+        self,
+        api: Api,
+        slimmer: Slimmer,
+        publisher: Publisher,
+        tasks: asyncio.TaskGroup,
+        news: Callable[[], None],
+        metrics: Metrics,
+    ) -> None:
+        self._api = api
+        self._slimmer = slimmer
+        self._publisher = publisher
+        self._tasks = tasks
+        self._news = news
+        self._metrics = metrics
+        self._events = {kind: metrics.events.labels(kind) for kind in KINDS}
+        self._feeds: dict[str, tuple[Feed, asyncio.Task[None]]] = {}
+        self._listed: set[str] = set()  # By their present feed.
+        self._relisted = False
+        self._healthy = False
+        self._switches = {event_key("Namespace", "", name) for name in switch_namespaces(api)}
+        self._switches_on: set[bytes] = set()
+        self._trouble = Trouble("watching the cluster")
+
+    @property
+    def kill_switch(self) -> bool:
+        return bool(self._switches_on)
+
+    def states(self) -> dict[str, KindState]:
+        problems = {kind: feed.problem for kind, (feed, _) in self._feeds.items()}
+        return {kind: KindState(why is None, self._publisher.ledger.tally(kind), why) for kind, why in problems.items()}
+
+    def list_anew(self, kinds: Collection[str]) -> None:
+        for kind in kinds:
+            if kind in self._feeds:
+                self._feeds[kind][1].cancel()
+            feed = Feed(self._api, self._slimmer, kind, self)
+            self._feeds[kind] = feed, self._tasks.create_task(feed.run())
+            self._listed.discard(kind)
+            self._healthy = False
+        self._news()
+
+    async def replace(self, kind: str, snapshot: AsyncIterator[Page]) -> None:
+        self._metrics.lists.labels(kind).inc()
+        absent = set(self._publisher.ledger.keys(kind))
+        async for page in snapshot:
+            for present in page.objects:
+                key = event_key(kind, present.namespace, present.name)
+                absent.discard(key)
+                await self._put(key, present)
+        for key in sorted(absent):
+            await self._put(key, None)
+        self._relisted |= kind in self._listed
+        self._listed.add(kind)
+
+    async def change(self, kind: str, namespace: str, name: str, present: SlimObject | None) -> None:
+        self._events[kind].inc()
+        await self._put(event_key(kind, namespace, name), present)
+
+    def health_changed(self, kind: str, failure: KubeError | None) -> None:
+        if failure:
+            self._trouble.report(failure)
+        healthy = not any(feed.problem for feed, _ in self._feeds.values())
+        if healthy == self._healthy:
+            return
+        self._healthy = healthy
+        self._news()
+        if healthy:
+            self._trouble.over()
+            ledger = self._publisher.ledger
+            logger.info("in step with the cluster", nodes=ledger.tally("Node").count, pods=ledger.tally("Pod").count)
+            if self._relisted:
+                self._relisted = False
+                self._publisher.verify()
+
+    async def _put(self, key: bytes, present: SlimObject | None) -> None:
+        if key in self._switches:
+            self._note_switch(key, isinstance(present, Namespace) and present.paused)
+        value = None if present is None else _encode(present)
+        if value is not None and len(key) + len(value) > MAX_MESSAGE_BYTES:
+            # Calling the kind unhealthy instead would let any tenant stop the whole cluster's repairs.
+            logger.warning("an object is too large for a record, and is left out", key=key.decode(), bytes=len(value))
+            self._metrics.oversized.inc()
+            value = None
+        await self._publisher.put(key, value)
+
+    def _note_switch(self, key: bytes, on: bool) -> None:
+        if on != (key in self._switches_on):
+            self._switches_on ^= {key}
+            self._news()

@@ -1,0 +1,140 @@
+"""The one path by which the informer writes. It keeps hashes, never objects."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from typing import NoReturn
+
+import structlog
+
+from streamer.kafka import cloudevents
+from streamer.kafka.log import Log, LogError, Message
+from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat, Ledger
+from streamer.model.objects import KINDS
+from streamer.roles.informer.metrics import Metrics
+from streamer.roles.informer.survey import Surveyor
+from streamer.roles.retry import Trouble
+
+MAX_QUEUED_BYTES = 1 << 20
+MIN_SURVEY_INTERVAL = 2  # A foreign writer that keeps on can't make us read the topic without a pause.
+
+logger = structlog.get_logger()
+
+
+class Publisher:
+    """Invariant: `ledger` is what the topic will hold once the queue is written, provided nobody else writes to it."""
+
+    def __init__(
+        self, log: Log, topic: str, cluster: str, surveyor: Surveyor, fence: Callable[[], None], metrics: Metrics
+    ) -> None:
+        self.ledger = Ledger()
+        self.problem: str | None = "reading the topic back"  # Why nothing is being written.
+        self._log = log
+        self._topic = topic
+        self._cluster = cluster
+        self._surveyor = surveyor
+        self._fence = fence  # Raises unless we still lead.
+        self._metrics = metrics
+        self._queue: list[Message] = []  # A message stays until it is acknowledged.
+        self._queued_bytes = 0
+        self._surveyed = False
+        self._survey_wanted = False
+        self._has_work = asyncio.Event()
+        self._has_room = asyncio.Event()
+        metrics.queued.set_function(lambda: self._queued_bytes)
+
+    async def put(self, key: bytes, value: bytes | None) -> None:
+        """Publish a value or a tombstone, if that changes anything. Waits while the queue is full."""
+        if self.ledger.record(key, value):
+            self._enqueue(cloudevents.encode_object(self._cluster, key, value))
+            while self._queued_bytes > MAX_QUEUED_BYTES:
+                self._has_room.clear()
+                await self._has_room.wait()
+
+    def vouch(self, heartbeat: Heartbeat) -> None:
+        """The caller has not awaited since it took the tallies from `ledger`."""
+        if self.problem is None:
+            self._enqueue(cloudevents.encode_heartbeat(self._cluster, heartbeat))
+
+    def verify(self) -> None:
+        """Read the topic back soon, though nothing seems amiss."""
+        self._survey_wanted = True
+        self._has_work.set()
+
+    async def run(self, surveyed: Callable[[Collection[str]], None]) -> NoReturn:
+        """After each read-back, `surveyed` gets the kinds that have to be listed anew: at first, all of them."""
+        trouble = Trouble("publishing")
+        loop = asyncio.get_running_loop()
+        while True:
+            try:
+                found = await self._surveyor.survey()
+                next_survey = loop.time() + MIN_SURVEY_INTERVAL
+                self.problem, self._survey_wanted = None, False
+                surveyed(self._start_from(found.ledger))
+                await self._write_from(found.end, trouble)
+                self.problem = "reading the topic back"
+                await asyncio.sleep(next_survey - loop.time())
+            except LogError as error:
+                self.problem = str(error)
+                await trouble.wait(error)
+
+    def _start_from(self, found: Ledger) -> Collection[str]:
+        """Queue all that is known to be missing from the topic, and return the kinds that still differ."""
+        wanted, unsent = self.ledger, self._queue
+        self.ledger, self._queue, self._queued_bytes = found, [], 0
+        for message in unsent:  # A heartbeat among them vouches for what may no longer precede it.
+            if message.key != HEARTBEAT_KEY and found.record(message.key, message.value):
+                self._enqueue(message)
+        self._has_room.set()
+
+        if self._surveyed:
+            known = set(wanted.keys())
+            strays = [key for key in found.keys() if key not in known]  # noqa: SIM118 - a Ledger is no dict
+        else:
+            carried = tuple(f"{kind}/".encode() for kind in KINDS)
+            strays = [key for key in found.keys() if not key.startswith(carried)]  # noqa: SIM118
+        for key in strays:
+            found.record(key, None)
+            self._enqueue(cloudevents.encode_object(self._cluster, key, None))
+
+        if not self._surveyed:
+            self._surveyed = True
+            return KINDS
+        damaged = [kind for kind in KINDS if found.tally(kind) != wanted.tally(kind)]
+        if strays or damaged:
+            self._metrics.repairs.inc()
+            logger.warning(
+                "the events topic differs from what was written; repairing", strays=len(strays), kinds=damaged
+            )
+        return damaged
+
+    async def _write_from(self, offset: int, trouble: Trouble) -> None:
+        """Until the topic has to be read back."""
+        while self._queue or not self._survey_wanted:
+            if not self._queue:
+                self._has_work.clear()
+                await self._has_work.wait()
+                continue
+            batch = self._queue.copy()
+            self._fence()
+            offsets = await self._log.write(self._topic, batch)
+            trouble.over()
+            self._acknowledge(batch)
+            if offsets != list(range(offset, offset + len(batch))):
+                logger.warning("somebody else wrote to the events topic, or it was recreated", topic=self._topic)
+                return
+            offset += len(batch)
+            if self._survey_wanted:
+                return
+
+    def _enqueue(self, message: Message) -> None:
+        self._queue.append(message)
+        self._queued_bytes += message.size
+        self._has_work.set()
+
+    def _acknowledge(self, batch: list[Message]) -> None:
+        del self._queue[: len(batch)]
+        self._queued_bytes -= sum(message.size for message in batch)
+        self._has_room.set()
+        self._metrics.published.inc(len(batch))
+        if any(message.key == HEARTBEAT_KEY for message in batch):
+            self._metrics.heartbeat_time.set_to_current_time()
