@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test test-quick lint
+.PHONY: install test test-quick lint differential
 
 install: $(INSTALLED)
 
@@ -24,3 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Our feasible nodes against the real kube-scheduler's, on random clusters.
+differential: $(INSTALLED)
+	$(BIN)/python -m tests.differential --verdicts 10000 $(ARGS)

@@ -1,0 +1,1 @@
+"""`streamer explain` against the real kube-scheduler, on random clusters."""

@@ -1,0 +1,44 @@
+"""The short run. `make differential` is the long one."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.differential.comparison import disagreements, record
+from tests.differential.scheduler import real_scheduler
+from tests.random_clusters import FEATURES, random_cluster
+
+pytestmark = pytest.mark.stack
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    with real_scheduler() as scheduler:
+        yield scheduler
+
+
+def seeds_that_cover_every_feature():
+    features = {seed: set().union(*random_cluster(seed).features.values()) for seed in range(200)}
+    missing = set(FEATURES)
+    while missing:
+        best = max(features, key=lambda seed: len(features[seed] & missing))
+        assert features[best] & missing, f"no cluster has {missing}"
+        missing -= features[best]
+        yield best
+
+
+def test_explain_names_the_same_feasible_nodes_as_the_scheduler(scheduler):
+    seeds = list(seeds_that_cover_every_feature())
+
+    with ThreadPoolExecutor(1) as comparer:
+        found = comparer.map(disagreements, (record(scheduler, seed) for seed in seeds))
+
+    assert {seed: pods for seed, pods in zip(seeds, found, strict=True) if pods} == {}
+
+
+def test_a_different_verdict_is_noticed(scheduler):
+    recording = record(scheduler, seed=0)
+    pod = next(pod for pod, nodes in recording["feasible"].items() if nodes)
+    recording["feasible"][pod].pop()
+
+    assert list(disagreements(recording)) == [pod]
