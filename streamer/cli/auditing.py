@@ -1,0 +1,74 @@
+"""What `check` and `explain` share: one look at a cluster, from files or live."""
+
+import gc
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import click
+import msgspec
+
+from streamer.cli.terminal import counted, progress, warn
+from streamer.engine.audit import Audit
+from streamer.kube.dumps import COMPLETE_DUMP_COMMAND, read_dump
+from streamer.kube.slimming import Slimmer
+from streamer.model.errors import StreamerError
+from streamer.model.objects import Node, SlimObject
+from streamer.settings.schema import Settings
+
+DEFAULT_CLUSTER = "default"
+
+
+class Loaded(NamedTuple):
+    audit: Audit
+    objects: list[SlimObject]
+
+
+def load(files: Sequence[str], settings: Settings) -> Loaded:
+    gc.disable()  # Nearly all that is made lives until the exit, so collections would only rescan it.
+    click.get_current_context().call_on_close(_resume_collecting)
+    with progress("Reading") as say:
+        objects = _from_files(files, settings, say) if files else _from_cluster(settings, say)
+        say(f"Indexing {len(objects):,} objects")
+        return Loaded(Audit(settings.cluster or DEFAULT_CLUSTER, settings, objects, time.time()), objects)
+
+
+def print_json(answer: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(answer), indent=2) + b"\n")
+
+
+def _resume_collecting() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def _from_files(files: Sequence[str], settings: Settings, say: Callable[[str], None]) -> list[SlimObject]:
+    dump = read_dump(files, Slimmer(settings.informer.features), warn, lambda count: say(f"Read {count:,} objects"))
+    if not _has_nodes(dump.objects):
+        named = ", ".join("stdin" if name == "-" else name for name in files)
+        raise StreamerError(f"no nodes in {named}, so nothing can be judged; a complete dump: {COMPLETE_DUMP_COMMAND}")
+    if lacking := dump.lacking():
+        warn(f"the input has no {', '.join(lacking)}; if the cluster has any, the answer may differ from the real one")
+        warn(f"a complete dump: {COMPLETE_DUMP_COMMAND}")
+    return dump.objects
+
+
+def _from_cluster(settings: Settings, say: Callable[[str], None]) -> list[SlimObject]:
+    import asyncio
+
+    from streamer.kube.listing import list_cluster
+    from streamer.roles.logs import set_up_logs
+
+    set_up_logs(settings.log_level)
+    slimmer = Slimmer(settings.informer.features)
+    listing = asyncio.run(list_cluster(settings, slimmer, lambda kind, count: say(f"Read {counted(count, kind)}")))
+    if not _has_nodes(listing.objects):
+        raise StreamerError("the cluster has no nodes, so nothing can be judged")
+    for kind, cause in listing.unread.items():
+        warn(f"no {kind} was read, so the answer may differ from the real one: {cause}")
+    return listing.objects
+
+
+def _has_nodes(objects: list[SlimObject]) -> bool:
+    return any(type(each) is Node for each in objects)

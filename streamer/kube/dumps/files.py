@@ -1,0 +1,108 @@
+"""From the names on a command line to UTF-8 text."""
+
+import gzip
+import io
+import json
+import os
+import re
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from streamer.model.errors import StreamerError
+
+MAX_FILE_BYTES = 8 << 30  # Unpacked. kubectl's JSON for 5,000 nodes and 150,000 pods is 2 to 3 GiB.
+MAX_GZIP_RATIO = 500  # Dumps shrink 10 to 200 times; a bomb, a thousand times.
+
+_RATIO_APPLIES_FROM = 32 << 20
+_CHUNK = 4 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
+_DUMP_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml")
+_DUMP_START = re.compile(rb"(?:\s|#.*|---)*+(?:(?:- )?(?:apiVersion|kind|items|metadata):|(?:\[\s*)?\{)")
+
+Warn = Callable[[str], None]
+
+
+class InputError(StreamerError):
+    def __init__(self, file: str, place: str | None, problem: str) -> None:
+        super().__init__(f"{file}, {place}: {problem}" if place else f"{file}: {problem}")
+
+
+class Source(NamedTuple):
+    name: str
+    text: bytes  # UTF-8, with no byte order mark.
+
+
+def read_sources(names: Iterable[str], warn: Warn) -> Iterator[Source]:
+    """Each file, each folder's files and, for `-`, stdin; one at a time, since each may be large."""
+    for name in dict.fromkeys(names):
+        if name != "-" and os.path.isdir(name):
+            yield from _read_folder(name, warn)
+        else:
+            yield _read(name)
+
+
+def _read_folder(folder: str, warn: Warn) -> Iterator[Source]:
+    skipped = []
+    for path in _visible_files(folder):
+        source = _read(str(path))
+        if path.name.lower().removesuffix(".gz").endswith(_DUMP_SUFFIXES) or _DUMP_START.match(source.text):
+            yield source
+        else:
+            skipped.append(source.name)
+    if skipped:
+        more = f" and {len(skipped) - 3} more" if len(skipped) > 3 else ""
+        warn(f"skipped {', '.join(skipped[:3])}{more}: not Kubernetes JSON or YAML")
+
+
+def _visible_files(folder: str) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(error.filename, None, error.strerror or str(error))
+
+    seen = set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        seen.add(os.path.realpath(parent))
+        visible = (name for name in sorted(folders) if not name.startswith("."))
+        folders[:] = [name for name in visible if os.path.realpath(os.path.join(parent, name)) not in seen]
+        paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+        yield from (path for path in paths if path.is_file() or not path.exists())  # A broken link is an error.
+
+
+def _read(path: str) -> Source:
+    name = "stdin" if path == "-" else path
+    try:
+        data = _drain(name, sys.stdin.buffer) if path == "-" else _read_file(path)
+        if data.startswith(_GZIP_MAGIC):
+            data = _drain(name, gzip.GzipFile(fileobj=io.BytesIO(data)), packed_size=len(data))
+        encoding = json.detect_encoding(data)
+        return Source(name, data if encoding == "utf-8" else data.decode(encoding).encode())
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(name, None, f"the gzip data is cut short or damaged ({error})") from None
+    except UnicodeDecodeError as error:
+        raise InputError(name, f"byte {error.start}", f"not valid {error.encoding} text: {error.reason}") from None
+    except OSError as error:
+        raise InputError(name, None, error.strerror or str(error)) from None
+
+
+def _read_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        _check_size(path, size)
+        return file.read() if size else _drain(path, file)  # A pipe has no size.
+
+
+def _drain(name: str, stream: BinaryIO | gzip.GzipFile, packed_size: int | None = None) -> bytes:
+    whole = io.BytesIO()
+    while chunk := stream.read(_CHUNK):
+        whole.write(chunk)
+        _check_size(name, whole.tell())
+        if packed_size and whole.tell() > max(_RATIO_APPLIES_FROM, MAX_GZIP_RATIO * packed_size):
+            raise InputError(name, None, f"unpacks to over {MAX_GZIP_RATIO} times its size, which is the limit")
+    return whole.getvalue()
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise InputError(name, None, f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB for one file")

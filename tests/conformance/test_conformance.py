@@ -1,0 +1,54 @@
+"""`check` and `explain` against recorded right answers.
+
+cases/ holds small clusters whose answers are model-labelled. verdicts/ holds random clusters as a real API server
+printed them, with kube-scheduler 1.34.3's own feasible nodes.
+"""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.cli.invoking import answer
+
+HERE = Path(__file__).parent
+LIFTED = ("LastReplica", "PersistentVolume", "RollingOut")  # The cases are about placement, and small.
+NEVER_EVICT = ("IneffectiveSpread", "Unplaceable")
+FIELDS = {
+    "violations": "id cluster rule state namespace workload pods podCount message blocked blockedDetail since",
+    "evictions": "id cluster rule violation workload pod uid node target message issued expires",
+}
+
+
+@pytest.mark.parametrize("folder", sorted((HERE / "cases").iterdir()), ids=lambda folder: folder.name)
+def test_case(folder):
+    want = json.loads((folder / "expect.json").read_text())
+    flags = [f"--rule={rule}" for rule in want["rules"]]
+    flags += [f"--mode={rule}=evict" for rule in want["rules"] if rule not in NEVER_EVICT]
+    flags += [f"--unprotect={name}" for name in LIFTED]
+
+    got = answer("check", folder / "cluster.yaml", *flags, exit_code=1 if want["violated"] else 0)
+
+    for kind, fields in FIELDS.items():
+        assert all(record.keys() >= set(fields.split()) for record in got[kind])
+    assert {violation["rule"] for violation in got["violations"]} == set(want["violated"])
+    evicted = [eviction["pod"] for eviction in got["evictions"]]
+    assert len(evicted) == len(set(evicted)) == want["evictions"]
+    assert set(evicted) <= set(want["among"])
+    assert evicted or all(violation["blocked"] for violation in got["violations"])
+    for key, values in want.get("needs", {}).items():
+        assert all(sorted(violation["needs"]["labels"][key]) == values for violation in got["violations"])
+
+
+@pytest.mark.parametrize("file", sorted((HERE / "verdicts").iterdir()), ids=lambda file: file.name)
+def test_verdicts(file):
+    record = json.loads(gzip.decompress(file.read_bytes()))
+    nodes = {item["metadata"]["name"] for item in record["cluster"]["items"] if item["kind"] == "Node"}
+    pods = [f"--pod={pod}" for pod in record["feasible"]]
+
+    got = answer("explain", "-", *pods, exit_code=0, stdin=json.dumps(record["cluster"]))["pods"]
+
+    assert {pod: sorted(verdict["feasible"]) for pod, verdict in got.items()} == record["feasible"]
+    for verdict in got.values():
+        assert {node for node, filters in verdict["refused"].items() if filters} == nodes - set(verdict["feasible"])
