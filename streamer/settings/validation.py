@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from streamer.settings.convert import Special, convert, fields_of, to_fields, to_list, to_mapping, to_struct, to_text
 from streamer.settings.given import Given, unknown
+from streamer.settings.roles import Ceilings
 from streamer.settings.schema import PROTECTIONS, Limits, Match, RuleSettings, Scope, Settings, Timings, Window
 from streamer.settings.values import Duration, check_brokers, check_cluster_name, format_duration, parse_listen, quoted
 from streamer.settings.windows import check_cron, check_time_zone
@@ -45,6 +46,7 @@ def to_settings(document: Given, rules: Rules) -> Settings:
         (Window, "cron"): partial(_checked, check_cron),
         (Window, "time_zone"): partial(_checked, check_time_zone),
         (Window, "duration"): _positive,
+        (Ceilings, "window"): _positive,
     }
     return to_struct(document, Settings, special)
 
