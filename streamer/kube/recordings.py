@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from msgspec import field
+from msgspec import Raw, field
 
 from streamer.kube.dumps.cluster import version_number
 from streamer.kube.dumps.documents import CutShort, Document, documents, header_of, is_list, objects
@@ -75,7 +75,10 @@ def _read_file(source: Source, slimmer: Slimmer, warn: Warn) -> Recording:
 def _events(document: Document) -> Iterator[tuple[str, str, bytes, int | None]]:
     """The type, kind and object of each event that matters. A list, as of a dump, adds each of its items."""
     header = document.header
-    if is_list(header):
+    if header.items and header_of(document, header.items[0], 0).object:  # An array of events, as `jq -s` makes.
+        for item in header.items:
+            yield from _events(_part(document, item))
+    elif is_list(header):
         for kind, raw, index in objects(document):
             yield "ADDED", kind, raw, index
     elif not isinstance(header.type, str) or not header.object:
@@ -83,9 +86,12 @@ def _events(document: Document) -> Iterator[tuple[str, str, bytes, int | None]]:
     elif header.type in ("BOOKMARK", "ERROR"):
         yield header.type, "", bytes(header.object), None
     else:
-        inner = document._replace(raw=bytes(header.object), header=header_of(document, header.object))
-        for kind, raw, _ in objects(inner):
+        for kind, raw, _ in objects(_part(document, header.object)):
             yield header.type, kind, raw, None
+
+
+def _part(document: Document, raw: Raw) -> Document:
+    return Document(document.source, document.line, bytes(raw), header_of(document, raw))
 
 
 class _Stamps(Shape):

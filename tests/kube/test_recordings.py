@@ -52,6 +52,11 @@ def test_a_dump_serves_as_the_listing(read):
     assert told(read(dump=json.dumps(as_list([node("n1"), pod()]))).listing) == ["ADDED n1", "ADDED web-0"]
 
 
+def test_events_may_be_in_an_array(read):
+    recording = read(slurped=f"[{event('ADDED', node('n1'))}, {event('DELETED', node('n1'))}]")
+    assert (told(recording.listing), told(recording.changes)) == (["ADDED n1"], ["DELETED n1"])
+
+
 def test_bookmarks_errors_and_other_kinds_are_no_changes(read, warnings):
     text = (
         event("ADDED", {"kind": "Lease", "metadata": {"name": "l"}})

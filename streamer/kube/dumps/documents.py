@@ -15,6 +15,8 @@ MAX_DEPTH = 200  # JSON is refused only where the parser's stack ends, which is 
 TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 _MAX_NESTED_LISTS = 8
+_KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
+_KINDS_BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
 _JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*(?:["}]|$)')
 _BETWEEN_DOCUMENTS = re.compile(rb"(?:\s|---|\xef\xbb\xbf)*+")
 # msgspec gives the position of a fault only in its message, and has no other way to find a document's end.
@@ -113,8 +115,8 @@ def carried_kind(document: Document, header: Header, index: int | None) -> str |
     kind = header.kind
     if kind in KINDS:
         # Longhorn has a Node and Knative a Service, in groups of their own.
-        version = header.api_version or ""
-        return kind if "." not in version or version.partition("/")[0] == RESOURCES[kind].group else None
+        group = (header.api_version or "").rpartition("/")[0]
+        return kind if "." not in group or group == RESOURCES[kind].group else None
     if problem := _why_no_object(header):
         raise document.error(problem, index)
     return None
@@ -129,6 +131,10 @@ def _why_no_object(header: Header) -> str | None:
         return "no `kind`: this is not a Kubernetes object, or it is cut short"
     if header.kind == "List" or (header.kind.endswith("List") and item_kind(header) in KINDS):
         return "a list with no `items`: the dump is cut short"
+    if not _KIND.fullmatch(header.kind):
+        return f"{header.kind[:40]!r} is no kind: a kind is one word, such as Pod"
+    if header.kind.lower() in _KINDS_BY_LOWER_CASE:
+        return f"the kind {header.kind} is spelt {_KINDS_BY_LOWER_CASE[header.kind.lower()]}"
     if header.api_version in (None, "v1", "meta.k8s.io/v1"):
         if header.kind == "Status":
             return "this is an error from the API server (`kind: Status`), not a dump"

@@ -75,7 +75,8 @@ def _read(path: str) -> Source:
     try:
         data = _drain(name, sys.stdin.buffer) if path == "-" else _read_file(path)
         if data.startswith(_GZIP_MAGIC):
-            data = _drain(name, gzip.GzipFile(fileobj=io.BytesIO(data)), packed_size=len(data))
+            packed = io.BytesIO(data)
+            data = _drain(name, gzip.GzipFile(fileobj=packed), packed)
         encoding = json.detect_encoding(data)
         return Source(name, data if encoding == "utf-8" else data.decode(encoding).encode())
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
@@ -93,12 +94,12 @@ def _read_file(path: str) -> bytes:
         return file.read() if size else _drain(path, file)  # A pipe has no size.
 
 
-def _drain(name: str, stream: BinaryIO | gzip.GzipFile, packed_size: int | None = None) -> bytes:
+def _drain(name: str, stream: BinaryIO | gzip.GzipFile, packed: BinaryIO | None = None) -> bytes:
     whole = io.BytesIO()
     while chunk := stream.read(_CHUNK):
         whole.write(chunk)
         _check_size(name, whole.tell())
-        if packed_size and whole.tell() > max(_RATIO_APPLIES_FROM, MAX_GZIP_RATIO * packed_size):
+        if packed and whole.tell() > max(_RATIO_APPLIES_FROM, MAX_GZIP_RATIO * packed.tell()):
             raise InputError(name, None, f"unpacks to over {MAX_GZIP_RATIO} times its size, which is the limit")
     return whole.getvalue()
 

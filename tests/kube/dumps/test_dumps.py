@@ -118,6 +118,8 @@ BAD_FILES = {
     "table": ("NAME   READY\nweb-0  1/1\n", "line 1: not a Kubernetes object"),
     "binary": (b"\x89PNG\r\n\x1a\n\0", "line 1: not YAML or JSON text"),
     "other json": ('{"name": "package"}', "line 1: no `kind`"),
+    "miscased kind": (NODE_YAML.lower(), "the kind node is spelt Node"),
+    "mistyped kind": (NODE_YAML.replace("Node", "Node."), "'Node.' is no kind"),
     "api error": ('{"kind": "Status", "apiVersion": "v1", "code": 403}', "error from the API server"),
     "recording": (json.dumps({"type": "ADDED", "object": node("n1")}), "streamer run --replay"),
     "bad json item": (

@@ -1,0 +1,44 @@
+import pytest
+
+from streamer.model.errors import StreamerError
+from tests.api_objects import HOST, ZONE, crowded_cluster, node, pod, spread
+from tests.cli.invoking import answer, streamer
+from tests.kube.dumps.forms import pretty
+
+
+def shown(items):
+    done = streamer("explain", "-", "--pod=shop/web-0", stdin=pretty(items))
+    assert done.exit_code == 0
+    return [" ".join(line.split()) for line in done.stdout.splitlines()]
+
+
+def test_json_gives_each_nodes_verdict():
+    got = answer("explain", "-", "--pod=shop/web-0", "--pod=shop/web-2", exit_code=0, stdin=pretty(crowded_cluster()))[
+        "pods"
+    ]
+    assert (got["shop/web-0"]["feasible"], sorted(got["shop/web-0"]["refused"])) == (["n3"], ["n1", "n2"])
+    assert got["shop/web-2"]["feasible"] == ["n2", "n3"]
+
+
+def test_counts_are_drawn_as_bars():
+    nodes = [node(f"n{n}", {ZONE: f"z{n}"}) for n in (1, 2, 3)]
+    pods = [pod(f"web-{n}", on, topologySpreadConstraints=spread("web")) for n, on in enumerate(["n1"] * 3 + ["n2"])]
+    lines = shown(nodes + pods)
+    first = lines.index("z1 3 ███ <- this pod's domain")
+    assert lines[first + 1 : first + 3] == ["z2 1 █", "z3 0"]
+    assert "1 of 3 nodes would take its replacement." in lines
+
+
+def test_five_thousand_nodes_fit_a_screen():
+    nodes = [node(f"n{n}", unschedulable=n % 5 == 0) for n in range(1, 5001)]
+    lines = shown(nodes + [pod(f"web-{n}", topologySpreadConstraints=spread("web", HOST)) for n in range(3)])
+    assert len(lines) <= 30
+    assert "feasible 3,999 n2, n3, n4, n6 and 3,995 more" in lines
+
+
+def test_a_pod_must_exist_and_be_named_in_full():
+    text = pretty(crowded_cluster())
+    with pytest.raises(StreamerError, match="shop/web-9"):
+        streamer("explain", "-", "--pod=shop/web-9", stdin=text)
+    done = streamer("explain", "-", "--pod=web-0", stdin=text)
+    assert done.exit_code == 2 and "NAMESPACE/NAME" in done.stderr
