@@ -1,0 +1,148 @@
+"""The whole role on the in-memory log and a scripted API server, under fake time."""
+
+import asyncio
+import json
+
+import pytest
+
+from streamer.kafka.log import Message
+from streamer.kafka.memory import MemoryLog
+from streamer.kafka.topics import Topic
+from streamer.kube.api import ApiError, KubeError
+from streamer.model.records import moment
+from streamer.roles.evictor import run_evictor
+from streamer.roles.runtime import Runtime
+from streamer.settings.roles import Ceilings, EvictorSettings
+from streamer.settings.schema import Settings
+from tests.kube.scripted import ScriptedApi, clock, running
+from tests.roles.evictor.commands import COMMANDS, RESULTS, command
+
+pytestmark = pytest.mark.looptime
+
+
+class World:
+    def __init__(self):
+        self.log, self.api = MemoryLog(clock), ScriptedApi()
+
+    def evictor(self, **ceilings):
+        settings = Settings(cluster="Prod_1", evictor=EvictorSettings(ceilings=Ceilings(**ceilings)))
+        return running(run_evictor(Runtime(settings), self.log, self.api, execute=True, clock=clock))
+
+    async def order(self, name, namespace="shop", **fields):
+        """Make a pod on a node of its own, and order its eviction under the pod's name."""
+        pod = self.api.put("Pod", name, namespace, spec={"nodeName": f"node-of-{name}"})
+        order = command(pod, now=moment(clock()), id=name, **fields)
+        await self.log.ensure(Topic(COMMANDS, compacted=False))
+        await self.log.write(COMMANDS, [Message(b"pod", json.dumps(order).encode())])
+
+    async def results_after(self, seconds):
+        await asyncio.sleep(seconds)
+        results = [json.loads(entry.value) for entry in self.log.partitions[RESULTS].entries]
+        assert len({result["eviction"] for result in results}) == len(results)
+        return {result["eviction"]: result["reason"] or result["outcome"] for result in results}
+
+    def evictions(self):
+        return [call.name for call in self.api.calls if call.subresource == "eviction"]
+
+
+def stall(matches, seconds=3600):
+    async def hook(call):
+        if matches(call):
+            await asyncio.sleep(seconds)
+
+    return hook
+
+
+async def test_a_slow_command_holds_up_no_other_and_is_not_carried_out_late():
+    world = World()
+    world.api.before = stall(lambda call: call.name == "slow", 130)
+    async with world.evictor():
+        await world.order("slow")
+        await world.order("quick")
+        assert await world.results_after(2) == {"quick": "Evicted"}
+        assert await world.results_after(140) == {"quick": "Evicted", "slow": "Expired"}
+    assert world.evictions() == ["quick"]
+
+
+async def test_the_expiry_is_checked_again_after_the_lease_is_written():
+    world = World()
+    async with world.evictor():
+        await asyncio.sleep(1)
+        world.api.before = stall(lambda call: call.verb == "update", 2)
+        await world.order("web", lifetime=1)
+        assert await world.results_after(5) == {"web": "Expired"}
+    assert world.evictions() == []
+
+
+@pytest.mark.parametrize(("when", "calls"), [("before", 2), ("after", 1)])
+async def test_an_evictor_that_dies_in_mid_eviction_leaves_one_eviction_and_one_result(when, calls):
+    world = World()
+    setattr(world.api, when, stall(lambda call: call.subresource))
+    async with world.evictor(per_cluster=1):
+        await world.order("web")
+        assert await world.results_after(2) == {}
+    setattr(world.api, when, None)
+    async with world.evictor(per_cluster=1):
+        assert await world.results_after(20) == {"web": "Evicted"}
+    assert len(world.evictions()) == calls
+
+
+async def test_an_evictor_that_was_replaced_unawares_evicts_nothing():
+    world = World()
+    async with world.evictor():
+        await asyncio.sleep(1)
+        ((_, namespace, name),) = (key for key in world.api.objects if key[0] == "Lease")
+        world.api.put("Lease", name, namespace, spec={"holderIdentity": "successor", "leaseDurationSeconds": 15})
+        await world.order("web")
+        assert await world.results_after(10) == {}
+    assert world.evictions() == []
+
+
+async def test_nothing_is_evicted_while_the_kill_switch_cannot_be_read():
+    async def fail(call):
+        if call.kind == "Namespace":
+            raise KubeError("no answer")
+
+    world = World()
+    world.api.before = fail
+    async with world.evictor():
+        await world.order("brief", lifetime=10)
+        await world.order("patient")
+        assert await world.results_after(30) == {"brief": "Expired"}
+        world.api.before = None
+        assert await world.results_after(10) == {"brief": "Expired", "patient": "Evicted"}
+
+
+async def test_a_flood_is_held_to_the_ceilings_for_their_window_and_refusals_cost_nothing():
+    async def refuse(call):
+        if call.subresource:
+            raise ApiError(call, 429)
+
+    world = World()
+    async with world.evictor(per_cluster=5, per_namespace=3):
+        world.api.before = refuse
+        await world.order("throttled", "a")
+        assert await world.results_after(1) == {"throttled": "Throttled"}
+        world.api.before = None
+        for namespace in "ab":
+            for number in range(150):
+                await world.order(f"{namespace}{number}", namespace)
+        results = await world.results_after(590)
+        assert len(results) == 301
+        assert sorted(name[0] for name, outcome in results.items() if outcome == "Evicted") == list("aaabb")
+        await world.order("early", "c")
+        await asyncio.sleep(20)
+        await world.order("late", "c")
+        assert (await world.results_after(1)).items() >= {"early": "Ceiling", "late": "Evicted"}.items()
+
+
+async def test_deleted_topics_are_made_again():
+    world = World()
+    async with world.evictor():
+        await world.order("one")
+        await asyncio.sleep(2)
+        await world.log.delete(COMMANDS)
+        await world.log.delete(RESULTS)
+        await asyncio.sleep(5)
+        await world.order("two")
+        assert await world.results_after(5) == {"two": "Evicted"}
