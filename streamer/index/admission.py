@@ -1,0 +1,125 @@
+"""The nodes that a pod's demands on the node itself admit. Groups with the same demands share one answer."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from streamer.index.nodes import Host, Nodes, union
+from streamer.index.watched import Watched
+from streamer.model.labels import Selector, parse_int64
+from streamer.model.objects import Taint
+from streamer.model.pod import NodeTerm, PodSpec, Toleration
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+_CANONICAL_DECIMAL = re.compile(r"0|-?[1-9][0-9]*")
+_COMPARISONS = ("Gt", "Lt")
+
+
+def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
+    return any(
+        toleration.effect in ("", taint.effect) and toleration.key in ("", taint.key) and _accepts(toleration, taint)
+        for toleration in tolerations
+    )
+
+
+def _accepts(toleration: Toleration, taint: Taint) -> bool:
+    if toleration.operator not in _COMPARISONS:
+        return toleration.operator == "Exists" or (toleration.operator == "Equal" and toleration.value == taint.value)
+    number, bound = (
+        parse_int64(v) if _CANONICAL_DECIMAL.fullmatch(v) else None for v in (taint.value, toleration.value)
+    )
+    if number is None or bound is None:
+        return False
+    return number > bound if toleration.operator == "Gt" else number < bound
+
+
+class Demands(NamedTuple):
+    selector: Selector = ()
+    affinity: tuple[NodeTerm, ...] | None = None
+    tolerations: tuple[Toleration, ...] | None = None  # None: taints play no part.
+    features: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, spec: PodSpec) -> "Demands":
+        return cls(spec.node_selector, spec.node_affinity, spec.tolerations, spec.features)
+
+
+class Admitted(NamedTuple):
+    by_affinity: int
+    by_taints: int
+    by_plain_taints: int  # As a scheduler reads them that lacks the Gt and Lt operators.
+    by_features: int
+    by_cordon: int
+    to_stay: int  # By affinity, taints and features.
+    to_enter: int  # By the cordon too.
+
+
+class Admission:
+    """Worked out from the label and taint sets, and again on first use after any node has changed."""
+
+    __slots__ = ("__weakref__", "_admitted", "_demands", "_nodes", "_version")
+
+    def __init__(self, nodes: Nodes, demands: Demands) -> None:
+        self._nodes, self._demands = nodes, demands
+        self._version, self._admitted = nodes.version, self._work_out()
+
+    @property
+    def nodes(self) -> Admitted:
+        if self._version != self._nodes.version:
+            self._version, self._admitted = self._nodes.version, self._work_out()
+        return self._admitted
+
+    def _work_out(self) -> Admitted:
+        nodes, demands = self._nodes, self._demands
+        by_affinity = nodes.matching(demands.selector) & nodes.matching_any(demands.affinity)
+        by_taints = by_plain_taints = by_cordon = by_features = nodes.all
+        if demands.tolerations is not None:
+            by_taints = by_plain_taints = self._tolerated(demands.tolerations)
+            plain = [toleration for toleration in demands.tolerations if toleration.operator not in _COMPARISONS]
+            if len(plain) < len(demands.tolerations):
+                by_plain_taints = self._tolerated(plain)
+            if nodes.cordoned and not tolerates(demands.tolerations, _CORDON):
+                by_cordon &= ~nodes.cordoned
+        for feature in demands.features:
+            by_features &= nodes.declaring.get(feature, 0)
+        to_stay = by_affinity & by_taints & by_features
+        return Admitted(by_affinity, by_taints, by_plain_taints, by_features, by_cordon, to_stay, to_stay & by_cordon)
+
+    def _tolerated(self, tolerations: Iterable[Toleration]) -> int:
+        return self._nodes.all & ~union(
+            nodes
+            for taint, nodes in self._nodes.tainted.items()
+            if taint.effect in ("NoSchedule", "NoExecute") and not tolerates(tolerations, taint)
+        )
+
+
+class Domains(Watched):
+    """The nodes that are eligible for a spread constraint, and how many domains of its key they form."""
+
+    __slots__ = ("__weakref__", "_admission", "_by_value", "eligible", "key", "size")
+
+    def __init__(self, nodes: Nodes, key: str, demands: Demands) -> None:
+        super().__init__()
+        self.key = key
+        self._admission = Admission(nodes, demands)
+        self._by_value = nodes.domains(key)
+        self.eligible = self._admission.nodes.to_stay
+        self.size = len(self.values())
+
+    def values(self) -> list[str]:
+        return [value for value, nodes in self._by_value.items() if nodes & self.eligible]
+
+    def update(self, host: Host, sign: int) -> str | None:
+        """Take in a node that has just entered, or let go of one that is about to leave.
+
+        Returns the domain that appears or vanishes with it.
+        """
+        if not host.within(self._admission.nodes.to_stay if sign > 0 else self.eligible):
+            return None
+        value = host.labels[self.key]
+        others = self._by_value[value] & self.eligible & ~host.bit
+        self.eligible ^= host.bit
+        if others:
+            return None
+        self.size += sign
+        return value

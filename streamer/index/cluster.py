@@ -1,0 +1,248 @@
+"""One cluster's state.
+
+Invariant: after any sequence of changes, in any order across objects, every count equals a recount from scratch, and
+`dirty` holds every group whose verdict may have changed. Whatever a count depends on (a node's labels, a namespace's)
+changes only between counting the pods concerned out and counting them in again.
+"""
+
+from collections.abc import Iterable
+
+from streamer.index.constraints import Constraints, counted
+from streamer.index.counters import bump
+from streamer.index.groups import Group, Member, Workload, is_active, occupies_node
+from streamer.index.nodes import Host, Nodes
+from streamer.index.roster import Roster, selected_keys
+from streamer.index.spaces import Space
+from streamer.index.watched import Watched
+from streamer.model.objects import KINDS, Namespace, Node, Slim, SlimObject, VolumeAttachment
+from streamer.model.pod import Pod
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.nodes = Nodes()
+        self.unscoped = Space("")
+        self.spaces: dict[str, Space] = {}
+        self.constraints = Constraints(self.nodes, self.spaces)
+        self.roster = Roster(self.constraints)
+        self.nominated: dict[str, set[Member]] = {}  # Unbound pods, by the node that they wait for.
+        self.attachments: dict[str, dict[str, VolumeAttachment]] = {}  # By node, then name.
+        self.terminating: set[Member] = set()  # On a known node.
+        self.pod_count = 0
+        self.version = 0  # Rises with each observed change, and never in a simulation.
+        self.dirty: set[Group] = set()
+        self.any_node = Watched()  # A node came or went, or its labels, taints, cordon or features changed.
+        self.anything = Watched()  # Too broad to fire on each event: the engine visits its watchers on a tick.
+
+    def put(self, item: SlimObject) -> None:
+        self.version += 1
+        if isinstance(item, Pod):
+            self._put_pod(item)
+        else:
+            self._set(type(item), item.namespace, item.name, item)
+
+    def remove(self, kind: str, namespace: str, name: str) -> None:
+        self.version += 1
+        sort = KINDS[kind]
+        if issubclass(sort, Slim):
+            self._set(sort, namespace, name, None)
+        elif (member := self.pod(namespace, name)) is not None:
+            del member.group.space.pods[name]
+            self.pod_count -= 1
+            self._retire(member)
+            self._forget_if_idle(member.group.space)
+
+    def pod(self, namespace: str, name: str) -> Member | None:
+        space = self.spaces.get(namespace)
+        return space.pods.get(name) if space else None
+
+    def workload(self, namespace: str, name: str) -> Workload | None:
+        space = self.spaces.get(namespace)
+        return space.workloads.get(name) if space else None
+
+    def groups(self) -> list[Group]:
+        return [group for space in self.spaces.values() for group in space.groups]
+
+    def distinguish(self, keys: Iterable[str]) -> None:
+        """Make sure that pods which differ in one of these labels are in different groups."""
+        newly_telling = self.roster.ignored_labels.intersection(keys)
+        if newly_telling:
+            self.roster.ignored_labels -= newly_telling
+            for member in [member for space in self.spaces.values() for member in space.pods.values()]:
+                if not newly_telling.isdisjoint(member.pod.labels):
+                    self._replace(member.group.space, self.enrol(member.pod))
+
+    def enrol(self, pod: Pod) -> Member:
+        space = self._space(pod.namespace)
+        group = self.roster.find(space, pod)
+        if group is None:
+            self.distinguish(selected_keys(pod.spec))
+            group = self.roster.find(space, pod) or self.roster.create(space, pod)
+        return self.roster.enrol(pod, group)
+
+    def attach(self, member: Member, sign: int) -> None:
+        """Put an enrolled pod into the state (+1) or take it out (-1). Events and simulations both come this way."""
+        pod, group = member.pod, member.group
+        self.dirty.add(group)
+        if sign > 0:
+            group.members.add(member)
+        else:
+            group.members.remove(member)
+        if pod.node is None:
+            if is_active(pod):
+                self._wait(member, sign)
+        elif occupies_node(pod):
+            if sign > 0:
+                host = member.host = self.nodes.host(pod.node)
+                pod.node = host.name
+                host.members.append(member)
+            else:
+                host = member.host
+                host.members.remove(member)
+            host.charge(pod.spec.requests if pod.held is None else pod.held, pod.spec.assumed, sign)
+            if host.known:
+                self._count(member, sign)
+            else:
+                self.nodes.forget_if_idle(host)
+
+    def _wait(self, member: Member, sign: int) -> None:
+        member.group.unschedulable += sign * member.pod.unschedulable
+        if (node := member.pod.nominated) is not None:
+            self.nominated[node] = self.nominated.get(node, set()) ^ {member}
+            if not self.nominated[node]:
+                del self.nominated[node]
+
+    def _count(self, member: Member, sign: int) -> None:
+        group, host, terminating, dirty = member.group, member.host, member.pod.terminating, self.dirty
+        for counter in group.counted_in:
+            counter.count(host, terminating, sign, dirty)
+        for term in group.readings[-1].anti_affinity:
+            assert term.holders is not None
+            term.holders.count(term, host, terminating, sign, dirty)
+        if terminating:
+            self.terminating ^= {member}
+        else:
+            member.running = sign > 0
+            siblings = group.siblings
+            siblings.running += sign
+            bump(siblings.by_host, host, sign)
+            dirty.update(siblings.groups)
+            if not group.admission.nodes.to_stay >> host.index & 1:
+                group.strays += sign
+
+    def _put_pod(self, pod: Pod) -> None:
+        space = self._space(pod.namespace)
+        old = space.pods.get(pod.name)
+        if old is None or not _alike(old.pod, pod):
+            self._replace(space, self.enrol(pod))
+        elif _placed_alike(old.pod, pod):
+            was = old.pod
+            pod.namespace, pod.name, pod.node = was.namespace, was.name, was.node
+            pod.spec, pod.labels, pod.owner = was.spec, was.labels, was.owner
+            old.pod = pod
+            old.group.siblings.workload.version = self.version
+        else:
+            self._replace(space, self.roster.enrol(pod, old.group))
+
+    def _replace(self, space: Space, member: Member) -> None:
+        old = space.pods.get(member.pod.name)
+        if old is None:
+            self.pod_count += 1
+        else:
+            member.pod.name = old.pod.name
+            self._retire(old)
+        space.pods[member.pod.name] = member
+        self.attach(member, 1)
+        member.group.siblings.workload.version = self.version
+
+    def _retire(self, member: Member) -> None:
+        self.attach(member, -1)
+        member.group.siblings.workload.version = self.version
+        self.roster.dismiss(member)
+
+    def _set(self, kind: type[Slim], namespace: str, name: str, item: Slim | None) -> None:
+        if kind is Node:
+            assert item is None or isinstance(item, Node)
+            self._set_node(self.nodes.host(name), item)
+        elif kind is Namespace:
+            assert item is None or isinstance(item, Namespace)
+            self._set_namespace(self._space(name), item)
+        else:
+            space = self._space(namespace) if namespace else self.unscoped
+            objects = space.objects.setdefault(kind, {})
+            old = objects.pop(name, None)
+            if isinstance(old, VolumeAttachment):
+                del self.attachments[old.node][name]
+                if not self.attachments[old.node]:
+                    del self.attachments[old.node]
+            if item is not None:
+                item.namespace = space.name
+                objects[item.name] = item
+            if isinstance(item, VolumeAttachment):
+                self.attachments.setdefault(item.node, {})[name] = item
+            self._forget_if_idle(space)
+
+    def _set_node(self, host: Host, node: Node | None) -> None:
+        if node is not None and host.known and _filters_alike(host.node, node):
+            node.labels = host.labels
+            host.node = node
+            return
+        every_domains = list(self.constraints.domains.values())
+        vanished: list[str | None] = [None] * len(every_domains)
+        appeared = vanished
+        if host.known:
+            self._count_all(host.members, -1)
+            vanished = [domains.update(host, -1) for domains in every_domains]
+            self.nodes.leave(host)
+        if node is not None:
+            self.nodes.enter(host, node)
+            appeared = [domains.update(host, 1) for domains in every_domains]
+            self._count_all(host.members, 1)
+        for domains, before, after in zip(every_domains, vanished, appeared, strict=True):
+            if before != after:
+                self.dirty |= domains.watchers
+        self.dirty |= self.any_node.watchers
+        self.nodes.forget_if_idle(host)
+
+    def _set_namespace(self, space: Space, namespace: Namespace | None) -> None:
+        labels = space.labels
+        space.namespace = namespace
+        if space.labels != labels:
+            for group in list(space.groups):
+                members = counted(group)
+                self._count_all(members, -1)
+                self.constraints.rematch(group)
+                self._count_all(members, 1)
+                self.dirty.add(group)
+        self._forget_if_idle(space)
+
+    def _count_all(self, members: Iterable[Member], sign: int) -> None:
+        for member in members:
+            self._count(member, sign)
+
+    def _space(self, name: str) -> Space:
+        return self.spaces.get(name) or self.spaces.setdefault(name, Space(name))
+
+    def _forget_if_idle(self, space: Space) -> None:
+        if space.idle and space is not self.unscoped:
+            del self.spaces[space.name]
+
+
+def _alike(old: Pod, new: Pod) -> bool:
+    return old.owner == new.owner and old.labels == new.labels and old.spec == new.spec
+
+
+def _placed_alike(old: Pod, new: Pod) -> bool:
+    """Whether no count and no verdict can differ between the two, as when a pod turns Ready."""
+    return (
+        old.node == new.node
+        and new.node is not None
+        and old.terminating == new.terminating
+        and old.phase == new.phase
+        and old.uid == new.uid
+        and old.held == new.held
+    )
+
+
+def _filters_alike(old: Node, new: Node) -> bool:
+    return (old.labels, old.taints, old.cordoned, old.features) == (new.labels, new.taints, new.cordoned, new.features)

@@ -1,0 +1,196 @@
+"""Joins groups to counters: those that count a group, and those that its own constraints read."""
+
+from collections.abc import Hashable, Iterable, Iterator
+from typing import TypeVar, cast
+from weakref import WeakValueDictionary
+
+from streamer.index.admission import Admission, Demands, Domains
+from streamer.index.counters import Counter, Holders, SpreadCounter, TermCounter
+from streamer.index.groups import NO_TERMS, Group, Member, Reading, occupies_node
+from streamer.index.nodes import Nodes
+from streamer.index.spaces import Space, Target, without
+from streamer.model.labels import Requirement, selector_of
+from streamer.model.pod import PodSpec, Spread
+
+SomeCounter = TypeVar("SomeCounter", bound=Counter)
+
+# Where a counter is filed: a namespace, a label key and a value, each None where the selector leaves it open.
+Anchor = tuple[str | None, str | None, str | None]
+
+
+class Constraints:
+    """Holds one counter for each distinct selector and topology key, for as long as some group reads it."""
+
+    def __init__(self, nodes: Nodes, spaces: dict[str, Space]) -> None:
+        self._nodes = nodes
+        self._spaces = spaces
+        self.counters: dict[Hashable, Counter] = {}
+        self.domains: WeakValueDictionary[tuple[str, Demands], Domains] = WeakValueDictionary()
+        self.reaching: set[Group] = set()  # Groups with a term that may cover pods of another namespace.
+        self._admissions: WeakValueDictionary[Demands, Admission] = WeakValueDictionary()
+        self._filed: dict[Hashable, tuple[Counter, ...]] = {}
+
+    def admission(self, spec: PodSpec) -> Admission:
+        demands = Demands.of(spec)
+        return self._admissions.get(demands) or self._admissions.setdefault(demands, Admission(self._nodes, demands))
+
+    def link(self, group: Group) -> None:
+        """For a group none of whose pods is counted at the moment."""
+        group.space.add(group)
+        self.rematch(group)
+        spec = group.spec
+        if spec.spreads:
+            group.spreads = self.spreads(group, hard=True)
+        if spec.affinity or spec.anti_affinity:
+            self._link_terms(group)
+        terms = spec.affinity + spec.anti_affinity + spec.preferred_pods
+        if any(term.namespaces or term.namespace_selector is not None for term in terms):
+            self.reaching.add(group)
+
+    def rematch(self, group: Group) -> None:
+        """Likewise; it is needed again when the labels of the group's namespace change."""
+        for counter in group.counted_in:
+            counter.matched.remove(group)
+        group.counted_in = tuple([counter for counter in self.candidates(group) if counter.covers(group)])
+        for counter in group.counted_in:
+            counter.matched.append(group)
+        group.memo = None
+
+    def unlink(self, group: Group) -> None:
+        """Likewise."""
+        group.space.remove(group)
+        group.stop_watching()
+        self.reaching.discard(group)
+        for term in group.readings[-1].anti_affinity:
+            term.repellers -= 1
+            if not term.repellers:
+                term.holders = None
+        for counter in group.counted_in:
+            counter.matched.remove(group)
+        reads = group.reads
+        group.counted_in, group.reads, group.spreads, group.readings = (), (), (), NO_TERMS
+        for counter in reads:
+            counter.readers.remove(group)
+            if not counter.readers:
+                self._retire(counter)
+
+    def spreads(self, group: Group, *, hard: bool) -> tuple[tuple[Spread, SpreadCounter], ...]:
+        """The group's constraints of one sort, with their counters. Soft ones are counted from their first use."""
+        spec = group.spec
+        spreads = [spread for spread in spec.spreads if spread.hard == hard]
+        has_keys = tuple(Requirement(spread.key, "Exists") for spread in spreads)
+        pairs = []
+        for spread in spreads:
+            demands = Demands(
+                selector_of(has_keys + spec.node_selector if spread.honor_affinity else has_keys),
+                spec.node_affinity if spread.honor_affinity else None,
+                spec.tolerations if spread.honor_taints else None,
+            )
+            domains = self.domains.get((spread.key, demands))
+            if domains is None:
+                domains = self.domains[spread.key, demands] = Domains(self._nodes, spread.key, demands)
+            # The scheduler counts no pod for an empty selector.
+            target = Target(spread.selector or None, (group.space.name,))
+            pairs.append((spread, self._read(group, SpreadCounter(target, domains))))
+        return tuple(pairs)
+
+    def term(self, group: Group, key: str, *targets: Target) -> TermCounter:
+        """The counter of an affinity or of a preferred term. The latter is counted from its first use."""
+        counter = self._read(group, TermCounter(key, targets))
+        counter.only_repels = False
+        return counter
+
+    def candidates(self, group: Group) -> Iterator[Counter]:
+        """Each counter whose selector may match the group, once."""
+        filed = self._filed
+        for namespace in (group.space.name, None):
+            yield from filed.get((namespace, None, None), ())
+            for key, value in group.labels.items():
+                yield from filed.get((namespace, key, value), ())
+                yield from filed.get((namespace, key, None), ())
+
+    def _link_terms(self, group: Group) -> None:
+        spec, namespace = group.spec, group.space.name
+        wanted = [Target.of(term, namespace) for term in spec.affinity]
+        shunned = [Target.of(term, namespace) for term in spec.anti_affinity]
+
+        def reading(wanted: list[Target], shunned: list[Target]) -> Reading:
+            # Only a pod that meets all the affinity terms counts for any of them.
+            affinity = [self.term(group, term.key, *wanted) for term in spec.affinity]
+            anti = [
+                self._read(group, TermCounter(term.key, (target,)))
+                for term, target in zip(spec.anti_affinity, shunned, strict=True)
+            ]
+            return Reading(tuple(dict.fromkeys(affinity)), tuple(dict.fromkeys(anti)))
+
+        documented = reading(wanted, shunned)
+        group.readings = (documented,)
+        if any(target.as_misread() is not target for target in wanted + shunned):
+            group.readings = (reading([t.as_misread() for t in wanted], [t.as_misread() for t in shunned]), documented)
+        for counter in documented.anti_affinity:
+            counter.repellers += 1
+            counter.holders = counter.holders or Holders(self._nodes.domains(counter.key))
+
+    def _read(self, group: Group, blank: SomeCounter) -> SomeCounter:
+        counter = cast("SomeCounter", self.counters.setdefault(blank.identity, blank))
+        if counter is blank:
+            self._fill(counter)
+        if counter not in group.reads:
+            group.reads += (counter,)
+            counter.readers.append(group)
+        return counter
+
+    def _fill(self, counter: Counter) -> None:
+        target = counter.targets[0]
+        if target.selector is None:
+            return
+        namespaces = [None] if target.namespace_selector is not None else list(dict.fromkeys(target.namespaces))
+        requirement = self._rarest(target, namespaces[0])
+        counter.anchors = tuple(anchor for namespace in namespaces for anchor in _anchors(namespace, requirement))
+        for anchor in counter.anchors:
+            self._filed[anchor] = (*self._filed.get(anchor, ()), counter)
+        lookup = requirement if requirement is not None and requirement.operator == "In" else None
+        unread: set[Group] = set()
+        for space in self._reached(target):
+            for group in space.matching(target.selector, lookup):
+                if len(counter.targets) == 1 or counter.covers(group):
+                    counter.matched.append(group)
+                    group.counted_in += (counter,)
+                    for member in counted(group):
+                        counter.count(member.host, member.pod.terminating, 1, unread)
+
+    def _rarest(self, target: Target, namespace: str | None) -> Requirement | None:
+        """The requirement that the fewest counters are filed under, so that a common label gathers no crowd."""
+        return min(
+            (requirement for requirement in target.selector or () if requirement.operator in ("In", "Exists")),
+            key=lambda r: (r.operator != "In", sum(len(self._filed.get(a, ())) for a in _anchors(namespace, r))),
+            default=None,
+        )
+
+    def _reached(self, target: Target) -> Iterable[Space]:
+        if target.namespace_selector is None:
+            return [self._spaces[name] for name in set(target.namespaces) if name in self._spaces]
+        return filter(target.reaches, self._spaces.values())
+
+    def _retire(self, counter: Counter) -> None:
+        del self.counters[counter.identity]
+        for anchor in counter.anchors:
+            self._filed[anchor] = without(self._filed[anchor], counter)
+            if not self._filed[anchor]:
+                del self._filed[anchor]
+        for group in counter.matched:
+            group.counted_in = without(group.counted_in, counter)
+        counter.matched.clear()
+
+
+def counted(group: Group) -> list[Member]:
+    """The members that are on a known node, terminating ones too."""
+    return [member for member in group.members if occupies_node(member.pod) and member.host.known]
+
+
+def _anchors(namespace: str | None, requirement: Requirement | None) -> list[Anchor]:
+    if requirement is None:
+        return [(namespace, None, None)]
+    if requirement.operator == "Exists":
+        return [(namespace, requirement.key, None)]
+    return [(namespace, requirement.key, value) for value in dict.fromkeys(requirement.values)]

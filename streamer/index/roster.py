@@ -1,0 +1,99 @@
+"""Finds each pod its group, and shares what its pods have in common."""
+
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from streamer.index.constraints import Constraints
+from streamer.index.groups import Group, Member, Siblings, Workload
+from streamer.index.spaces import Space, without
+from streamer.model.pod import Pod, PodSpec, workload_of
+
+# Controllers give each pod its own value for these. They part no pods until some selector names them.
+_PERSONAL_LABELS = frozenset(
+    {"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"}
+)
+
+
+class Roster:
+    def __init__(self, constraints: Constraints) -> None:
+        self._constraints = constraints
+        self.ignored_labels = set(_PERSONAL_LABELS)
+
+    def find(self, space: Space, pod: Pod) -> Group | None:
+        workload = space.workloads.get(workload_of(pod))
+        if workload is not None:
+            labels = self._telling_labels(pod)
+            for siblings in workload.controllers:
+                if siblings.owner == pod.owner:
+                    for group in siblings.groups:
+                        if group.labels == labels and group.spec == pod.spec:
+                            return group
+        return None
+
+    def create(self, space: Space, pod: Pod) -> Group:
+        name = workload_of(pod)
+        workload = space.workloads.get(name) or space.workloads.setdefault(name, Workload(space, name))
+        siblings = next((siblings for siblings in workload.controllers if siblings.owner == pod.owner), None)
+        if siblings is None:
+            siblings = Siblings(workload, pod.owner)
+            workload.controllers += (siblings,)
+        spec = next((group.spec for group in siblings.groups if group.spec == pod.spec), None) or _compact(pod.spec)
+        group = Group(siblings, self._telling_labels(pod), spec, self._constraints.admission(spec))
+        siblings.groups += (group,)
+        self._constraints.link(group)
+        return group
+
+    def enrol(self, pod: Pod, group: Group) -> Member:
+        group.enrolled += 1
+        pod.namespace, pod.spec, pod.owner = group.space.name, group.spec, group.siblings.owner
+        if len(pod.labels) == len(group.labels):
+            pod.labels = group.labels
+        else:
+            pod.labels = pod.labels | group.labels
+        return Member(pod, group)
+
+    def dismiss(self, member: Member) -> None:
+        """For a member that is no longer attached. The last one ends its group."""
+        group = member.group
+        group.enrolled -= 1
+        if group.enrolled:
+            return
+        self._constraints.unlink(group)
+        siblings, workload = group.siblings, group.siblings.workload
+        siblings.groups = without(siblings.groups, group)
+        if not siblings.groups:
+            workload.controllers = without(workload.controllers, siblings)
+            if not workload.controllers:
+                del group.space.workloads[workload.name]
+
+    def _telling_labels(self, pod: Pod) -> dict[str, str]:
+        if self.ignored_labels.isdisjoint(pod.labels):
+            return pod.labels
+        return {key: value for key, value in pod.labels.items() if key not in self.ignored_labels}
+
+
+def selected_keys(spec: PodSpec) -> Iterator[str]:
+    """The pod labels that a spec's selectors name."""
+    for constraint in (*spec.affinity, *spec.anti_affinity, *spec.preferred_pods, *spec.spreads):
+        for requirement in constraint.selector or ():  # type: ignore[attr-defined]
+            yield requirement.key
+
+
+def _compact(spec: PodSpec) -> PodSpec:
+    """These parts recur from one workload to the next."""
+    return replace(
+        spec,
+        tolerations=_shared(spec.tolerations),
+        requests=_shared(spec.requests),
+        assumed=_shared(spec.assumed),
+        node_selector=_shared(spec.node_selector),
+        node_affinity=_shared(spec.node_affinity),
+    )
+
+
+@lru_cache(maxsize=2048)
+def _shared(value: Hashable) -> Any:
+    return value

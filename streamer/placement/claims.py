@@ -1,0 +1,48 @@
+"""What stands behind a pod's volume claims."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamer.index.cluster import Cluster
+from streamer.model.objects import PersistentVolume, PersistentVolumeClaim, StorageClass
+from streamer.model.pod import Pod
+
+
+class Claim(NamedTuple):
+    name: str
+    claim: PersistentVolumeClaim | None  # None where it wasn't seen.
+    volume: PersistentVolume | None
+    storage_class: StorageClass | None
+    fresh: bool = False  # Of an ephemeral volume, and yet to be made for the replacement.
+
+
+def claims_of(cluster: Cluster, pod: Pod) -> list[Claim]:
+    """Those that the pod itself uses."""
+    names = (*pod.claims, *(f"{pod.name}-{volume.name}" for volume in pod.spec.ephemeral))
+    return [_look_up(cluster, pod.namespace, name) for name in names]
+
+
+def claims_to_place(cluster: Cluster, pod: Pod) -> list[Claim]:
+    """Those of an unbound pod, or of a bound pod's replacement, whose ephemeral volumes start anew."""
+    if pod.node is None:
+        return claims_of(cluster, pod)
+    return [*(_look_up(cluster, pod.namespace, name) for name in pod.claims), *_fresh_claims(cluster, pod)]
+
+
+def _look_up(cluster: Cluster, namespace: str, name: str) -> Claim:
+    claim = cluster.spaces[namespace].get(PersistentVolumeClaim, name)
+    if claim is None:
+        return Claim(name, None, None, None)
+    volume = cluster.unscoped.get(PersistentVolume, claim.volume or "")
+    return Claim(name, claim, volume, cluster.unscoped.get(StorageClass, claim.storage_class or ""))
+
+
+def _fresh_claims(cluster: Cluster, pod: Pod) -> Iterator[Claim]:
+    for volume in pod.spec.ephemeral:
+        if volume.storage_class is None:
+            defaults = [candidate for candidate in cluster.unscoped.each(StorageClass) if candidate.default]
+            storage_class = min(defaults, key=lambda candidate: candidate.name, default=None)
+        else:
+            storage_class = cluster.unscoped.get(StorageClass, volume.storage_class)
+        name = f"NEW-{volume.name}"  # No real claim has capitals in its name.
+        yield Claim(name, PersistentVolumeClaim(name=name), None, storage_class, fresh=True)

@@ -1,0 +1,21 @@
+"""Host ports."""
+
+from collections.abc import Callable
+
+from streamer.index.nodes import Host
+from streamer.model.pod import HostPort, Pod
+
+_EVERY_ADDRESS = "0.0.0.0"  # The scheduler does not treat `::` so.
+
+
+def check(pod: Pod) -> Callable[[Host], bool] | None:
+    def free(host: Host) -> bool:
+        taken = (port for member in host.members for port in member.pod.spec.ports)
+        return not any(_clash(theirs, ours) for theirs in taken for ours in pod.spec.ports)
+
+    return free if pod.spec.ports else None
+
+
+def _clash(one: HostPort, other: HostPort) -> bool:
+    same_address = one.ip == other.ip or _EVERY_ADDRESS in (one.ip, other.ip)
+    return one.port == other.port and one.protocol == other.protocol and same_address

@@ -1,0 +1,44 @@
+"""Topology spread."""
+
+from streamer.index.cluster import Cluster
+from streamer.index.counters import SpreadCounter
+from streamer.index.groups import Group, Member
+from streamer.model.labels import matches
+from streamer.model.pod import Spread
+
+
+def admitted(cluster: Cluster, group: Group, spreads: tuple[tuple[Spread, SpreadCounter], ...]) -> int:
+    nodes = cluster.nodes.all
+    for spread, counter in spreads:
+        crowded = cluster.nodes.in_domains(spread.key, crowded_domains(group, spread, counter))
+        nodes &= cluster.nodes.labelled(spread.key) & ~crowded
+    return nodes
+
+
+def crowded_domains(group: Group, spread: Spread, counter: SpreadCounter) -> list[str]:
+    """Those where count + self - minimum > maxSkew. The minimum is taken before the pod is placed."""
+    most = counter.lowest(spread.min_domains) + spread.max_skew - matches(spread.selector, group.labels)
+    return [value for value, count in counter.live.items() if count > most]
+
+
+def refused_in_place(group: Group, spread: Spread, counter: SpreadCounter) -> list[Member]:
+    """The running pods that would be refused where they are.
+
+    A counted pod leaves its domain one lower and adds itself back. That could lower the minimum only if its domain
+    is the emptiest, where the skew is at most 1; so the counts can be read as they stand.
+    """
+    domains, highest = counter.domains, counter.highest()
+    most = counter.lowest(spread.min_domains) + spread.max_skew
+    if highest > spread.max_skew:
+        group.watch(domains)  # A domain that comes or goes moves the minimum.
+    if highest <= most and not group.strays and not group.admission.nodes.to_stay & ~domains.eligible:
+        return []
+    group.watch(domains)
+    itself = matches(spread.selector, group.labels)
+    refused = []
+    for member in group.running():
+        value = member.host.labels.get(spread.key)
+        uncounted = itself and not member.host.within(domains.eligible)
+        if value is None or counter.live.get(value, 0) + uncounted > most:
+            refused.append(member)
+    return refused

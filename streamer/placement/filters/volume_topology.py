@@ -1,0 +1,70 @@
+"""Where a pod's volumes can be attached: the scheduler's VolumeBinding and VolumeZone."""
+
+from collections.abc import Iterator
+
+from streamer.index.cluster import Cluster
+from streamer.index.nodes import Nodes, union
+from streamer.model.labels import ZONE
+from streamer.model.objects import PersistentVolume
+from streamer.model.pod import NodeTerm
+from streamer.placement.claims import Claim
+
+_REGION = "topology.kubernetes.io/region"
+_PRESENT_FORM = {"failure-domain.beta.kubernetes.io/zone": ZONE, "failure-domain.beta.kubernetes.io/region": _REGION}
+
+
+def admitted(cluster: Cluster, claims: list[Claim]) -> int:
+    nodes = cluster.nodes.all
+    for claim in claims:
+        if not can_be_scheduled(claim):
+            return 0
+        nodes &= _admitted_by_terms(cluster.nodes, terms_of(claim))
+        if claim.volume is not None:
+            nodes &= _admitted_by_labels(cluster.nodes, claim.volume)
+        elif claim.claim is not None and claim.claim.selected_node is not None:
+            nodes &= cluster.nodes.named(claim.claim.selected_node)
+    return nodes
+
+
+def can_be_scheduled(claim: Claim) -> bool:
+    if claim.claim is None or claim.claim.unusable:
+        return False
+    if claim.claim.bound:
+        return claim.volume is not None
+    if claim.storage_class is None or claim.claim.volume is not None:
+        return False
+    # A fresh claim of an Immediate class is soon bound, though nobody can say where.
+    return claim.storage_class.waits_for_consumer or claim.fresh
+
+
+def terms_of(claim: Claim) -> tuple[NodeTerm, ...] | None:
+    if claim.volume is not None:
+        return claim.volume.node_affinity
+    return claim.storage_class.topologies if claim.storage_class else None
+
+
+def zone_labels(volume: PersistentVolume) -> Iterator[tuple[str, list[str]]]:
+    for key, joined in volume.zones.items():
+        values = [value.strip() for value in joined.split("__")]
+        if all(values):
+            yield key, values
+
+
+def present_form(key: str) -> str:
+    return _PRESENT_FORM.get(key, key)
+
+
+def _admitted_by_terms(nodes: Nodes, terms: tuple[NodeTerm, ...] | None) -> int:
+    if terms is None:
+        return nodes.all
+    # The scheduler supplies only the node's labels here, so a term's fields hold for every node.
+    return union(nodes.matching(term.labels) for term in terms if term.labels or term.fields)
+
+
+def _admitted_by_labels(nodes: Nodes, volume: PersistentVolume) -> int:
+    inside = nodes.all
+    for key, values in zone_labels(volume):
+        inside &= nodes.in_domains(key, values) | (nodes.in_domains(present_form(key), values) & ~nodes.labelled(key))
+    if inside == nodes.all:
+        return inside
+    return inside | (nodes.all & ~union(map(nodes.labelled, (*_PRESENT_FORM, ZONE, _REGION))))

@@ -1,0 +1,151 @@
+"""All the filters together: where a pod could go."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from operator import and_
+
+from msgspec.structs import replace
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group, Member
+from streamer.index.nodes import Host
+from streamer.index.simulation import simulate
+from streamer.placement.claims import claims_to_place
+from streamer.placement.filters import (
+    pod_affinity,
+    pod_anti_affinity,
+    ports,
+    resources,
+    spread,
+    volume_conflicts,
+    volume_limits,
+    volume_topology,
+)
+
+INTER_POD_FILTERS = frozenset({"PodAffinity", "PodAntiAffinity", "TopologySpread"})
+
+
+class Fit:
+    """The filters' view of one pod that is unbound, or that a simulation has taken out. Good until the state changes.
+
+    By default it is kube-scheduler 1.34's verdict. A `certain` one admits only the nodes that pass as every release
+    reads the pod, and both with and without the pods that are terminating.
+    """
+
+    def __init__(self, cluster: Cluster, member: Member, *, certain: bool = False) -> None:
+        self._cluster, self._member, self._certain = cluster, member, certain
+        self._claims = claims_to_place(cluster, member.pod)
+        self.sets = self._work_out_sets()  # By filter, the nodes that pass it.
+        self.candidates = cluster.nodes.all  # Those in every set; each has yet to pass the checks.
+        for nodes in self.sets.values():
+            self.candidates &= nodes
+        checks = {
+            "Resources": resources.check(member.pod),
+            "HostPorts": ports.check(member.pod),
+            "DiskConflict": volume_conflicts.check_disks(member.pod),
+            "VolumeLimits": volume_limits.check(cluster, member.pod, self._claims),
+        }
+        self._checks: dict[str, Callable[[Host], bool]] = {name: check for name, check in checks.items() if check}
+
+    def feasible(self, among: int = -1) -> Iterator[Host]:
+        return self.passing(self._cluster.nodes.each(self.candidates & among))
+
+    def passing(self, candidates: Iterator[Host]) -> Iterator[Host]:
+        hosts = self._checked(candidates)
+        return (host for host in hosts if not self._refusals_with_nominees(host)) if self._cluster.nominated else hosts
+
+    def refusals(self, host: Host) -> list[str]:
+        return list(dict.fromkeys(self._plain_refusals(host) + self._refusals_with_nominees(host)))
+
+    def refusing(self, among: int) -> list[str]:
+        """The filters that rule out those nodes, if all are refused. A node counts for the first that refuses it."""
+        names = []
+        for name, nodes in self.sets.items():
+            if among & ~nodes:
+                names.append(name)
+            among &= nodes
+        left = list(self._cluster.nodes.each(among))
+        for name, check in self._checks.items():
+            passed = list(filter(check, left))
+            if len(passed) < len(left):
+                names.append(name)
+            left = passed
+        return [*names, "NominatedPods"] if left else names
+
+    def some_node_refused_only_by(self, filters: frozenset[str]) -> bool:
+        """For a pod that no node takes."""
+        nodes = self._cluster.nodes.all
+        for name in self.sets.keys() - filters:
+            nodes &= self.sets[name]
+        hosts = self._checked(self._cluster.nodes.each(nodes))
+        return any(filters.issuperset(self._refusals_with_nominees(host)) for host in hosts)
+
+    def _checked(self, hosts: Iterator[Host]) -> Iterator[Host]:
+        for check in self._checks.values():
+            hosts = filter(check, hosts)
+        return hosts
+
+    def _work_out_sets(self) -> dict[str, int]:
+        cluster, pod, group = self._cluster, self._member.pod, self._member.group
+        admitted, every = group.admission.nodes, cluster.nodes.all
+        affinity = anti_affinity = every
+        for reading in group.readings if self._certain else group.readings[:1]:
+            anti_affinity &= pod_anti_affinity.admitted(cluster, group, reading)
+            affinity &= pod_affinity.admitted(cluster, group, reading, with_terminating=True)
+            if self._certain:
+                affinity &= pod_affinity.admitted(cluster, group, reading, with_terminating=False)
+        return {
+            "NodeAffinity": admitted.by_affinity & (every if pod.pin is None else cluster.nodes.named(pod.pin)),
+            "Cordon": admitted.by_cordon,
+            "NodeTaints": admitted.by_plain_taints if self._certain else admitted.by_taints,
+            "NodeDeclaredFeatures": admitted.by_features,
+            "VolumeTopology": volume_topology.admitted(cluster, self._claims),
+            "ReadWriteOncePod": 0 if volume_conflicts.single_pod_claim_taken(group, self._claims) else every,
+            "PodAffinity": affinity,
+            "PodAntiAffinity": anti_affinity,
+            "TopologySpread": spread.admitted(cluster, group, group.spreads),
+        }
+
+    def _plain_refusals(self, host: Host) -> list[str]:
+        refusals = [name for name, nodes in self.sets.items() if not host.within(nodes)]
+        return refusals + [name for name, check in self._checks.items() if not check(host)]
+
+    def _refusals_with_nominees(self, host: Host) -> list[str]:
+        """A node must pass a second time with the pods added that wait for it and are at least as important."""
+        pod = self._member.pod
+        nominees = [
+            member
+            for member in self._cluster.nominated.get(host.name, ())
+            if member is not self._member and member.pod.spec.priority >= pod.spec.priority
+        ]
+        if not nominees:
+            return []
+        with simulate(self._cluster) as simulation:
+            for member in nominees:
+                simulation.add(replace(member.pod, node=host.name, nominated=None), member.group)
+            return Fit(self._cluster, self._member, certain=self._certain)._plain_refusals(host)
+
+
+@contextmanager
+def replacement_fit(cluster: Cluster, member: Member) -> Iterator[Fit]:
+    """The scheduler's verdict on a copy of the pod, once the pod is gone."""
+    with simulate(cluster) as simulation:
+        simulation.remove(member)
+        yield Fit(cluster, member)
+
+
+def usable(cluster: Cluster, group: Group) -> set[int]:
+    """The nodes that admit the group's pods, full or not: with and without the terminating pods, if those differ."""
+    group.watch(cluster.any_node)
+    nodes = group.admission.nodes.to_enter
+    if not group.spec.affinity:
+        return {nodes}
+    return {
+        nodes & pod_affinity.admitted(cluster, group, group.readings[0], with_terminating=with_terminating)
+        for with_terminating in (True, False)
+    }
+
+
+def surely_usable(cluster: Cluster, group: Group) -> int:
+    return reduce(and_, usable(cluster, group))

@@ -1,0 +1,48 @@
+"""Which of the feasible nodes the scheduler would choose."""
+
+from itertools import islice
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group
+from streamer.index.nodes import Host
+from streamer.placement.fit import Fit
+from streamer.placement.scores import node_affinity, pod_affinity, resources, spread, taints
+from streamer.settings.scopes import Policy
+
+# The scheduler scores every feasible node only up to this many; past it, a share of them that changes each time.
+ALWAYS_SCORED = 100
+# So there a node counts as within its reach only if this many of our own sample are at least as good.
+_SURE_TO_BE_SEEN = 5
+
+
+def points(cluster: Cluster, group: Group, hosts: list[Host], policy: Policy) -> list[int]:
+    """The weighted sum of the default scores. Image locality is not visible to us; the margin stands for it."""
+    totals = [0] * len(hosts)
+    for weight, scores in (
+        (taints.WEIGHT, taints.score(cluster, group, hosts)),
+        (node_affinity.WEIGHT, node_affinity.score(cluster, group, hosts)),
+        (spread.WEIGHT, spread.score(cluster, group, hosts)),
+        (pod_affinity.WEIGHT, pod_affinity.score(cluster, group, hosts)),
+        (resources.WEIGHT, resources.allocation(group, hosts, pack=policy.fit_strategy == "MostAllocated")),
+        (resources.WEIGHT, resources.balance(group, hosts)),
+    ):
+        if scores is not None:
+            totals = [total + weight * score for total, score in zip(totals, scores, strict=True)]
+    return totals
+
+
+def contenders(cluster: Cluster, group: Group, fit: Fit, policy: Policy, unwanted: int = 0) -> list[Host]:
+    """The feasible nodes that the scheduler might choose, best first: all within the margin of the best score.
+
+    Where it could not score them all, a sample is judged, in which `unwanted` nodes are sure to have their place.
+    """
+    hosts = list(islice(fit.passing(cluster.nodes.scattered(fit.candidates)), ALWAYS_SCORED + 1))
+    sampled = len(hosts) > ALWAYS_SCORED
+    if sampled and unwanted:
+        doubtful = fit.passing(cluster.nodes.scattered(fit.candidates & unwanted))
+        hosts = list(dict.fromkeys([*hosts, *islice(doubtful, ALWAYS_SCORED)]))
+    if not hosts:
+        return []
+    ranked = sorted(zip(points(cluster, group, hosts, policy), hosts, strict=True), key=lambda p: (-p[0], p[1].name))
+    best = ranked[_SURE_TO_BE_SEEN - 1 if sampled else 0][0]
+    return [host for score, host in ranked if score >= best - policy.margin]

@@ -1,0 +1,21 @@
+"""Preferred node affinity."""
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group
+from streamer.index.nodes import Host
+
+WEIGHT = 2
+
+
+def preferences(cluster: Cluster, group: Group) -> list[tuple[int, int]]:
+    """Each term's weight, and the nodes that earn it."""
+    return [(term.weight, cluster.nodes.matching_term(term)) for term in group.spec.preferred_nodes]
+
+
+def score(cluster: Cluster, group: Group, hosts: list[Host]) -> list[int] | None:
+    terms = preferences(cluster, group)
+    if not terms:
+        return None
+    sums = [sum(weight for weight, nodes in terms if host.within(nodes)) for host in hosts]
+    most = max(sums) or 1
+    return [100 * total // most for total in sums]

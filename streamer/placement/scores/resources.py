@@ -1,0 +1,38 @@
+"""How full a node would be, and how evenly in cpu and memory."""
+
+from streamer.index.groups import Group
+from streamer.index.nodes import Host
+
+WEIGHT = 1
+_SCORED = ("cpu", "memory")
+
+
+def allocation(group: Group, hosts: list[Host], *, pack: bool) -> list[int]:
+    """LeastAllocated, or MostAllocated if the scheduler packs."""
+    requests, assumed = dict(group.spec.requests), dict(group.spec.assumed)
+    asked = [(name, requests.get(name, 0) + assumed.get(name, 0)) for name in _SCORED]
+    scores = []
+    for host in hosts:
+        total = resources = 0
+        for name, amount in asked:
+            if room := host.node.allocatable.get(name):
+                taken = min(room, host.used.get(name, 0) + host.assumed.get(name, 0) + amount)
+                total += 100 * (taken if pack else room - taken) // room
+                resources += 1
+        scores.append(total // (resources or 1))
+    return scores
+
+
+def balance(group: Group, hosts: list[Host]) -> list[int] | None:
+    requests = dict(group.spec.requests)
+    cpu, memory = (requests.get(name, 0) for name in _SCORED)
+    if not cpu and not memory:
+        return None
+    scores = []
+    for host in hosts:
+        room, used, deviation = host.node.allocatable, host.used, 0.0
+        if room.get("cpu") and room.get("memory"):
+            cpu_share = min(1, (used.get("cpu", 0) + cpu) / room["cpu"])
+            deviation = abs(cpu_share - min(1, (used.get("memory", 0) + memory) / room["memory"])) / 2
+        scores.append(int(100 * (1 - deviation)))
+    return scores

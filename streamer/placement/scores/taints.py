@@ -1,0 +1,21 @@
+"""Fewer untolerated PreferNoSchedule taints score higher."""
+
+from streamer.index.admission import tolerates
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group
+from streamer.index.nodes import Host
+
+WEIGHT = 3
+
+
+def score(cluster: Cluster, group: Group, hosts: list[Host]) -> list[int] | None:
+    minded = [
+        nodes
+        for taint, nodes in cluster.nodes.tainted.items()
+        if taint.effect == "PreferNoSchedule" and not tolerates(group.spec.tolerations, taint)
+    ]
+    if not minded:
+        return None
+    counts = [sum(map(host.within, minded)) for host in hosts]
+    most = max(counts) or 1
+    return [100 - 100 * count // most for count in counts]

@@ -1,0 +1,40 @@
+"""What the filters can't see. Any of it makes a forecast unsafe."""
+
+from collections.abc import Collection, Iterator
+
+from streamer.index.cluster import Cluster
+from streamer.index.counters import TermCounter
+from streamer.index.groups import Group, Member
+from streamer.model.labels import matches
+from streamer.placement.claims import claims_to_place
+
+
+def unknowns(cluster: Cluster, member: Member, schedulers: Collection[str]) -> Iterator[str]:
+    pod = member.pod
+    if pod.spec.scheduler not in schedulers:
+        yield f"its scheduler is {pod.spec.scheduler}; list that under `schedulers` if it filters as kube-scheduler does"
+    for field in pod.spec.opaque:
+        yield f"it has {field}, whose effect on placement streamer can't foresee"
+    for claim in claims_to_place(cluster, pod):
+        if claim.fresh:
+            yield "its replacement needs a new ephemeral volume, and where that can be provisioned is unknown"
+        elif claim.claim is None:
+            yield f"its claim {claim.name} wasn't seen; the input needs persistentvolumeclaims and persistentvolumes"
+        elif not claim.claim.bound:
+            yield f"its claim {claim.name} is not bound"
+        elif claim.volume is None:
+            yield f"the volume of its claim {claim.name} wasn't seen; the input needs persistentvolumes"
+    if _rests_on_unseen_namespace(cluster, member.group):
+        yield "an affinity term selects namespaces by label, and not all were seen; the input needs namespaces"
+
+
+def _rests_on_unseen_namespace(cluster: Cluster, group: Group) -> bool:
+    if any(term.namespace_selector for term in group.spec.affinity + group.spec.anti_affinity):
+        return any(space.namespace is None and space.groups for space in cluster.spaces.values())
+    return group.space.namespace is None and any(
+        isinstance(counter, TermCounter)
+        and counter.holders is not None
+        and counter.targets[0].namespace_selector
+        and matches(counter.targets[0].selector, group.labels)
+        for counter in cluster.constraints.candidates(group)
+    )

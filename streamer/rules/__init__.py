@@ -1,0 +1,33 @@
+"""The rules: one file each, and one line here."""
+
+from importlib import import_module
+from typing import Any
+
+from streamer.rules.rule import Rule
+
+_REGISTERED = (
+    "pod_affinity.PodAffinity",
+    "pod_anti_affinity.PodAntiAffinity",
+    "topology_spread.TopologySpread",
+    "node_affinity.NodeAffinity",
+    "node_declared_features.NodeDeclaredFeatures",
+    "node_taints.NodeTaints",
+    "duplicates.Duplicates",
+    "single_node.SingleNode",
+    "single_zone.SingleZone",
+    "ineffective_spread.IneffectiveSpread",
+    "unplaceable.Unplaceable",
+    "soft_topology_spread.SoftTopologySpread",
+    "preferred_node_affinity.PreferredNodeAffinity",
+    "preferred_pod_affinity.PreferredPodAffinity",
+    "preferred_pod_anti_affinity.PreferredPodAntiAffinity",
+)
+
+
+def _load(path: str) -> Rule[Any]:
+    module, name = path.split(".")
+    rule: Rule[Any] = getattr(import_module(f"{__name__}.{module}"), name)()
+    return rule
+
+
+RULES = {rule.name: rule for rule in map(_load, _REGISTERED)}

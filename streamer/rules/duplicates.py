@@ -1,0 +1,53 @@
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group, Member
+from streamer.index.nodes import Host, union
+from streamer.placement.fit import usable
+from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.wording import listing
+from streamer.settings.schema import RuleSettings
+
+
+class Duplicates(Rule[RuleSettings]):
+    """A node has more pods of one controller and image set than its fair share."""
+
+    name = "Duplicates"
+    default_mode = "report"
+
+    def applies(self, group: Group) -> bool:
+        return is_replicated(group)
+
+    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+        if group.siblings.running == len(group.siblings.by_host):
+            return ()
+        by_host = _like_pods(group)
+        share = _fair_share(cluster, group, sum(by_host.values()))
+        if share is None or max(by_host.values(), default=0) <= share:
+            return ()
+        return found([member for member in group.running() if by_host[member.host] > share], evidence=share)
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+        by_host = _like_pods(finding.members[0].group)
+        crowded = listing(f"{member.host.name} has {by_host[member.host]}" for member in finding.members)
+        total = sum(by_host.values())
+        return Account(f"Of {total} like pods, {crowded}, where a usable node's fair share is {finding.evidence}.")
+
+    def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
+        by_host = _like_pods(member.group)
+        share = _fair_share(cluster, member.group, sum(by_host.values()) + 1) or 0
+        return ~union(host.bit for host, count in by_host.items() if count >= share)
+
+
+def _like_pods(group: Group) -> Mapping[Host, int]:
+    siblings, images = group.siblings, set(group.spec.images)
+    alike = [other for other in siblings.groups if other.spec is group.spec or set(other.spec.images) == images]
+    if len(alike) == len(siblings.groups):
+        return siblings.by_host
+    return Counter(member.host for other in alike for member in other.running())
+
+
+def _fair_share(cluster: Cluster, group: Group, pods: int) -> int | None:
+    nodes = min(nodes.bit_count() for nodes in usable(cluster, group))
+    return -(-pods // nodes) if nodes else None

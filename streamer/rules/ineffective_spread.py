@@ -1,0 +1,36 @@
+from collections.abc import Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group
+from streamer.rules.rule import Account, Finding, Remedy, Rule, found
+from streamer.settings.schema import RuleSettings
+
+
+class IneffectiveSpread(Rule[RuleSettings]):
+    """A hard spread without minDomains sees only one domain, with more than maxSkew pods in it."""
+
+    name = "IneffectiveSpread"
+    default_mode = "report"
+    remedy = Remedy.NONE
+
+    def applies(self, group: Group) -> bool:
+        return bool(group.spreads)
+
+    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+        findings: list[Finding] = []
+        for spread, counter in group.spreads:
+            if spread.min_domains is None and len(counter.live) == 1 and counter.total > spread.max_skew:
+                group.watch(counter.domains)
+                if counter.domains.size == 1:
+                    inside = [member for member in group.running() if member.host.within(counter.domains.eligible)]
+                    findings += found(inside, spread.key, counter)
+        return findings
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+        [(value, count)] = finding.evidence.live.items()
+        return Account(
+            f"The spread by {finding.key} sees only one domain, {value}, so it holds with all {count} pods there and "
+            "keeps nothing apart. Add `minDomains: 2` (or as many as you need) to the constraint, or write a required "
+            "podAntiAffinity: surplus pods then stay Pending, which makes an autoscaler add nodes.",
+            {value: count},
+        )

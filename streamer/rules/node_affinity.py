@@ -1,0 +1,30 @@
+from collections.abc import Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group
+from streamer.model.labels import describe
+from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.wording import pods_on
+
+
+class NodeAffinity(HardRule[HardRuleSettings]):
+    """Required node affinity or nodeSelector no longer matches."""
+
+    name = "NodeAffinity"
+
+    def applies(self, group: Group) -> bool:
+        return bool(group.spec.node_selector) or group.spec.node_affinity is not None
+
+    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+        if not group.strays:
+            return ()
+        admitted = group.admission.nodes.by_affinity
+        return found([member for member in group.running() if not member.host.within(admitted)])
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
+        spec = finding.members[0].group.spec
+        wanted = [describe(spec.node_selector)] if spec.node_selector else []
+        if spec.node_affinity is not None:
+            terms = [term.labels + term.fields for term in spec.node_affinity]
+            wanted.append(" or ".join(describe(term or None) for term in terms) or "nothing")
+        return Account(f"{pods_on(finding.members)} must run on a node with {' and '.join(wanted)}, which fails there.")

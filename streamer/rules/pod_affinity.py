@@ -1,0 +1,34 @@
+from collections.abc import Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group, Member
+from streamer.placement.filters.pod_affinity import refused_in_place
+from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.wording import RELEASES_DIFFER, listing, pods_on, selected
+
+
+class PodAffinity(HardRule[HardRuleSettings]):
+    """Required pod affinity no longer holds."""
+
+    name = "PodAffinity"
+
+    def applies(self, group: Group) -> bool:
+        return bool(group.spec.affinity)
+
+    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+        return found(refused_in_place(group, group.readings[0]))
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
+        terms = finding.members[0].group.readings[0].affinity
+        own = {member.host.labels.get(terms[0].key) for member in finding.members}
+        elsewhere = terms[0].live.keys() - own
+        where = f"such pods run in {listing(elsewhere)}" if elsewhere else "none runs elsewhere either"
+        return Account(
+            f"{pods_on(finding.members)} must share a {' and a '.join(term.key for term in terms)} with a pod that "
+            f"matches {selected(terms[0])}, but none is there; {where}."
+        )
+
+    def doubt(self, member: Member) -> str | None:
+        readings = member.group.readings
+        differ = len(readings) > 1 and member not in refused_in_place(member.group, readings[-1])
+        return RELEASES_DIFFER if differ else None

@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.counters import TermCounter
+from streamer.index.groups import Group, Member
+from streamer.placement.filters.pod_anti_affinity import Conflict, refused_in_place
+from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.wording import RELEASES_DIFFER, listing, pods_on, selected
+
+
+class PodAntiAffinity(HardRule[HardRuleSettings]):
+    """Required anti-affinity is broken, in either direction, over any topology key."""
+
+    name = "PodAntiAffinity"
+
+    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+        if not group.counted_in and not group.spec.anti_affinity:
+            return ()
+        conflicts = refused_in_place(group, group.readings[0])
+        return found(list(conflicts), evidence=conflicts)
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
+        conflicts: dict[Member, Conflict] = finding.evidence
+        term, incoming = min(conflicts.values(), key=lambda c: (c.incoming, c.term.key, selected(c.term)))
+        members = [member for member, conflict in conflicts.items() if conflict == (term, incoming)]
+        shared = listing(member.host.labels[term.key] for member in members)
+        if incoming:
+            return Account(
+                f"{pods_on(members)}: {term.key} {shared} is shared with a pod whose required anti-affinity "
+                f"forbids pods that match {selected(term)}."
+            )
+        return Account(
+            f"{pods_on(members)} must not share a {term.key} with another pod that matches {selected(term)}, "
+            f"but {shared} has one."
+        )
+
+    def relief(self, member: Member) -> int:
+        """Its conflicts beyond the first: of two pods against three, the two move."""
+        group, labels = member.group, member.host.labels
+        held = group.readings[-1].anti_affinity
+        repelled = sum(term.live.get(labels.get(term.key, ""), 0) - (term in group.counted_in) for term in held)
+        repelling = sum(
+            term.holders.live.get(labels.get(term.key, ""), 0) - (term in held)
+            for term in group.counted_in
+            if isinstance(term, TermCounter) and term.holders is not None
+        )
+        return max(repelled, repelling, 1) - 1
+
+    def doubt(self, member: Member) -> str | None:
+        readings = member.group.readings
+        differ = len(readings) > 1 and member not in refused_in_place(member.group, readings[-1])
+        return RELEASES_DIFFER if differ else None

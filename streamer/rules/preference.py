@@ -1,0 +1,82 @@
+"""What the rules for weighted preferences share: a pod is in violation while a usable node would meet more of them."""
+
+from collections.abc import Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.counters import TermCounter
+from streamer.index.groups import Group, Member
+from streamer.index.nodes import union
+from streamer.placement.fit import surely_usable
+from streamer.placement.scores.pod_affinity import counter_of
+from streamer.rules.rule import Finding, Rule, found
+from streamer.rules.wording import selected
+from streamer.settings.schema import RuleSettings
+
+Wishes = list[tuple[int, int]]  # Each term's weight, and the nodes that meet it.
+
+
+class PreferenceRule(Rule[RuleSettings]):
+    def wishes(self, cluster: Cluster, member: Member) -> Wishes:
+        """As they stand without the pod itself, whether or not it is in the counts."""
+        raise NotImplementedError
+
+    def might_gain(self, cluster: Cluster, group: Group) -> list[Member]:
+        """The running pods, less any that are quickly seen to have all that they wish for."""
+        raise NotImplementedError
+
+    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+        members = self.might_gain(cluster, group)
+        if not members:
+            return ()
+        nodes = surely_usable(cluster, group)
+        by_host = {member.host: member for member in members}
+        losing = {host for host, member in by_host.items() if self.helps(cluster, member, arguments) & nodes}
+        return found([member for member in members if member.host in losing])
+
+    def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
+        wishes = self.wishes(cluster, member)
+        by_weight = {0: cluster.nodes.all}
+        for weight, meeting in wishes:
+            split: dict[int, int] = {}
+            for total, nodes in by_weight.items():
+                for earned, part in ((total, nodes & ~meeting), (total + weight, nodes & meeting)):
+                    if part:
+                        split[earned] = split.get(earned, 0) | part
+            by_weight = split
+        own = sum(weight for weight, meeting in wishes if member.host.within(meeting))
+        return union(nodes for total, nodes in by_weight.items() if total > own)
+
+
+class PodPreferenceRule(PreferenceRule):
+    attracts: bool
+
+    def applies(self, group: Group) -> bool:
+        return any((term.weight > 0) == self.attracts for term in group.spec.preferred_pods)
+
+    def might_gain(self, cluster: Cluster, group: Group) -> list[Member]:
+        unmet: set[Member] = set()
+        for _, counter in self._terms(cluster, group):
+            itself, key, live = counter in group.counted_in, counter.key, counter.live
+            if self.attracts or counter.total > (len(live) if itself else 0):
+                for member in group.running():
+                    labels = member.host.labels
+                    if (key in labels and live.get(labels[key], 0) > itself) != self.attracts:
+                        unmet.add(member)
+        return list(unmet)
+
+    def wishes(self, cluster: Cluster, member: Member) -> Wishes:
+        wishes = []
+        for weight, counter in self._terms(cluster, member.group):
+            own = member.host.labels.get(counter.key) if member.running and counter in member.group.counted_in else None
+            others = (value for value, count in counter.live.items() if count > (value == own))
+            beside = cluster.nodes.in_domains(counter.key, others)
+            wishes.append((weight, beside if self.attracts else ~beside))
+        return wishes
+
+    def wording(self, cluster: Cluster, group: Group) -> str:
+        terms = self._terms(cluster, group)
+        return " and ".join(f"a {counter.key} with pods that match {selected(counter)}" for _, counter in terms)
+
+    def _terms(self, cluster: Cluster, group: Group) -> list[tuple[int, TermCounter]]:
+        terms = [term for term in group.spec.preferred_pods if (term.weight > 0) == self.attracts]
+        return [(abs(term.weight), counter_of(cluster, group, term)) for term in terms]

@@ -1,0 +1,16 @@
+from streamer.index.cluster import Cluster
+from streamer.rules.preference import PodPreferenceRule
+from streamer.rules.rule import Account, Finding
+from streamer.rules.wording import pods_on
+from streamer.settings.schema import RuleSettings
+
+
+class PreferredPodAntiAffinity(PodPreferenceRule):
+    """A usable node meets more of the pod's preferred anti-affinity, by weight, than its own."""
+
+    name = "PreferredPodAntiAffinity"
+    attracts = False
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+        wished = self.wording(cluster, finding.members[0].group)
+        return Account(f"{pods_on(finding.members)} would prefer not to share {wished}; a usable node allows that.")

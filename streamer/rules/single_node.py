@@ -1,0 +1,31 @@
+from collections.abc import Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group
+from streamer.placement.fit import usable
+from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.settings.schema import RuleSettings
+
+
+class SingleNode(Rule[RuleSettings]):
+    """A controller's running pods, two or more, all share one node, and another node is usable."""
+
+    name = "SingleNode"
+    default_mode = "evict"
+
+    def applies(self, group: Group) -> bool:
+        return is_replicated(group)
+
+    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+        siblings = group.siblings
+        if len(siblings.by_host) != 1 or siblings.running < 2:
+            return ()
+        [host] = siblings.by_host
+        return found(group.running()) if all(nodes & ~host.bit for nodes in usable(cluster, group)) else ()
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+        member = finding.members[0]
+        return Account(
+            f"All {member.group.siblings.running} replicas run on {member.host.name}, so losing that node loses "
+            "them all; another node could take one."
+        )

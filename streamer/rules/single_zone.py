@@ -1,0 +1,48 @@
+from collections.abc import Iterable, Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group, Member
+from streamer.model.labels import ZONE, Requirement
+from streamer.placement.fit import usable
+from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.settings.schema import RuleSettings
+
+
+class SingleZone(Rule[RuleSettings]):
+    """A controller's running pods, two or more, all share one zone, and a node of another zone is usable."""
+
+    name = "SingleZone"
+    default_mode = "report"
+
+    def applies(self, group: Group) -> bool:
+        return is_replicated(group)
+
+    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+        if group.siblings.running < 2:
+            return ()
+        hosts = iter(group.siblings.by_host)
+        zone = next(hosts).labels.get(ZONE)
+        for host in hosts:
+            if host.labels.get(ZONE) != zone:
+                return ()
+        if zone is None:
+            return ()
+        elsewhere = _other_zones(cluster, zone)
+        return found(group.running()) if all(nodes & elsewhere for nodes in usable(cluster, group)) else ()
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+        member = finding.members[0]
+        return Account(
+            f"All {member.group.siblings.running} replicas run in the zone {member.host.labels[ZONE]}, so losing "
+            "that zone loses them all; a node of another zone could take one."
+        )
+
+    def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
+        return _other_zones(cluster, member.host.labels[ZONE])
+
+    def asks_of_new_node(self, member: Member) -> Iterable[Requirement]:
+        return Requirement(ZONE, "Exists"), Requirement(ZONE, "NotIn", (member.host.labels[ZONE],))
+
+
+def _other_zones(cluster: Cluster, zone: str) -> int:
+    return cluster.nodes.labelled(ZONE) & ~cluster.nodes.domains(ZONE)[zone]

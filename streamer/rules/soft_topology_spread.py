@@ -1,0 +1,61 @@
+from collections.abc import Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.counters import SpreadCounter
+from streamer.index.groups import Group, Member
+from streamer.placement.fit import surely_usable
+from streamer.rules.rule import Account, Finding, Rule, found
+from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
+from streamer.settings.schema import RuleSettings
+
+
+class SoftTopologySpread(Rule[RuleSettings]):
+    """Under a ScheduleAnyway constraint, the pod's domain is more than maxSkew above one that has a usable node."""
+
+    name = "SoftTopologySpread"
+
+    def applies(self, group: Group) -> bool:
+        return any(not spread.hard for spread in group.spec.spreads)
+
+    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+        findings: list[Finding] = []
+        for spread, counter in cluster.constraints.spreads(group, hard=False):
+            if counter not in group.counted_in or counter.highest() <= spread.max_skew:
+                continue
+            lowest = _lowest_usable(cluster, group, counter)
+            if lowest is not None and counter.highest() > lowest + spread.max_skew:
+                crowded = [member for member in group.running() if _beside(member, counter) > lowest + spread.max_skew]
+                findings += found(crowded, spread.key, (spread, counter))
+        return findings
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+        spread, counter = finding.evidence
+        counts = domain_counts(counter)
+        return Account(
+            f"Pods that match {selected(counter)} sit {in_brief(counts)} by {spread.key}, which puts "
+            f"{pods_on(finding.members)} over the preferred maxSkew {spread.max_skew}.",
+            counts,
+        )
+
+    def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
+        """A domain that is emptier by more than maxSkew, under any of the constraints."""
+        nodes = 0
+        for spread, counter in cluster.constraints.spreads(member.group, hard=False):
+            most = _beside(member, counter) - spread.max_skew
+            if most >= 0:
+                fuller = [value for value, count in counter.live.items() if count > most]
+                nodes |= counter.domains.eligible & ~cluster.nodes.in_domains(spread.key, fuller)
+        return nodes
+
+
+def _beside(member: Member, counter: SpreadCounter) -> int:
+    host = member.host
+    return counter.live.get(host.labels[counter.key], 0) if host.within(counter.domains.eligible) else 0
+
+
+def _lowest_usable(cluster: Cluster, group: Group, counter: SpreadCounter) -> int | None:
+    nodes = surely_usable(cluster, group) & counter.domains.eligible
+    if nodes & ~cluster.nodes.in_domains(counter.key, counter.live):
+        return 0
+    domains = cluster.nodes.domains(counter.key)
+    return min((count for value, count in counter.live.items() if domains[value] & nodes), default=None)

@@ -1,0 +1,36 @@
+from collections.abc import Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group
+from streamer.placement.filters.spread import refused_in_place
+from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings
+from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
+
+
+class TopologySpread(HardRule[HardRuleSettings]):
+    """A DoNotSchedule spread constraint is exceeded."""
+
+    name = "TopologySpread"
+
+    def applies(self, group: Group) -> bool:
+        return bool(group.spreads)
+
+    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+        return [
+            Finding(members, spread.key, (spread, counter))
+            for spread, counter in group.spreads
+            if (members := refused_in_place(group, spread, counter))
+        ]
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
+        spread, counter = finding.evidence
+        counts = domain_counts(counter)
+        if all(spread.key not in member.host.labels for member in finding.members):
+            return Account(
+                f"{pods_on(finding.members)} must spread by {spread.key}, a label that is missing there.", counts
+            )
+        skew = f"Pods that match {selected(counter)} sit {in_brief(counts) or 'nowhere'} by {spread.key}"
+        few = ""
+        if spread.min_domains is not None and counter.domains.size < spread.min_domains:
+            few = f", measured from 0 as there are fewer domains than minDomains {spread.min_domains}"
+        return Account(f"{skew}, which puts {pods_on(finding.members)} over maxSkew {spread.max_skew}{few}.", counts)

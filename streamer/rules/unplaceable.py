@@ -1,0 +1,60 @@
+from collections.abc import Hashable, Sequence
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group, Member, is_active
+from streamer.index.simulation import simulate
+from streamer.placement.fit import INTER_POD_FILTERS, Fit
+from streamer.placement.needs import describe_needs, needs_of
+from streamer.rules.rule import Account, Finding, Remedy, Rule, found
+from streamer.rules.wording import listing
+from streamer.settings.schema import RuleSettings
+
+
+class Unplaceable(Rule[RuleSettings]):
+    """No node takes an unschedulable pod, and some node is refused only by pod affinity, anti-affinity or spread."""
+
+    name = "Unplaceable"
+    default_mode = "report"
+    remedy = Remedy.NONE
+
+    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+        if not group.unschedulable:
+            return ()
+        group.watch(cluster.anything)
+        alike: dict[Hashable, list[Member]] = {}
+        for member in group.members:
+            pod = member.pod
+            if pod.unschedulable and pod.node is None and is_active(pod):
+                own_volumes = pod.name if pod.spec.ephemeral else pod.claims
+                alike.setdefault((own_volumes, pod.pin, pod.nominated), []).append(member)
+        return found(
+            [member for members in alike.values() if _stuck_for_good(cluster, members[0]) for member in members]
+        )
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+        member = min(finding.members, key=lambda member: member.pod.name)
+        fit, needs = Fit(cluster, member), needs_of(cluster, member)
+        causes = [name for name in sorted(INTER_POD_FILTERS) if cluster.nodes.all & ~fit.sets[name]]
+        return Account(
+            f"No node takes {listing(member.pod.name for member in finding.members)}: those with room are ruled out "
+            f"by {' and '.join(causes) or 'pods that wait for them'}, so {describe_needs(needs)}.",
+            needs=needs,
+        )
+
+
+def _stuck_for_good(cluster: Cluster, member: Member) -> bool:
+    if not _stuck(cluster, member):
+        return False
+    if not cluster.terminating:
+        return True
+    with simulate(cluster) as simulation:
+        for leaving in list(cluster.terminating):
+            simulation.remove(leaving)
+        return _stuck(cluster, member)
+
+
+def _stuck(cluster: Cluster, member: Member) -> bool:
+    fit = Fit(cluster, member)
+    if not cluster.nominated and all(fit.sets[name] == cluster.nodes.all for name in INTER_POD_FILTERS):
+        return False
+    return next(fit.feasible(), None) is None and fit.some_node_refused_only_by(INTER_POD_FILTERS)

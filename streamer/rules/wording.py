@@ -1,0 +1,41 @@
+"""Phrases that rules' messages share. Whatever they list is sorted, so that a message doesn't depend on history."""
+
+import heapq
+from collections.abc import Iterable
+
+from streamer.index.counters import Counter, SpreadCounter
+from streamer.index.groups import Member
+from streamer.model.labels import describe
+from streamer.model.records import MAX_DOMAINS_LISTED
+
+RELEASES_DIFFER = "Kubernetes releases read its term's namespaceSelector differently, and under some the rule holds"
+
+
+def listing(names: Iterable[str], most: int = 3) -> str:
+    distinct = set(names)
+    shown = ", ".join(heapq.nsmallest(most, distinct))
+    return f"{shown} and {len(distinct) - most} more" if len(distinct) > most else shown
+
+
+def pods_on(members: list[Member]) -> str:
+    """`web-0 on n1`, or `3 pods on n1, n2`."""
+    who = members[0].pod.name if len(members) == 1 else f"{len(members)} pods"
+    return f"{who} on {listing(member.host.name for member in members)}"
+
+
+def selected(counter: Counter) -> str:
+    return " and ".join(dict.fromkeys(describe(target.selector) for target in counter.targets))
+
+
+def domain_counts(counter: SpreadCounter, most: int | None = MAX_DOMAINS_LISTED) -> dict[str, int]:
+    """Fullest first. Where there are too many to list, the fullest and the emptiest."""
+    counts = dict.fromkeys(counter.domains.values(), 0) | counter.live
+    ranked = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
+    if most is not None and len(ranked) > most:
+        ranked = ranked[: most // 2] + ranked[-(most // 2) :]
+    return {value: counts[value] for value in ranked}
+
+
+def in_brief(counts: dict[str, int]) -> str:
+    parts = [f"{value}={count}" for value, count in counts.items()]
+    return ", ".join(parts if len(parts) <= 6 else [*parts[:3], "...", *parts[-2:]])
