@@ -1,0 +1,88 @@
+"""One look at a cluster: the core as `check` and `explain` use it."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+from streamer.engine.cases import Case, Docket, account_of, record_of, violators
+from streamer.engine.commands import command_for, reason_for
+from streamer.engine.explanation import Explanation, explain
+from streamer.engine.holds import Hold
+from streamer.engine.planner import Brakes, Planner
+from streamer.engine.policies import Policies
+from streamer.engine.whole_plan import WholePlan
+from streamer.index.cluster import Cluster
+from streamer.index.simulation import simulate
+from streamer.model.errors import StreamerError
+from streamer.model.objects import SlimObject
+from streamer.model.pod import Pod
+from streamer.model.records import Eviction, Violation, moment
+from streamer.settings.schema import Settings
+
+
+class Report(NamedTuple):
+    violations: list[Violation]  # Of the cluster before the plan.
+    evictions: list[Eviction]  # In the plan's order.
+
+
+class Audit:
+    def __init__(self, cluster: str, settings: Settings, objects: Iterable[SlimObject], now: float) -> None:
+        self._name, self._settings, self._now = cluster, settings, now
+        self._policies = Policies(settings, cluster)
+        self.cluster = Cluster()
+        self.cluster.distinguish(self._policies.selected_keys())
+        pods, others = [], []
+        for item in objects:
+            if isinstance(item, Pod):
+                pods.append(item)
+            else:
+                others.append(item)
+        # Nodes are numbered as they arrive, and a forecast samples them by number: sorted, any input gives one plan.
+        for item in (*sorted(others, key=lambda item: item.name), *pods):
+            self.cluster.put(item)
+
+    def plan(self) -> Report:
+        planner = Planner(self.cluster, self._policies, self._now, Brakes())
+        cases, evictions = sorted(self._docket.cases), list[Eviction]()
+        expires = self._now + self._settings.timings.command_lifetime
+        with simulate(self.cluster) as simulation:
+            plan = WholePlan(planner, simulation, cases)
+            served = set()
+            for move in plan.moves():
+                reason = reason_for(self.cluster, self._policies, planner, move)
+                evictions.append(command_for(self._name, move, reason, attempt="plan", now=self._now, expires=expires))
+                served.add(move.case)
+            holds = {
+                case: plan.hold(case)
+                for case in cases
+                if case not in served and self._docket.violators(case) <= violators(planner.findings(case))
+            }
+        return Report([self._record(case, holds.get(case)) for case in cases], evictions)
+
+    def explain(self, pod: str) -> Explanation:
+        namespace, _, name = pod.partition("/")
+        member = self.cluster.pod(namespace, name)
+        if member is None:
+            raise StreamerError(f"the pod {pod} is not in the input; name one as NAMESPACE/NAME")
+        planner = Planner(self.cluster, self._policies, self._now, Brakes())
+        docket = Docket(self.cluster)
+        for group in member.group.siblings.workload.groups():
+            docket.judge(group, self._policies, self._now)
+        violations = []
+        for case in sorted(docket.cases):
+            if name in docket.violators(case):
+                outcome = planner.choose(case, {name})
+                violations.append(self._record(case, outcome if isinstance(outcome, Hold) else None, docket))
+        return explain(self.cluster, member, self._policies.of(member.group).effective.policy, violations, self._now)
+
+    @cached_property
+    def _docket(self) -> Docket:
+        docket = Docket(self.cluster)
+        for group in self.cluster.groups():
+            docket.judge(group, self._policies, self._now)
+        return docket
+
+    def _record(self, case: Case, hold: Hold | None, docket: Docket | None = None) -> Violation:
+        findings = (docket or self._docket).cases[case].values()
+        account = account_of(self.cluster, self._policies, case, findings)
+        return record_of(self._name, case, violators(findings), account, hold, moment(self._now))

@@ -1,0 +1,100 @@
+"""Where a pod's replacement would go, or why evicting the pod would be in vain."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from streamer.engine.holds import Hold
+from streamer.engine.policies import Effective
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Member
+from streamer.index.nodes import Host
+from streamer.index.simulation import simulate
+from streamer.model.labels import TEMPLATE_HASH
+from streamer.model.pod import RELEASED_LABEL, Pod
+from streamer.model.records import Method
+from streamer.placement.fit import Fit
+from streamer.placement.forecast import contenders
+from streamer.placement.needs import describe_needs, needs_of
+from streamer.rules.rule import Remedy, Rule
+
+_MOST_NODES_NAMED = 500
+
+
+class Destination(NamedTuple):
+    contenders: list[Host]  # The scheduler might choose any of these, the first most likely. Each of them helps.
+    no_better: list[str]  # For a surge: other feasible nodes, which would not.
+
+
+def can_surge(member: Member) -> bool:
+    """Two pods can't share a claim's disk, so a pod with one is never surged."""
+    pod = member.pod
+    deployed = member.group.siblings.workload.name.startswith("Deployment/") and TEMPLATE_HASH in pod.labels
+    return deployed and not pod.claims
+
+
+def destination(
+    cluster: Cluster, member: Member, rule: Rule[Any], effective: Effective, method: Method
+) -> Destination | Hold:
+    pod, group, policy = member.pod, member.group, effective.policy
+    with simulate(cluster) as simulation:
+        simulation.remove(member)
+        helpful = rule.helps(cluster, member, effective.arguments[rule.name]) & cluster.nodes.all
+        if rule.remedy is Remedy.MOVE:
+            helpful &= ~member.host.bit
+        gone = Fit(cluster, member, certain=True)
+        if next(gone.feasible(helpful), None) is None:
+            return _no_feasible_node(cluster, member, rule, gone, helpful)
+
+        if method == "surge":
+            helpful &= gone.candidates
+            with _beside(cluster, member, _released(pod)) as overlap:
+                if next(overlap.feasible(helpful), None) is None:
+                    return _no_feasible_node(cluster, member, rule, overlap, helpful, " while the old pod still runs")
+                likely = contenders(cluster, group, overlap, policy, ~helpful)
+                others = islice(overlap.feasible(~helpful & ~member.host.bit), _MOST_NODES_NAMED)
+                return _vain(member, likely, helpful) or Destination(likely, [host.name for host in others])
+
+        likely = feared = contenders(cluster, group, gone, policy, ~helpful)
+        # Most controllers make the replacement while the old pod is terminating, and it still draws and repels.
+        if not rule.hard and helpful != cluster.nodes.all and getattr(pod.owner, "kind", None) != "StatefulSet":
+            with _beside(cluster, member, replace(pod, terminating=True)) as overlap:
+                feared = likely + contenders(cluster, group, overlap, policy, ~helpful)
+        return _vain(member, feared, helpful) or Destination(likely, [])
+
+
+@contextmanager
+def _beside(cluster: Cluster, member: Member, old_pod: Pod) -> Iterator[Fit]:
+    with simulate(cluster) as simulation:
+        simulation.add(old_pod)
+        yield Fit(cluster, member, certain=True)
+
+
+def _released(pod: Pod) -> Pod:
+    labels = {RELEASED_LABEL if key == TEMPLATE_HASH else key: value for key, value in pod.labels.items()}
+    return replace(pod, labels=labels, released=True)
+
+
+def _vain(member: Member, likely: list[Host], helpful: int) -> Hold | None:
+    no_better = [host for host in likely if not host.within(helpful)]
+    if not no_better:
+        return None
+    where = f"back on {member.host.name}" if member.host in no_better else "on a node that is no better"
+    return Hold(
+        "WouldReturn",
+        f"a better node is feasible, but the scheduler might put the replacement of {member.pod.name} {where}; "
+        "a hard rule or a weightier preference in the pod's spec would lift this",
+    )
+
+
+def _no_feasible_node(
+    cluster: Cluster, member: Member, rule: Rule[Any], fit: Fit, helpful: int, when: str = ""
+) -> Hold:
+    needs = needs_of(cluster, member, rule.asks_of_new_node(member))
+    filters = fit.refusing(helpful)
+    why = f"each is refused by {' or '.join(filters)}" if filters else "there is no other node that would cure it"
+    detail = f"no node takes the replacement of {member.pod.name}{when}: {why}; {describe_needs(needs)}"
+    return Hold("NoFeasibleNode", detail, needs=needs)

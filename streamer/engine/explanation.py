@@ -1,0 +1,85 @@
+"""All that bears on one pod's place."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from streamer.engine.protections import Standing, protections
+from streamer.index.cluster import Cluster
+from streamer.index.counters import TermCounter
+from streamer.index.groups import Member, is_finished
+from streamer.model.pod import Pod
+from streamer.model.records import Violation
+from streamer.placement.fit import replacement_fit
+from streamer.placement.unknowns import unknowns
+from streamer.rules.wording import domain_counts, selected
+from streamer.settings.scopes import Policy
+
+
+class ConstraintCounts(NamedTuple):
+    rule: str
+    key: str
+    selector: str
+    counts: dict[str, int]
+    own_domain: str | None
+    max_skew: int | None = None
+
+
+class Explanation(NamedTuple):
+    pod: Pod
+    workload: str
+    feasible: list[str]  # The scheduler's verdict on a copy of the pod once the pod is gone.
+    refused: dict[str, list[str]]
+    violations: list[Violation]
+    held: str | None  # Why it would not be moved.
+    notes: list[str]
+    constraints: list[ConstraintCounts]
+
+
+def explain(cluster: Cluster, member: Member, policy: Policy, violations: list[Violation], now: float) -> Explanation:
+    hosts = sorted(cluster.nodes.each(cluster.nodes.all), key=lambda host: host.name)
+    with replacement_fit(cluster, member) as fit:
+        verdicts = {host.name: fit.refusals(host) for host in hosts}
+    workload = member.group.siblings.workload
+    holds = [violation.blocked_detail for violation in violations]
+    if not violations and member.running:
+        holds = [hold.detail for hold in protections(member, policy, Standing(workload), now).values()]
+    return Explanation(
+        member.pod,
+        workload.name,
+        feasible=[name for name, filters in verdicts.items() if not filters],
+        refused={name: filters for name, filters in verdicts.items() if filters},
+        violations=violations,
+        held=holds[0] if holds and all(holds) else None,
+        notes=[*_why_not_judged(member), *unknowns(cluster, member, policy.schedulers)],
+        constraints=list(_constraints(cluster, member)),
+    )
+
+
+def _why_not_judged(member: Member) -> Iterator[str]:
+    pod = member.pod
+    if is_finished(pod) or pod.terminating:
+        yield f"it is {'terminating' if pod.terminating else 'finished'}, so no placement rule is held against it"
+    elif pod.node is not None and not member.running:
+        yield f"its node {pod.node} wasn't seen, so no placement rule is held against it"
+
+
+def _constraints(cluster: Cluster, member: Member) -> Iterator[ConstraintCounts]:
+    group, labels = member.group, member.host.labels if member.running else {}
+    soft = cluster.constraints.spreads(group, hard=False)
+    for rule, spreads in (("TopologySpread", group.spreads), ("SoftTopologySpread", soft)):
+        for spread, counter in spreads:
+            counts = domain_counts(counter, most=None)
+            yield ConstraintCounts(rule, spread.key, selected(counter), counts, labels.get(spread.key), spread.max_skew)
+    reading = group.readings[0]
+    for rule, terms in (("PodAffinity", reading.affinity), ("PodAntiAffinity", reading.anti_affinity)):
+        for term in terms:
+            yield ConstraintCounts(rule, term.key, selected(term), _fullest_first(term.live), labels.get(term.key))
+    for other in sorted(group.counted_in, key=lambda counter: (counter.key, selected(counter))):
+        if isinstance(other, TermCounter) and other.holders is not None and other not in reading.anti_affinity:
+            selector, counts = f"pods that repel {selected(other)}", _fullest_first(other.holders.live)
+            yield ConstraintCounts("PodAntiAffinity", other.key, selector, counts, labels.get(other.key))
+
+
+def _fullest_first(counts: dict[str, int]) -> dict[str, int]:
+    return dict(Counter(dict(sorted(counts.items()))).most_common())

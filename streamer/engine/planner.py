@@ -1,0 +1,257 @@
+"""Chooses the best next move for a violation, or says why there is none."""
+
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+
+from streamer.engine.budgets import Budgets
+from streamer.engine.cases import Case
+from streamer.engine.destinations import Destination, can_surge, destination
+from streamer.engine.effects import PLANNED, Effect, breaches, carry_out, effect_of
+from streamer.engine.holds import Hold, nearest_to_moving
+from streamer.engine.policies import Effective, Policies
+from streamer.engine.protections import Standing, node_hold, owner_hold, protections
+from streamer.engine.ranking import TieBreak, as_source, as_target, tie_break
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Member
+from streamer.index.nodes import Host
+from streamer.index.simulation import Simulation, simulate
+from streamer.model.records import Method
+from streamer.placement.unknowns import unknowns
+from streamer.rules import RULES
+from streamer.rules.rule import Finding, Remedy, Rule
+from streamer.rules.wording import listing
+from streamer.settings.scopes import Policy
+
+# The bounds of the look ahead, for one violation and one move.
+_MOST_MOVES_COMPARED = 8
+_MOST_PODS_TRIED = 64
+_MOST_TARGETS_WEIGHED = 6
+_MOST_FOLLOW_UPS = 32
+
+
+class Move(NamedTuple):
+    case: Case
+    member: Member
+    target: Host | None
+    effect: Effect  # With that of the follow-ups.
+    method: Method = "evict"
+    without_fit: bool = False
+    no_better: tuple[str, ...] = ()
+    follow_ups: tuple["Move", ...] = ()  # Of the pods that it would put in violation.
+
+    def rank(self) -> tuple[bool, float, int, TieBreak]:
+        """Lower is better."""
+        gain = (len(self.effect.cured) - len(self.effect.broken)) / (1 + len(self.follow_ups))
+        return self.without_fit, -gain, -RULES[self.case.rule].relief(self.member), tie_break(self.member)
+
+
+class Brakes:
+    """What holds a pod on the stream only. `check` has none."""
+
+    def first(self, policy: Policy) -> Hold | None:
+        return None
+
+    def last(self, member: Member, policy: Policy) -> Hold | None:
+        return None
+
+
+class Planner:
+    def __init__(self, cluster: Cluster, policies: Policies, now: float, brakes: Brakes) -> None:
+        self._cluster, self._policies, self._now, self._brakes = cluster, policies, now, brakes
+        self.budgets = Budgets()
+        self.provisioning = False  # A pod has been moved without a fit, and its replacement has no node yet.
+
+    def findings(self, case: Case) -> list[Finding]:
+        """In the state as it is now supposed to be."""
+        workload = self._cluster.workload(case.namespace, case.workload)
+        return [
+            finding
+            for group in (workload.groups() if workload else ())
+            for rule, arguments in self._policies.of(group).judged
+            if rule.name == case.rule
+            for finding in rule.judge(self._cluster, group, arguments, self._now)
+            if finding.key == case.key
+        ]
+
+    def choose(self, case: Case, among: Collection[str] | None = None, *, ahead: bool = True) -> Move | Hold | None:
+        """None where no pod is left to move. `among` names the only pods that may be."""
+        members = [
+            member
+            for finding in self.findings(case)
+            for member in finding.members
+            if member.pod.uid != PLANNED and (among is None or member.pod.name in among)
+        ]
+        if not members:
+            return None
+        rule = RULES[case.rule]
+        standing = Standing(members[0].group.siblings.workload)
+        moves: list[Move] = []
+        holds: list[Hold] = []
+        tried: dict[Hashable, Move | Hold] = {}
+        for member in self._most_troubled_first(members):
+            outcome = self._consider(case, rule, member, standing, tried, ahead)
+            if isinstance(outcome, Hold):
+                holds.append(outcome)
+            elif outcome.member is member:
+                moves.append(outcome)
+            if len(moves) == _MOST_MOVES_COMPARED or len(tried) >= _MOST_PODS_TRIED:
+                break
+        return min(moves, key=Move.rank) if moves else nearest_to_moving(holds)
+
+    def make(self, simulation: Simulation, move: Move) -> None:
+        """Suppose that the move has ended, without its follow-ups."""
+        if move.method == "evict":
+            self.budgets.spend(move.member)
+        self.provisioning |= move.without_fit
+        carry_out(simulation, move.member, move.target, self._now, replaced=move.target is not None or move.without_fit)
+
+    def _most_troubled_first(self, members: list[Member]) -> list[Member]:
+        if len(members) <= _MOST_MOVES_COMPARED:
+            return sorted(members, key=tie_break)
+        troubles = breaches(self._cluster, self._policies, {member.group for member in members}, self._now)
+        return sorted(members, key=lambda m: (-len(troubles.get((m.pod.namespace, m.pod.name), ())), tie_break(m)))
+
+    def _consider(
+        self,
+        case: Case,
+        rule: Rule[Any],
+        member: Member,
+        standing: Standing,
+        tried: dict[Hashable, Move | Hold],
+        ahead: bool,
+    ) -> Move | Hold:
+        """The holds in the contract's order. The move that it returns may be that of an earlier pod, just like it."""
+        effective = self._policies.of(member.group).effective
+        policy = effective.policy
+        if not effective.evicts(rule.name):
+            return report_only(rule)
+        if hold := self._brakes.first(policy):
+            return hold
+        held = protections(member, policy, standing, self._now)
+        budget = self.budgets.refusal(member)
+        barred = self._brakes.last(member, policy)
+
+        def attempt(method: Method) -> Move | Hold:
+            if hold := self._obstacle(rule, member, policy):
+                return hold
+            like = method, budget, barred is None, as_source(member, hard=rule.hard)
+            if like not in tried:
+                tried[like] = self._place(case, rule, member, effective, method, standing, ahead)
+            return tried[like]
+
+        surge_lifts_all = held.keys() <= {"LastReplica"} and (budget is None or budget.one_more_would_do)
+        surge_is_the_way = bool(held or budget) and surge_lifts_all and member.pod.ready and can_surge(member)
+        outcome: Move | Hold
+        if surge_is_the_way and policy.surge:
+            outcome = attempt("surge")
+        else:
+            outcome = next(iter(held.values())) if held else attempt("evict")
+            if isinstance(outcome, Move) and budget is not None:
+                outcome = budget.hold
+            if surge_is_the_way and isinstance(outcome, Hold) and isinstance(attempt("surge"), Move):
+                detail = (
+                    f"{outcome.detail}, or --surge would move it without downtime by starting its replacement first"
+                )
+                outcome = outcome._replace(detail=detail, lifted_by=outcome.lifted_by or "--surge")
+        return barred if barred and isinstance(outcome, Move) else outcome
+
+    def _obstacle(self, rule: Rule[Any], member: Member, policy: Policy) -> Hold | None:
+        if hold := node_hold(member):
+            return hold
+        if rule.remedy is Remedy.REMOVE:
+            return None
+        if unknown := next(unknowns(self._cluster, member, policy.schedulers), None) or rule.doubt(member):
+            return Hold("Unknown", f"{member.pod.name}: {unknown}")
+        return owner_hold(member)
+
+    def _place(
+        self,
+        case: Case,
+        rule: Rule[Any],
+        member: Member,
+        effective: Effective,
+        method: Method,
+        standing: Standing,
+        ahead: bool,
+    ) -> Move | Hold:
+        if rule.remedy is Remedy.REMOVE:
+            return self._weigh(Move(case, member, None, self._effect(member, None)), ahead)
+        where = destination(self._cluster, member, rule, effective, method)
+        if isinstance(where, Destination):
+            return self._weigh_each(case, member, where, method, ahead)
+        if where.needs in (None, UNSET) or not getattr(effective.arguments[rule.name], "without_fit", False):
+            return where
+        if self.provisioning:
+            return where._replace(detail=f"{where.detail}; another pod's replacement already waits for a new node")
+        if effective.policy.surge and member.pod.ready and can_surge(member):
+            method = "surge"
+        elif method == "evict" and member.pod.ready and standing.ready() == 1:
+            return where._replace(detail=f"{where.detail}; a last Ready pod is moved without a fit only by surge")
+        return self._weigh(Move(case, member, None, self._effect(member, None), method, without_fit=True), ahead)
+
+    def _weigh_each(self, case: Case, member: Member, where: Destination, method: Method, ahead: bool) -> Move | Hold:
+        """The scheduler chooses, so the move must be worth it on each sort of node that it might choose."""
+        sorts: dict[Hashable, Host] = {}
+        for host in where.contenders:
+            sorts.setdefault(as_target(member.group, host), host)
+        moves = []
+        for host in islice(sorts.values(), _MOST_TARGETS_WEIGHED):
+            move = Move(case, member, host, self._effect(member, host), method, no_better=tuple(where.no_better))
+            outcome = self._weigh(move, ahead)
+            if isinstance(outcome, Hold):
+                return outcome
+            moves.append(outcome)
+        return moves[0]
+
+    def _weigh(self, move: Move, ahead: bool) -> Move | Hold:
+        if ahead and move.effect.broken:
+            move = self._with_follow_ups(move)
+        if move.effect.is_worth_it(hard=RULES[move.case.rule].hard):
+            return move
+        others = listing(f"{case.rule} for {case.namespace}/{case.workload}" for case, _ in move.effect.broken)
+        return Hold(
+            "WouldBreakOthers",
+            f"moving {move.member.pod.name} would cure {move.effect.pods_cured} and put {move.effect.pods_broken} in "
+            f"violation, breaking {others}; that is lifted when those pods can move too",
+        )
+
+    def _with_follow_ups(self, move: Move) -> Move:
+        with self._supposing() as simulation:
+            self.make(simulation, move)
+            while len(move.follow_ups) < _MOST_FOLLOW_UPS and (follow_up := self._follow_up(move.effect)):
+                self.make(simulation, follow_up)
+                move = move._replace(
+                    effect=move.effect.then(follow_up.effect), follow_ups=(*move.follow_ups, follow_up)
+                )
+        return move
+
+    def _follow_up(self, effect: Effect) -> Move | None:
+        for case in sorted({case for case, _ in effect.broken}):
+            among = {name for other, (_, name) in effect.broken if other == case}
+            if isinstance(outcome := self.choose(case, among, ahead=False), Move):
+                return outcome
+        return None
+
+    def _effect(self, member: Member, target: Host | None) -> Effect:
+        return effect_of(self._cluster, self._policies, member, target, self._now)
+
+    @contextmanager
+    def _supposing(self) -> Iterator[Simulation]:
+        spent, provisioning = Counter(self.budgets.spent), self.provisioning
+        try:
+            with simulate(self._cluster) as simulation:
+                yield simulation
+        finally:
+            self.budgets.spent, self.provisioning = spent, provisioning
+
+
+def report_only(rule: Rule[Any]) -> Hold:
+    if rule.remedy is Remedy.NONE:
+        return Hold("ReportOnly", f"no eviction cures {rule.name}; the message says what does")
+    flag = f"--mode {rule.name}=evict"
+    return Hold("ReportOnly", f"{rule.name} is in report mode; {flag} lifts this", flag)

@@ -1,0 +1,98 @@
+"""Which policy, and so which rules, each group of a cluster is under."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamer.index.groups import Group
+from streamer.rules import RULES
+from streamer.rules.rule import Remedy, Rule
+from streamer.settings.schema import RuleSettings, Settings
+from streamer.settings.scopes import Policy, Subject, cluster_scopes, covers, covers_every_pod, fold
+from streamer.settings.values import decode_value
+
+Armed = tuple[tuple[Rule[Any], RuleSettings], ...]
+
+
+class Effective:
+    def __init__(self, policy: Policy, only_rules: tuple[str, ...]) -> None:
+        self.policy = policy
+        self.arguments = {name: _arguments(rule, policy, only_rules) for name, rule in RULES.items()}
+        self.rules = {name: arguments for name, arguments in self.arguments.items() if arguments.mode != "off"}
+
+    def evicts(self, rule: str) -> bool:
+        return self.arguments[rule].mode == "evict" and RULES[rule].remedy is not Remedy.NONE
+
+
+class Regime(NamedTuple):
+    """Shared by all groups that are under the same scopes and to which the same rules apply."""
+
+    effective: Effective
+    judged: Armed  # The rules that are on.
+    guarded: Armed  # The rules that a move must mind: every hard one, and the others in evict mode.
+    timed: Armed
+
+
+class Policies:
+    def __init__(self, settings: Settings, cluster: str) -> None:
+        self._only_rules = settings.only_rules
+        self._scopes = cluster_scopes(settings, cluster)
+        self._effective: dict[tuple[bool, ...], Effective] = {}
+        self._regimes: dict[tuple[Effective, tuple[bool, ...]], Regime] = {}
+        self._uniform = all(covers_every_pod(scope.match) for scope in self._scopes)
+        self.fleet = self._under(tuple(covers_every_pod(scope.match) for scope in self._scopes))
+
+    def selected_keys(self) -> Iterator[str]:
+        """The pod labels that scopes name."""
+        for scope in self._scopes:
+            if scope.match.labels is not None:
+                yield from (requirement.key for requirement in scope.match.labels.selector)
+
+    def of(self, group: Group) -> Regime:
+        regime: Regime | None = group.memo
+        if regime is None:
+            regime = group.memo = self._regime(group)
+        return regime
+
+    def _regime(self, group: Group) -> Regime:
+        effective = self.fleet
+        if not self._uniform:
+            owner, workload_kind = group.siblings.owner, group.siblings.workload.name.partition("/")[0]
+            kinds = (workload_kind,) if owner is None else (workload_kind, owner.kind)
+            subject = Subject(group.space.name, group.space.labels, kinds, group.labels)
+            effective = self._under(tuple(covers(scope.match, subject) for scope in self._scopes))
+        applying = tuple(
+            [(rule.hard or name in effective.rules) and rule.applies(group) for name, rule in RULES.items()]
+        )
+        if (effective, applying) not in self._regimes:
+            armed = [
+                (r, effective.arguments[r.name]) for r, applies in zip(RULES.values(), applying, strict=True) if applies
+            ]
+            judged = tuple((rule, arguments) for rule, arguments in armed if arguments.mode != "off")
+            self._regimes[effective, applying] = Regime(
+                effective,
+                judged,
+                guarded=tuple(
+                    (rule, arguments) for rule, arguments in armed if rule.hard or effective.evicts(rule.name)
+                ),
+                timed=tuple((rule, arguments) for rule, arguments in judged if type(rule).wake_at is not Rule.wake_at),
+            )
+        return self._regimes[effective, applying]
+
+    def _under(self, matching: tuple[bool, ...]) -> Effective:
+        if matching not in self._effective:
+            scopes = [scope for scope, matches in zip(self._scopes, matching, strict=True) if matches]
+            self._effective[matching] = Effective(fold(scopes), self._only_rules)
+        return self._effective[matching]
+
+
+def _arguments(rule: Rule[Any], policy: Policy, only_rules: tuple[str, ...]) -> RuleSettings:
+    given = policy.rules.get(rule.name, {})
+    mode = given.get("mode") or rule.default_mode
+    if only_rules and rule.name not in only_rules:
+        mode = "off"
+    elif only_rules and mode == "off" and not given.get("mode"):
+        mode = "report"  # Whoever asks for just this rule wants to hear of it.
+    arguments: RuleSettings = msgspec.convert(given | {"mode": mode}, rule.Arguments, dec_hook=decode_value)
+    return arguments

@@ -1,0 +1,129 @@
+"""The pods that are not ours to evict."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from streamer.engine.holds import Hold
+from streamer.index.groups import Member, Siblings, Workload, is_active
+from streamer.model.pod import revision_of
+from streamer.placement.owners import BUILT_IN_OWNERS, deployment_of, owner_object
+from streamer.settings.scopes import Policy
+
+_CRITICAL_PRIORITY = 2_000_000_000
+_BY_THEIR_OWN_NAME = ("RollingOut", "WorkloadDegraded")
+_UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
+_DELETION_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
+
+
+class Standing:
+    """How a workload is doing. Worked out once for all its pods, so it is good only until they change."""
+
+    def __init__(self, workload: Workload) -> None:
+        self._workload = workload
+        self._active = [member for member in workload.members() if is_active(member.pod)]
+        self._deployment = deployment_of(workload)
+        self._owners = [owner for siblings in workload.controllers if (owner := owner_object(siblings))]
+        self._ready: dict[Siblings, int] = {}
+        for member in self._active:
+            siblings = member.group.siblings
+            self._ready[siblings] = self._ready.get(siblings, 0) + member.pod.ready
+
+    def ready(self, siblings: Siblings | None = None) -> int:
+        return sum(self._ready.values()) if siblings is None else self._ready.get(siblings, 0)
+
+    @cached_property
+    def rollout(self) -> str | None:
+        groups = {member.group for member in self._active if member.running}
+        revisions = {(getattr(group.siblings.owner, "name", None), revision_of(group.labels)) for group in groups}
+        if len(revisions) > 1:
+            return f"{self._workload.name} has running pods of {len(revisions)} revisions"
+        if any(owner is not None and owner.rolling_out for owner in (self._deployment, *self._owners)):
+            return f"the status of {self._workload.name} shows a rollout"
+        return None
+
+    @cached_property
+    def degradation(self) -> str | None:
+        name, pods = self._workload.name, len(self._active)
+        wanted = self._deployment.replicas if self._deployment else sum(owner.replicas for owner in self._owners)
+        if any(member.pod.phase == "Pending" for member in self._active):
+            return f"{name} has a Pending pod"
+        if pods < wanted:
+            return f"{name} has {pods} of the {wanted} pods that it wants"
+        if (pods - self.ready()) * 10 > pods:
+            return f"over a tenth of the pods of {name} are not Ready"
+        return None
+
+
+def protections(member: Member, policy: Policy, standing: Standing, now: float) -> dict[str, Hold]:
+    """Those that hold the pod, by name, in the order in which they are told."""
+    until = member.pod.opt_out_until
+    return {
+        name: Hold(
+            name if name in _BY_THEIR_OWN_NAME else "Protected",
+            f"{name}: {reason}; --unprotect {name} lifts this",
+            f"--unprotect {name}",
+            until=until.timestamp() if until is not None and name == "OptOut" else None,
+        )
+        for name, reason in _reasons(member, policy, standing, now)
+        if name in policy.protections
+    }
+
+
+def _reasons(member: Member, policy: Policy, standing: Standing, now: float) -> Iterator[tuple[str, str]]:
+    pod, spec = member.pod, member.pod.spec
+    kind = pod.owner.kind if pod.owner else None
+    if pod.mirror:
+        yield "Mirror", f"{pod.name} is a static pod, which only its kubelet controls"
+    elif kind is None:
+        yield "Ownerless", f"{pod.name} has no controller, so nothing would replace it"
+    elif kind in ("DaemonSet", "Job"):
+        yield kind, f"{pod.name} belongs to a {kind}"
+    elif kind not in BUILT_IN_OWNERS and kind not in policy.movable_kinds:
+        yield "CustomOwner", f"{pod.name} belongs to a {kind}, which `movableKinds` does not list"
+    if spec.priority >= _CRITICAL_PRIORITY:
+        yield "SystemCritical", f"{pod.name} has a system-critical priority"
+    if pod.namespace == "kube-system":
+        yield "SystemNamespace", f"{pod.name} is in kube-system"
+    if pod.claims or spec.ephemeral:
+        yield "PersistentVolume", f"{pod.name} has a volume claim"
+    if spec.host_path or (spec.empty_dir and kind != "ReplicaSet"):
+        yield "LocalStorage", f"{pod.name} keeps data in {'a hostPath' if spec.host_path else 'an emptyDir'}"
+    if spec.empty_dir and kind == "ReplicaSet":
+        yield "ScratchVolume", f"{pod.name} has an emptyDir"
+    if kind is not None and member.running and pod.ready and standing.ready(member.group.siblings) == 1:
+        yield "LastReplica", f"{pod.name} is the only Ready pod of its {kind}"
+    if pod.opt_out is not None and (pod.opt_out_until is None or now < pod.opt_out_until.timestamp()):
+        yield "OptOut", f"{pod.name} has the annotation {pod.opt_out}"
+    if standing.rollout:
+        yield "RollingOut", standing.rollout
+    if pod.ready and standing.degradation:
+        yield "WorkloadDegraded", standing.degradation
+
+
+def node_hold(member: Member) -> Hold | None:
+    """No setting lifts this: the eviction could not finish, or would race with the autoscaler's own."""
+    if not member.running:
+        return None
+    node = member.host.node
+    keys = [taint.key for taint in node.taints]
+    if node.ready == "Unknown" or _UNREACHABLE_TAINT in keys:
+        return Hold("NodeUnavailable", f"{node.name} is unreachable, so its pods can't be stopped until it is back")
+    for key in keys:
+        if key in _DELETION_TAINTS:
+            return Hold("NodeUnavailable", f"an autoscaler is removing {node.name} ({key}), and will drain it itself")
+    return None
+
+
+def owner_hold(member: Member) -> Hold | None:
+    """Where the pod would get no replacement that the scheduler places."""
+    group = member.group
+    if group.space.namespace is not None and group.space.namespace.terminating:
+        return Hold("Unknown", f"the namespace {group.space.name} is being deleted, so no replacement would come")
+    owner = owner_object(group.siblings)
+    if owner is not None and owner.deleting:
+        return Hold("Unknown", f"its owner {owner.name} is being deleted, so no replacement would come")
+    if owner is not None and owner.sets_node_name:
+        return Hold("WouldReturn", f"the template of {owner.name} sets nodeName, which bypasses the scheduler")
+    if member.pod.released:
+        return Hold("Pacing", f"a surge has released {member.pod.name}; the evictor will evict it or give it back")
+    return None

@@ -1,0 +1,48 @@
+"""Which pod goes first, and which pods and nodes the planner need not tell apart."""
+
+from collections.abc import Hashable
+
+from streamer.index.counters import Counter, SpreadCounter, TermCounter
+from streamer.index.groups import Group, Member
+from streamer.index.nodes import Host
+from streamer.model.labels import HOSTNAME, ZONE
+
+_QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
+
+TieBreak = tuple[bool, int, int, int, float, str, str]
+
+
+def tie_break(member: Member) -> TieBreak:
+    """Unready first, then lower priority, QoS and deletion cost, the younger, the name."""
+    pod = member.pod
+    youth = -pod.created.timestamp() if pod.created else 0.0
+    return pod.ready, pod.spec.priority, _QOS_ORDER[pod.spec.qos], pod.deletion_cost, youth, pod.namespace, pod.name
+
+
+def as_source(member: Member, *, hard: bool) -> Hashable:
+    """Equal for pods whose leaving would come to the same. A soft rule's forecast weighs the pod's own node too."""
+    group, pod = member.group, member.pod
+    if not member.running:
+        return member
+    host, counters = member.host, group.counted_in + group.reads
+    place = (*(host.labels.get(counter.key) for counter in counters), _traits(group, host)) if hard else host
+    admitted = tuple(map(host.within, group.admission.nodes))
+    return group, pod.claims, pod.pin, pod.ready, place, admitted
+
+
+def as_target(group: Group, host: Host) -> Hashable:
+    """Equal for nodes on which the replacement would have the same effect on other pods."""
+    return _traits(group, host), *(_place_in(counter, host) for counter in group.counted_in)
+
+
+def _traits(group: Group, host: Host) -> Hashable:
+    eligible = [host.within(c.domains.eligible) for c in group.counted_in if isinstance(c, SpreadCounter)]
+    return host.labels.get(ZONE), group.siblings.by_host.get(host, 0), *eligible
+
+
+def _place_in(counter: Counter, host: Host) -> Hashable:
+    value = host.labels.get(counter.key)
+    if counter.key != HOSTNAME or value is None:
+        return value
+    awaited = isinstance(counter, TermCounter) and any(counter in member.group.reads for member in host.members)
+    return value if awaited or value in counter.live else 0
