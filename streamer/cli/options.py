@@ -19,6 +19,8 @@ from typing import Any, get_args
 import click
 
 from streamer.model.errors import StreamerError
+from streamer.rules import RULES
+from streamer.rules.rule import Remedy
 from streamer.settings.given import unknown
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import PROTECTIONS, Mode
@@ -76,11 +78,7 @@ def shared_options(
 
 
 def known_rules() -> Rules:
-    try:
-        from streamer.rules import RULES
-    except ImportError:
-        return {}
-    return {name: RuleSchema(rule.Arguments, evicts=rule.remedy.name != "NONE") for name, rule in RULES.items()}
+    return {name: RuleSchema(rule.Arguments, evicts=rule.remedy is not Remedy.NONE) for name, rule in RULES.items()}
 
 
 class _Parsed(click.ParamType[Any]):

@@ -49,6 +49,12 @@ def test_every_variable_is_named():
         assert f"`{PREFIX}{flag.upper()}`" in PAGE
 
 
+def test_every_rule_argument_is_named():
+    for name, rule in known_rules().items():
+        for key in fields_of(rule.arguments):
+            assert f"| `{key}` |" in PAGE, f"{name}.{key}"
+
+
 def test_every_shared_flag_is_named():
     for parameter in click.command()(shared_options()(lambda: None)).params:
         assert f"`{parameter.opts[0]}" in PAGE

@@ -1,0 +1,82 @@
+"""`streamer config check`: validate the settings, and print what is in effect. No setting holds a secret."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import yaml
+
+from streamer.cli.options import shared_options
+from streamer.engine.policies import Effective
+from streamer.settings.loading import Configuration
+from streamer.settings.schema import PROTECTIONS, Match, Scope, Settings
+from streamer.settings.scopes import cluster_scopes, covers_every_pod, fold
+from streamer.settings.values import encode_value
+
+
+@click.group("config")
+def command() -> None:
+    """Validate settings and show what is in effect."""
+
+
+@command.command()
+@shared_options(logs=False, file_argument=True)
+def check(configuration: Configuration) -> None:
+    """Validate the settings, and print what is in effect for --cluster or else for the whole fleet.
+
+    Variables and flags count as they do for any command. Exit 0 if the settings are valid, 2 if not.
+    """
+    report = _report(configuration.settings)
+    if configuration.settings.output == "json":
+        click.echo(json.dumps(report, indent=2))
+    else:
+        click.echo(_heading(configuration.path, configuration.settings.cluster))
+        click.echo(yaml.safe_dump(report, sort_keys=False, width=120), nl=False)
+
+
+def _heading(path: Path | None, cluster: str | None) -> str:
+    whom = f"cluster {cluster}" if cluster else "a cluster that no scope names"
+    return f"# {'The settings are valid' if path else 'No settings file was given'}. In effect for {whom}:"
+
+
+def _report(settings: Settings) -> dict[str, Any]:
+    """The settings, the policy of most pods, and how each narrower scope would change that by itself."""
+    scopes = cluster_scopes(settings, settings.cluster) if settings.cluster else list(settings.policy)
+
+    def is_general(scope: Scope) -> bool:
+        return covers_every_pod(scope.match) if settings.cluster else scope.match == Match()
+
+    general = _effect(settings, [scope for scope in scopes if is_general(scope)])
+    exceptions = [
+        {
+            "match": {key: value for key, value in _plain(narrow.match).items() if value},
+            "changes": _changes(general, _effect(settings, [s for s in scopes if s is narrow or is_general(s)])),
+        }
+        for narrow in scopes
+        if not is_general(narrow)
+    ]
+    plain = _plain(msgspec.structs.replace(settings, policy=()))
+    del plain["policy"]
+    return {"settings": plain, "policy": general, "exceptions": exceptions}
+
+
+def _effect(settings: Settings, scopes: list[Scope]) -> dict[str, Any]:
+    effective = Effective(fold(scopes), settings.only_rules)
+    effect: dict[str, Any] = _plain(effective.policy)
+    effect["rules"] = _plain(effective.arguments)
+    effect["protections"] = {name: name in effective.policy.protections for name in PROTECTIONS}
+    return effect
+
+
+def _changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _changes(before[key], value) if isinstance(value, dict) else value
+        for key, value in after.items()
+        if value != before[key]
+    }
+
+
+def _plain(value: Any) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=encode_value))
