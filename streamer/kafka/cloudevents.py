@@ -64,8 +64,12 @@ def encode_violation(violation: Violation) -> list[Message]:
     """The record and, after a resolved one, its tombstone."""
     messages = [encode(violation)]
     if violation.state == "resolved":
-        messages.append(_message(TYPES[Violation], violation.cluster, messages[0].key, None))
+        messages.append(violation_tombstone(violation.cluster, messages[0].key))
     return messages
+
+
+def violation_tombstone(cluster: str, key: bytes) -> Message:
+    return _message(TYPES[Violation], cluster, key, None)
 
 
 def encode_pause(cluster: str, pause: Pause | None) -> Message:

@@ -1,6 +1,7 @@
 """How aiokafka's clients connect: with the secrets that are on disk now, and keeping the cause of a failure."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 import os
@@ -132,9 +133,7 @@ async def _connect(host: str, port: int, **options: Any) -> Any:
     try:
         async with asyncio.timeout(CONNECT_TIMEOUT):
             connection = await create_conn(host, port, **options | access.security())
-            if access.settings.sasl.token_file:
-                # A refused token passes aiokafka's handshake, and shows only at the next request.
-                await _prove_authenticated(connection)
+            await _prove_admitted(connection, access.settings)
     except Exception as error:
         access.failure = f"cannot connect to Kafka at {host}:{port}: {_cause(error, access.settings)}"
         await asyncio.sleep(RETRY_BACKOFF_MS / 1000)  # Some of aiokafka's loops have no back-off of their own.
@@ -143,12 +142,13 @@ async def _connect(host: str, port: int, **options: Any) -> Any:
     return connection
 
 
-async def _prove_authenticated(connection: Any) -> None:
-    try:
-        await connection.send(MetadataRequest([]))
-    except Exception:
-        connection.close()
-        raise KafkaError("the token was refused") from None
+async def _prove_admitted(connection: Any, settings: KafkaSettings) -> None:
+    """A refused token, or no SASL where it is required, passes aiokafka's handshake and fails the next request."""
+    with contextlib.suppress(KafkaError):
+        if (await connection.send(MetadataRequest([]))).brokers:
+            return
+    connection.close()
+    raise KafkaError() if settings.sasl.token_file else KafkaConnectionError()
 
 
 class _Chatter(logging.Handler):

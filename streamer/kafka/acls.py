@@ -1,0 +1,34 @@
+"""What each role must be allowed. Read, Write and Delete each imply Describe."""
+
+from typing import Literal, NamedTuple
+
+from streamer.settings.kafka import KafkaSettings
+
+
+class Acl(NamedTuple):
+    role: str
+    resource: Literal["topic", "group"]
+    name: str
+    pattern: Literal["literal", "prefixed"]
+    operations: tuple[str, ...]
+
+
+def acls(settings: KafkaSettings, cluster: str) -> list[Acl]:
+    """A cluster's own roles get literal names: a prefix for `prod` would also open `prod2`."""
+    names = settings.topics
+    ensure = ("DescribeConfigs", "Create") if settings.create_topics else ("DescribeConfigs",)
+    read, read_write = ("Read", *ensure), ("Read", "Write", *ensure)
+    return [
+        Acl("informer", "topic", names.events_prefix + cluster, "literal", read_write),
+        Acl("evictor", "topic", names.evictions_prefix + cluster, "literal", read),
+        Acl("evictor", "topic", names.results_prefix + cluster, "literal", read_write),
+        Acl("processor", "topic", names.events_prefix, "prefixed", ("Read", "DescribeConfigs")),
+        Acl("processor", "topic", names.evictions_prefix, "prefixed", read_write),
+        Acl("processor", "topic", names.results_prefix, "prefixed", read_write),
+        Acl("processor", "topic", names.violations, "literal", read_write),
+        Acl("processor", "topic", names.clusters, "literal", read_write),
+        Acl("processor", "group", settings.group, "literal", ("Read",)),
+        Acl("operator", "topic", names.clusters, "literal", read_write),
+        Acl("operator", "topic", names.violations, "literal", ("Read", "Write")),
+        Acl("operator", "topic", names.events_prefix, "prefixed", ("Delete",)),
+    ]

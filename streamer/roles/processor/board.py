@@ -1,0 +1,80 @@
+"""The violations topic: what it holds for every cluster, and which of its records are not our own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from streamer.kafka.log import Batch, Entry
+
+# Told of a record that is not our own latest word on that violation; None where the topic holds nothing.
+Observer = Callable[[str, Entry | None], None]
+
+
+class Section:
+    """One owned cluster's part of the topic. It tells our own writes, as they come back, from other people's."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+        self._writing: dict[str, Entry | None] = {}  # With the last record that came while the write was under way.
+        self._written: dict[str, int] = {}  # The offset of our last write, until the tail has reached it.
+
+    def begin_write(self, ids: Sequence[str]) -> None:
+        self._writing = dict.fromkeys(ids)
+
+    def end_write(self, offsets: dict[str, int]) -> None:
+        arrived, self._writing = self._writing, {}
+        self._written.update(offsets)
+        for violation_id, entry in arrived.items():
+            if entry is not None:
+                self.see(violation_id, entry)
+
+    def see(self, violation_id: str, entry: Entry) -> None:
+        if violation_id in self._writing:
+            self._writing[violation_id] = entry
+            return
+        ours = self._written.get(violation_id, -1)
+        if entry.offset >= ours:
+            self._written.pop(violation_id, None)
+        if entry.offset > ours:
+            self._observer(violation_id, None if entry.value is None else entry)
+
+    def wipe(self, held: Sequence[str]) -> None:
+        """The topic was recreated, so offsets mean nothing any more."""
+        lost = [*held, *self._written]
+        self._written.clear()
+        self._writing = dict.fromkeys(self._writing)
+        for violation_id in lost:
+            self._observer(violation_id, None)
+
+
+class Board:
+    def __init__(self) -> None:
+        self._entries: dict[str, dict[str, Entry]] = {}  # By cluster and id; decoded only by a cluster's owner.
+        self._sections: dict[str, Section] = {}
+
+    def take(self, batch: Batch) -> None:
+        if batch.rewound:
+            for cluster, section in self._sections.items():
+                section.wipe(list(self._entries.get(cluster, ())))
+            self._entries.clear()
+        for entry in batch.entries:
+            cluster, _, violation_id = (entry.key or b"").decode(errors="replace").partition("/")
+            held = self._entries.setdefault(cluster, {})
+            if entry.value is None:
+                held.pop(violation_id, None)
+            else:
+                held[violation_id] = entry
+            if not held:
+                del self._entries[cluster]
+            if owned := self._sections.get(cluster):
+                owned.see(violation_id, entry)
+
+    @contextmanager
+    def own(self, cluster: str, observer: Observer) -> Iterator[Section]:
+        """The observer first hears of all that the topic holds for the cluster."""
+        for violation_id, entry in self._entries.get(cluster, {}).items():
+            observer(violation_id, entry)
+        section = self._sections[cluster] = Section(observer)
+        try:
+            yield section
+        finally:
+            del self._sections[cluster]

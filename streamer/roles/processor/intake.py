@@ -1,0 +1,123 @@
+"""Hands one cluster's records to its engine. These run on the shared feeds, so no exception may leave them."""
+
+import asyncio
+from collections.abc import Callable
+
+from streamer.engine.engine import Engine
+from streamer.kafka.cloudevents import Unreadable, decode
+from streamer.kafka.log import Batch, Entry
+from streamer.model.records import Eviction, Landing, Result, Violation
+from streamer.roles.processor.metrics import Figures
+from streamer.roles.processor.shared import Shared
+
+
+class Rebuild(Exception):
+    """The engine's state can't be trusted. `cause` is a metric's label."""
+
+    def __init__(self, cause: str, why: str) -> None:
+        super().__init__(why)
+        self.cause = cause
+
+
+class Intake:
+    def __init__(self, cluster: str, engine: Engine, shared: Shared, figures: Figures, poison: set[int]) -> None:
+        self._cluster = cluster
+        self._engine = engine
+        self._shared = shared
+        self._figures = figures
+        self._poison = poison  # Offsets of events on which an earlier engine raised.
+        self.live = False  # The replays are over.
+        self.news = asyncio.Event()
+        self.status_due = asyncio.Event()
+        self.oldest_unjudged: float | None = None  # When the log took the first event since the last `advance`.
+        self._failure: Exception | None = None
+        self._failed = asyncio.Event()
+
+    async def raise_failure(self) -> None:
+        await self._failed.wait()
+        self.check()
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def events(self, batch: Batch) -> None:
+        if batch.rewound:
+            self._poison.clear()
+            self._fail(Rebuild("recreated", f"the topic {batch.topic} was recreated or cut"))
+        if self._failure or not batch.entries:
+            return
+        entries = batch.entries
+        if self._poison:
+            entries = [entry for entry in entries if entry.offset not in self._poison]
+        now, apply = self._shared.clock(), self._engine.apply_event
+        try:
+            for entry in entries:
+                if not apply(entry.key or b"", entry.value, now):
+                    self._skip("events", entry, "it is no slim object or heartbeat")
+        except Exception as error:
+            # The next engine leaves it out. The heartbeats then don't match, and the cluster shows as Stale.
+            self._poison.add(entry.offset)
+            self._fail(error)
+        self._figures.counts["events_applied",] += len(entries)
+        if self.live:
+            self._figures.lag = max(0, now - batch.entries[-1].timestamp / 1000)
+            self.oldest_unjudged = self.oldest_unjudged or batch.entries[0].timestamp / 1000
+            self.news.set()
+
+    def evictions(self, batch: Batch) -> None:
+        self._records("evictions", batch, Eviction)
+
+    def results(self, batch: Batch) -> None:
+        self._records("results", batch, Result, Landing)
+
+    def violation(self, violation_id: str, entry: Entry | None) -> None:
+        seen = None
+        if entry is not None:
+            try:
+                seen = decode(entry, Violation)
+                if (seen.cluster, seen.id) != (self._cluster, violation_id):
+                    raise Unreadable("its key names another violation")
+            except Unreadable as error:
+                self._skip("violations", entry, str(error))
+                seen = None
+        self.tell(lambda engine: engine.see_violation(violation_id, seen if seen and seen.state == "open" else None))
+
+    def tell(self, change: Callable[[Engine], None]) -> None:
+        try:
+            change(self._engine)
+        except Exception as error:
+            self._fail(error)
+        self.news.set()
+
+    def _records(self, topic: str, batch: Batch, *kinds: type[Eviction | Result | Landing]) -> None:
+        for entry in batch.entries:
+            try:
+                record = decode(entry, *kinds)
+                if record.cluster != self._cluster:
+                    raise Unreadable("it names another cluster")
+            except Unreadable as error:
+                self._skip(topic, entry, str(error))
+            else:
+                self._apply(record)
+        self.status_due.set()
+
+    def _apply(self, record: Eviction | Result | Landing) -> None:
+        match record:
+            case Eviction():
+                self.tell(lambda engine: engine.apply_eviction(record))
+            case Landing():
+                self.tell(lambda engine: engine.apply_landing(record))
+            case Result():
+                self.tell(lambda engine: engine.apply_result(record))
+                if self.live:
+                    self._figures.counts["command_results", record.outcome] += 1
+
+    def _skip(self, topic: str, entry: Entry, why: str) -> None:
+        self._figures.counts["unreadable_records", topic] += 1
+        text = f"skipped an unreadable record among the {topic} of {self._cluster}"
+        self._shared.complaints.warn(text, cluster=self._cluster, offset=entry.offset, cause=why)
+
+    def _fail(self, error: Exception) -> None:
+        self._failure = self._failure or error
+        self._failed.set()

@@ -1,0 +1,108 @@
+"""The processor's metrics. A cluster's series are made at each scrape, so they go when the cluster does."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from prometheus_client import CollectorRegistry, Histogram
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from streamer.engine.engine import Engine
+from streamer.model.records import Status
+
+LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+
+# By name without its `streamer_`: the help text, and the labels besides `cluster`.
+GAUGES = {
+    "cluster_deciding": ("1 while the cluster is restored and not Stale.", ()),
+    "cluster_paused": ("1 while a pause, the kill switch or a closed window holds evictions.", ()),
+    "cluster_degraded": ("1 while the breaker holds evictions.", ()),
+    "cluster_nodes": ("Nodes in the cluster.", ()),
+    "cluster_pods": ("Pods in the cluster.", ()),
+    "open_violations": ("Open violations; `blocked` is empty during a move.", ("namespace", "rule", "blocked")),
+    "oldest_violation_age_seconds": ("How long the oldest such violation has been open.", ("rule", "blocked")),
+    "moves_under_way": ("Moves that were ordered and have not closed.", ()),
+    "heartbeat_age_seconds": ("The age of the last healthy, matching heartbeat.", ()),
+    "lag_seconds": ("How long the latest event waited in its topic.", ()),
+    "restore_seconds": ("How long the last restore took.", ()),
+}
+COUNTERS = {
+    "events_applied": ("Records applied from the events topic.", ()),
+    "commands": ("Eviction commands written.", ("rule",)),
+    "command_results": ("Results of commands.", ("outcome",)),
+    "landings": ("Closed moves, by whether they helped.", ("helped",)),
+    "unreadable_records": ("Records that were skipped.", ("topic",)),
+    "rebuilds": ("Times that the cluster's state was thrown away and replayed.", ("cause",)),
+}
+
+Sample = tuple[str, tuple[str, ...], float]
+
+
+@dataclass
+class Figures:
+    """What one owned cluster shows."""
+
+    engine: Engine | None = None  # None until it is restored.
+    status: Status | None = None
+    lag: float | None = None
+    restore_seconds: float | None = None
+    counts: Counter[tuple[str, ...]] = field(default_factory=Counter)  # By a name in COUNTERS and its label values.
+
+    def samples(self, now: float) -> Iterator[Sample]:
+        for (name, *labels), count in self.counts.items():
+            yield name, tuple(labels), count
+        yield "cluster_deciding", (), bool(self.engine and self.engine.deciding)
+        if self.lag is not None:
+            yield "lag_seconds", (), self.lag
+        if self.restore_seconds is not None:
+            yield "restore_seconds", (), self.restore_seconds
+        if self.status:
+            yield from _status_samples(self.status, now)
+        if self.engine:
+            yield from _violation_samples(self.engine, now)
+
+
+def _status_samples(status: Status, now: float) -> Iterator[Sample]:
+    yield "cluster_paused", (), status.paused is not None
+    yield "cluster_degraded", (), status.degraded is not None
+    yield "cluster_nodes", (), status.nodes
+    yield "cluster_pods", (), status.pods
+    yield "moves_under_way", (), status.moves_under_way
+    if status.heartbeat:
+        yield "heartbeat_age_seconds", (), max(0, now - status.heartbeat.timestamp())
+
+
+def _violation_samples(engine: Engine, now: float) -> Iterator[Sample]:
+    counts: Counter[tuple[str, ...]] = Counter()
+    ages: dict[tuple[str, ...], float] = {}
+    for violation in engine.violations.values():
+        kind = (violation.rule, violation.blocked or "")
+        counts[violation.namespace, *kind] += 1
+        ages[kind] = max(ages.get(kind, 0), now - violation.since.timestamp())
+    yield from (("open_violations", labels, count) for labels, count in counts.items())
+    yield from (("oldest_violation_age_seconds", labels, age) for labels, age in ages.items())
+
+
+class Metrics(Collector):
+    def __init__(self, registry: CollectorRegistry, clock: Callable[[], float]) -> None:
+        self.clusters: dict[str, Figures] = {}
+        self._clock = clock
+        self.detection = Histogram(
+            "streamer_detection_seconds",
+            "From an event's arrival in its topic to the acknowledged write of the violations that it changed.",
+            buckets=LATENCY_BUCKETS,
+            registry=registry,
+        )
+        registry.register(self)
+
+    def collect(self) -> Iterator[Metric]:
+        families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {}
+        for family, described in ((GaugeMetricFamily, GAUGES), (CounterMetricFamily, COUNTERS)):
+            for name, (text, labels) in described.items():
+                families[name] = family(f"streamer_{name}", text, labels=("cluster", *labels))
+        now = self._clock()
+        for cluster, figures in self.clusters.items():
+            for name, values, value in figures.samples(now):
+                families[name].add_metric((cluster, *values), float(value))
+        yield from families.values()

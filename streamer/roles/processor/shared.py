@@ -1,0 +1,36 @@
+"""What a processor's clusters have in common."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from streamer.kafka.log import Log, Member
+from streamer.kafka.register import Register
+from streamer.kafka.retry import Complaints
+from streamer.kafka.topics import Topics
+from streamer.roles.processor.board import Board
+from streamer.roles.processor.feed import Cursor, Feed
+from streamer.roles.processor.heap import Heap
+from streamer.roles.processor.metrics import Metrics
+from streamer.roles.runtime import Runtime
+
+
+@dataclass(kw_only=True)
+class Shared:
+    runtime: Runtime
+    log: Log
+    topics: Topics
+    member: Member
+    clock: Callable[[], float]
+    identity: str
+    # Each fetch names every topic of its reader, so the busy ones have a reader to themselves.
+    events_feed: Feed
+    records_feed: Feed
+    board: Board
+    board_cursor: Cursor
+    register: Register
+    register_cursor: Cursor
+    complaints: Complaints
+    metrics: Metrics
+    heap: Heap
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # Engines work one at a time, the loop turning between.

@@ -1,0 +1,58 @@
+"""The three roles of one cluster in one process, on one log."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+from streamer.kafka.cloudevents import Unreadable, decode
+from streamer.kafka.log import Log
+from streamer.kafka.reading import POLL_SECONDS
+from streamer.kafka.retry import persist
+from streamer.kafka.topics import Topics
+from streamer.kube.api import Api
+from streamer.model.records import Eviction, Landing, Result, Violation
+from streamer.roles.evictor import run_evictor
+from streamer.roles.informer import run_informer
+from streamer.roles.processor import Processor
+from streamer.roles.runtime import Runtime
+
+Public = Violation | Eviction | Result | Landing
+KINDS: tuple[type[Public], ...] = (Violation, Eviction, Result, Landing)
+
+
+async def run_standalone(
+    runtime: Runtime, log: Log, api: Api, show: Callable[[Public], None], *, execute: bool
+) -> None:
+    """Until cancelled. `show` is given each of the cluster's public records that is written from now on."""
+    cluster = runtime.settings.cluster
+    assert cluster is not None
+    processor = Processor(runtime, log, only=cluster)
+    topics = Topics(runtime.settings.kafka.topics)
+    ends = {}
+    for topic in (topics.violations, topics.evictions(cluster), topics.results(cluster)):
+        await persist(partial(log.ensure, topic))
+        ends[topic.name] = await persist(partial(log.end, topic.name))
+    async with asyncio.TaskGroup() as tasks:
+        tasks.create_task(_show_records(log, ends, cluster, show))
+        tasks.create_task(processor.heap.tend())
+        tasks.create_task(processor.run())
+        tasks.create_task(run_informer(runtime, log, api))
+        tasks.create_task(run_evictor(runtime, log, api, execute=execute))
+
+
+async def _show_records(log: Log, offsets: dict[str, int], cluster: str, show: Callable[[Public], None]) -> None:
+    """The roles read these topics too, and report what is wrong with them."""
+    reader = log.reader()
+    try:
+        for topic, offset in offsets.items():
+            reader.seek(topic, offset)
+        while True:
+            entries = [entry for batch in await reader.poll(POLL_SECONDS) for entry in batch.entries]
+            for entry in sorted(entries, key=lambda entry: entry.timestamp):
+                with contextlib.suppress(Unreadable):
+                    record: Public = decode(entry, *KINDS)
+                    if record.cluster == cluster:
+                        show(record)
+    finally:
+        await reader.close()

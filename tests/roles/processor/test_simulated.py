@@ -1,0 +1,302 @@
+"""Processors with the real engine, on the log in memory, in fake time."""
+
+import asyncio
+
+import pytest
+from msgspec.structs import replace
+from prometheus_client import generate_latest
+from streamer.engine.engine import Engine
+
+from streamer.kafka import cloudevents
+from streamer.kafka.log import LogError, Message
+from streamer.kafka.memory import MemoryLog
+from streamer.model.errors import StreamerError
+from streamer.model.records import Pause, moment
+from streamer.roles.fleet import Fleet
+from streamer.roles.processor import Processor
+from streamer.roles.runtime import Runtime
+from streamer.settings.schema import Scope, Settings
+from streamer.settings.values import Duration
+from tests.roles.processor.world import TOPICS, Cluster, node, until
+
+pytestmark = pytest.mark.looptime
+
+SETTINGS = Settings(only_rules=("PodAntiAffinity",), policy=(Scope(settle=Duration(2)),))
+
+
+def clock():
+    return 1_800_000_000 + asyncio.get_running_loop().time()
+
+
+class FaultyLog(MemoryLog):
+    def __init__(self):
+        super().__init__(clock)
+        self.refused = set()
+
+    async def write(self, topic, messages):
+        if topic in self.refused:
+            raise LogError("refused")
+        return await super().write(topic, messages)
+
+
+class World:
+    def __init__(self):
+        self.log = FaultyLog()
+        self.fleet = Fleet(self.log, SETTINGS, clock)
+        self.tasks, self.clusters = [], []
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        for cluster in self.clusters:
+            await cluster.stop()
+        await self.stop_processors()
+
+    def processor(self):
+        runtime = Runtime(SETTINGS)
+        self.tasks.append(asyncio.create_task(Processor(runtime, self.log, clock=clock).run()))
+        return runtime
+
+    async def stop_processors(self):
+        while self.tasks:
+            task = self.tasks.pop()
+            task.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await task
+
+    async def cluster(self, name="prod"):
+        self.clusters.append(cluster := await Cluster(self.log, name, clock).start())
+        await cluster.fresh()
+        return cluster
+
+    async def pause(self, target, timeout):
+        await self.fleet.set_pause(target, Pause(id=f"at-{clock()}", since=moment(clock())))
+        return await self.fleet.await_pause(target, timeout, lambda _: None)
+
+
+def metric(runtime, name, **labels):
+    return runtime.registry.get_sample_value(f"streamer_{name}", labels)
+
+
+async def test_a_break_is_published_repaired_once_and_resolved_in_its_own_cluster_alone():
+    async with World() as world:
+        runtime = world.processor()
+        prod, test = await world.cluster(), await world.cluster("test")
+        assert runtime.health.unready() == []
+
+        await prod.break_rule()
+        await asyncio.sleep(0.01)
+        assert await prod.blocked("Settling")
+        labels = {"cluster": "prod", "namespace": "shop", "rule": "PodAntiAffinity", "blocked": "Settling"}
+        assert metric(runtime, "open_violations", **labels) == 1
+        [command] = await until(prod.commands)
+        await prod.carry_out(command)
+        [landing] = await until(prod.landings)
+        await asyncio.sleep(300)
+
+        assert landing.helped
+        assert (await prod.commands(), await prod.violations()) == ([command], [])
+        assert (await test.commands(), await test.violations()) == ([], [])
+        assert metric(runtime, "command_results_total", cluster="prod", outcome="Evicted") == 1
+        assert metric(runtime, "open_violations", **labels) is None
+
+
+async def test_a_successor_goes_on_with_the_move_and_keeps_the_violation():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        await prod.break_rule()
+        [command] = await until(prod.commands)
+        [before] = await prod.violations()
+
+        await world.stop_processors()
+        world.processor()
+        await asyncio.sleep(30)
+
+        [after] = await prod.violations()
+        assert (after.id, after.since, after.blocked) == (before.id, before.since, None)
+        await prod.carry_out(command)
+        await until(prod.clean)
+        assert await prod.commands() == [command]
+
+
+async def test_a_rebalance_keeps_the_state_that_stays_and_leaves_no_series_behind():
+    async with World() as world:
+        first = world.processor()
+        for name in "abcd":
+            await world.cluster(name)
+        applied = metric(first, "events_applied_total", cluster="a")
+
+        second = world.processor()
+        await asyncio.sleep(0.5)
+        assert metric(first, "cluster_deciding", cluster="a") == 1
+        assert metric(first, "events_applied_total", cluster="a") <= applied + 1
+        await asyncio.sleep(5)
+
+        assert [metric(second, "cluster_deciding", cluster=name) for name in "abcd"] == [None, None, 1, 1]
+        assert b'cluster="c"' not in generate_latest(first.registry)
+
+
+async def test_an_expelled_processor_orders_nothing():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        [zombie] = world.log.members
+        zombie.expel()
+        await prod.break_rule()
+        await asyncio.sleep(30)
+        assert await prod.commands() == []
+
+        zombie.rejoin()
+        await until(prod.commands, timeout=15)
+        await asyncio.sleep(30)
+        assert len(await prod.commands()) == 1
+
+
+async def test_other_peoples_writes_to_the_violations_are_put_right():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        await world.pause("prod", 10)
+        await prod.break_rule()
+        [violation] = await until(lambda: prod.blocked("Paused"))
+
+        for late in (
+            cloudevents.encode_violation(replace(violation, state="resolved")),
+            [cloudevents.encode(replace(violation, pods=[])), cloudevents.encode(replace(violation, id="ghost"))],
+            [Message(f"prod/{violation.id}".encode(), b"junk")],
+        ):
+            await world.log.write(TOPICS.violations.name, late)
+            await asyncio.sleep(2)
+            assert [(one.id, one.pods) for one in await prod.violations()] == [(violation.id, violation.pods)]
+
+        await world.log.delete(TOPICS.violations.name)
+        await asyncio.sleep(5)
+        assert [one.id for one in await prod.violations()] == [violation.id]
+        end = await world.log.end(TOPICS.violations.name)
+        await asyncio.sleep(60)
+        assert await world.log.end(TOPICS.violations.name) == end
+
+
+async def test_a_silent_informer_makes_its_cluster_stale():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        await prod.break_rule()
+        await prod.stop()
+        await until(lambda: prod.blocked("Stale"), timeout=35)
+        await asyncio.sleep(0.5)
+        assert (await prod.status()).stale
+
+
+async def test_a_recreated_events_topic_is_replayed():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        await prod.break_rule()
+        await until(prod.violations)
+
+        await prod.stop()
+        await world.log.delete(prod.events.name)
+        await prod.start()
+        await until(prod.clean, timeout=15)
+
+
+async def test_a_pause_is_confirmed_only_when_no_command_can_follow():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        world.log.refused.add(prod.evictions.name)
+        await prod.break_rule()
+        await until(lambda: prod.blocked(None))
+
+        assert await world.pause("*", 10) == [("prod", "no processor has acknowledged it")]
+        world.log.refused.clear()
+        assert await world.pause("*", 10) == [("prod", "an earlier command has no result yet")]
+        [command] = await prod.commands()
+        await prod.answer(command, "DryRun")
+        assert await world.pause("*", 1) == []
+
+        await world.stop_processors()
+        world.processor()
+        await asyncio.sleep(900)
+        assert await prod.commands() == [command]
+        await world.fleet.set_pause("*", None)
+        await asyncio.sleep(10)
+        assert len(await prod.commands()) == 2
+
+
+async def test_an_unreadable_pause_holds():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        await world.log.write(TOPICS.clusters.name, [Message(b"pause/prod", b"stop!")])
+        await prod.break_rule()
+        await asyncio.sleep(10)
+        assert await prod.blocked("Paused")
+
+
+async def test_unreadable_commands_and_results_are_counted_and_skipped():
+    async with World() as world:
+        runtime = world.processor()
+        prod = await world.cluster()
+        for topic in (prod.evictions, prod.results):
+            await world.log.write(topic.name, [Message(b"", b"junk")])
+        await prod.break_rule()
+        await until(prod.commands)
+        for topic in ("evictions", "results"):
+            assert metric(runtime, "unreadable_records_total", cluster="prod", topic=topic) == 1
+
+
+async def test_an_engine_that_raises_shows_as_stale_and_costs_no_other_cluster(monkeypatch):
+    apply_event = Engine.apply_event
+
+    def faulty(engine, key, value, now):
+        if key == b"Node//cursed" and value:
+            raise RuntimeError("a bug")
+        return apply_event(engine, key, value, now)
+
+    monkeypatch.setattr(Engine, "apply_event", faulty)
+    async with World() as world:
+        runtime = world.processor()
+        prod, test = await world.cluster(), await world.cluster("test")
+        await test.put(node("cursed"))
+        await prod.break_rule()
+        await until(prod.commands, timeout=5)
+        await asyncio.sleep(40)
+        assert (await test.status()).stale
+        assert metric(runtime, "rebuilds_total", cluster="test", cause="bug") == 1
+
+        await test.write(b"Node//cursed", None)
+        await test.fresh()
+
+
+async def test_new_settings_reach_the_engines():
+    async with World() as world:
+        runtime = world.processor()
+        prod = await world.cluster()
+        await prod.break_rule()
+        await until(prod.violations)
+        runtime.update(replace(SETTINGS, policy=(Scope(rules={"PodAntiAffinity": {"mode": "off"}}),)))
+        await until(prod.clean, timeout=1)
+
+
+async def test_forgetting_needs_the_informer_gone_and_then_lasts():
+    async with World() as world:
+        world.processor()
+        prod, test = await world.cluster(), await world.cluster("prod2")
+        for cluster in (prod, test):
+            await cluster.break_rule()
+            await until(cluster.violations)
+        with pytest.raises(StreamerError, match="stop it first"):
+            await world.fleet.forget("prod")
+
+        await prod.stop()
+        assert await world.fleet.forget("prod") == 1
+        await asyncio.sleep(60)
+
+        assert (await prod.violations(), await prod.status()) == ([], None)
+        assert await test.violations()
+        with pytest.raises(StreamerError, match="no cluster is called prod;"):
+            await world.fleet.forget("prod")
