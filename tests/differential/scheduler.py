@@ -106,15 +106,18 @@ class Scheduler:
         self._log = log
         self._etcd = urllib3.connection_from_url(cluster.etcd_url, timeout=60)
         self._copy_numbers = itertools.count()
+        self._nominees = set()
 
     def judge(self, items, pod_names) -> tuple[dict, dict[str, Verdict]]:
         """Load a cluster. Return it as the API server prints it, and the verdict on a copy of each named pod."""
         pods = {_name(item): item for item in items if item["kind"] == "Pod"}
         self._load(items)
         self._settle(next(iter(pods.values())))
+        self._nominate([pod for pod in pods.values() if "nominatedNodeName" in pod["status"]])
         verdicts = {name: self._verdict_once_gone(pods[name]) for name in pod_names}
         dump = self._cluster.dump(*KINDS)
         assert _states(dump["items"]) == _states(items), "the pods changed while the scheduler was being asked"
+        self._nominees = set()
         for item in items:
             self._erase(item)
         return dump, verdicts
@@ -133,10 +136,7 @@ class Scheduler:
     def _finish_loading(self, pod):
         metadata, status = pod["metadata"], pod["status"]
         self._wait_for_event("Add", pod)
-        if "nominatedNodeName" in status:  # An update is lost if it comes during an attempt at the pod.
-            self._hide(pod)
-            self._restore(pod)
-        elif status["phase"] != "Pending":
+        if status["phase"] != "Pending":
             self._set_status(pod, status)
         if status["phase"] in FINISHED:
             self._wait_for_event("Delete", pod)
@@ -147,6 +147,13 @@ class Scheduler:
         """The log is silent about most kinds, so ask until two answers agree."""
         answers = (self._ask(pod) for _ in range(MOST_ASKS))
         assert any(first == second for first, second in itertools.pairwise(answers)), "no steady verdict"
+
+    def _nominate(self, pods):
+        """Done last: the scheduler forgets a nomination when it faults on that pod, as on a claim half seen."""
+        self._nominees = {_name(pod) for pod in pods}
+        for pod in pods:  # A plain update is lost if it comes during an attempt at the pod.
+            self._hide(pod)
+            self._restore(pod)
 
     def _verdict_once_gone(self, pod) -> Verdict:
         self._hide(pod)
@@ -186,9 +193,12 @@ class Scheduler:
         self._wait_for_log(pod, f"{change} event for {'scheduled' if 'nodeName' in pod['spec'] else 'unscheduled'} pod")
 
     def _wait_for_log(self, pod, *messages):
-        subject = {key: pod["metadata"][key] for key in ("name", "namespace")}
-        entries = (json.loads(line) for line in self._log if subject["name"] in line)
-        return next(entry for entry in entries if entry["msg"] in messages and entry["pod"] == subject)
+        for entry in (json.loads(line) for line in self._log if '"pod":{' in line):
+            subject = _name({"metadata": entry["pod"]})
+            assert not (entry["msg"] == FAULT and subject in self._nominees), f"a nomination was lost: {entry}"
+            if entry["msg"] in messages and subject == _name(pod):
+                return entry
+        raise AssertionError("the scheduler's log has ended")
 
     def _set_status(self, item, status):
         name, namespace = item["metadata"]["name"], item["metadata"].get("namespace")

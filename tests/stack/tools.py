@@ -26,7 +26,6 @@ PACKAGES = {
     "kube-scheduler": f"kubernetes-server=={KUBERNETES_VERSION}",
     "kubectl": f"kubernetes-client=={KUBERNETES_VERSION}",
     "helm": "kubernetes-helm",
-    "promtool": "prometheus",
     "java": "openjdk=21",
     "mvn": "maven",
 }
@@ -92,7 +91,7 @@ def package(spec) -> Path:
 
 
 def program(name) -> Path:
-    """A program from conda-forge, such as kubectl, helm, promtool or docker-compose."""
+    """A program from conda-forge, such as kubectl, helm, prometheus or docker-compose."""
     path = package(PACKAGES.get(name, name)) / "bin" / name
     if not path.exists():
         raise FileNotFoundError(f"{path} was not installed: name the package of {name} in PACKAGES")
