@@ -63,13 +63,13 @@ def describe_block(violation: Violation) -> str:
 
 
 def describe_needs(needs: Needs) -> str:
-    parts = [", ".join(f"{name} {amount}" for name, amount in needs.requests.items()) + " free"] * bool(needs.requests)
-    parts += [f"{key} in ({some(values, _VALUES_SHOWN)})" if values else key for key, values in needs.labels.items()]
-    parts += [
-        f"{key} not in ({some(values, _VALUES_SHOWN)})" if values else f"no {key}"
-        for key, values in needs.avoid.items()
-    ]
+    parts = [f"{key} in ({some(values, _VALUES_SHOWN)})" if values else key for key, values in needs.labels.items()]
+    for key, values in needs.avoid.items():
+        if not needs.labels.get(key):  # The values that would do say it all.
+            parts.append(f"{key} not in ({some(values, _VALUES_SHOWN)})" if values else f"no {key}")
     parts += [f"the feature {name}" for name in needs.features]
+    if needs.requests:
+        parts.append("room for " + ", ".join(f"{amount} {name}" for name, amount in needs.requests.items()))
     return f"a node with {'; '.join(parts)}" if parts else "any new node"
 
 

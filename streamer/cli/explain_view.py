@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from streamer.cli.check_view import show_violation
 from streamer.cli.terminal import Screen, Span, counted, some
-from streamer.engine.audit import ConstraintCounts, Explanation
+from streamer.engine.explanation import ConstraintCounts, Explanation
 from streamer.model.text import printable
 
 _BAR_WIDTH = 30
@@ -38,9 +38,7 @@ def show_explanation(screen: Screen, explanation: Explanation) -> None:
 
 def _show_counts(screen: Screen, constraint: ConstraintCounts) -> None:
     skew = "" if constraint.max_skew is None else f", maxSkew {constraint.max_skew}"
-    screen.line(
-        Span(f"{constraint.rule}: ", "strong"), f"pods matching {constraint.selector} by {constraint.key}{skew}"
-    )
+    screen.line(Span(f"{constraint.rule}: ", "strong"), f"{constraint.selector} by {constraint.key}{skew}")
     counts, own = dict(constraint.counts), constraint.own_domain
     if own is not None:
         counts.setdefault(own, 0)

@@ -76,7 +76,8 @@ def progress(doing: str) -> Iterator[Callable[[str], None]]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(printable(doing))) as status:
+    console = Console(stderr=True, soft_wrap=True)  # Warnings pass through it, and a command in one must stay whole.
+    with console.status(Text(printable(doing))) as status:
         yield lambda text: status.update(Text(printable(text)))
 
 
