@@ -126,6 +126,8 @@ class Client:
             raise KubeError(f"cannot reach the API server at {self.server}: {why}") from None
         except aiohttp.ClientResponseError as error:  # Its text quotes a proxy's URL, password included.
             raise KubeError(f"cannot {call}: no valid answer from {self.server}: {one_line(error.message)}") from None
+        except aiohttp.ClientPayloadError:
+            raise KubeError(f"cannot {call}: the connection to {self.server} broke off") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:
             why = one_line(str(error)) or type(error).__name__
             raise KubeError(f"cannot {call}: the connection to {self.server} failed: {why}") from None

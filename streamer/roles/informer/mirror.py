@@ -1,6 +1,7 @@
 """Turns what the feeds see into records."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable, Collection
 
 import msgspec
@@ -48,6 +49,7 @@ class Mirror:
         self._switches = {event_key("Namespace", "", name) for name in switch_namespaces(api)}
         self._switches_on: set[bytes] = set()
         self._trouble = Trouble("watching the cluster")
+        self._complaints: dict[str, str] = {}  # By cause, the first failure that it brought about.
 
     @property
     def kill_switch(self) -> bool:
@@ -85,8 +87,9 @@ class Mirror:
         await self._put(event_key(kind, namespace, name), present)
 
     def health_changed(self, kind: str, failure: KubeError | None) -> None:
-        if failure:
-            self._trouble.report(failure)
+        if failure:  # An outage hits every kind alike, and is worth one line.
+            cause = re.sub(r"^cannot \w+ \S+: |\d", "", str(failure))
+            self._trouble.report(self._complaints.setdefault(cause, str(failure)))
         healthy = not any(feed.problem for feed, _ in self._feeds.values())
         if healthy == self._healthy:
             return
@@ -94,6 +97,7 @@ class Mirror:
         self._news()
         if healthy:
             self._trouble.over()
+            self._complaints.clear()
             ledger = self._publisher.ledger
             logger.info("in step with the cluster", nodes=ledger.tally("Node").count, pods=ledger.tally("Pod").count)
             if self._relisted:

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from structlog.testing import capture_logs
 
 from streamer.kafka.log import LogError, Message
 from streamer.kafka.memory import MemoryLog
@@ -107,6 +108,20 @@ async def test_a_throttled_watch_waits_as_told_and_does_not_list_again():
         api.before = None
         await asyncio.sleep(15)
         assert (log.nodes(), api.count("list", "Node")) == (["a"], 1)
+
+
+async def test_an_outage_of_every_watch_is_one_warning():
+    async def fail(call):
+        if call.verb == "watch":
+            raise ApiError(call, 503)
+
+    log, api = FlakyLog(), cluster_with()
+    api.before = fail
+    with capture_logs() as lines:
+        async with informer(log, api):
+            await asyncio.sleep(60)
+    (warning,) = (said for said in lines if said["log_level"] == "warning")
+    assert "the API server answered 503" in warning["cause"]
 
 
 async def test_a_list_that_breaks_off_deletes_nothing(monkeypatch):
