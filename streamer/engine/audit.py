@@ -31,14 +31,9 @@ class Audit:
         self._policies = Policies(settings, cluster)
         self.cluster = Cluster()
         self.cluster.distinguish(self._policies.selected_keys())
-        pods, others = [], []
-        for item in objects:
-            if isinstance(item, Pod):
-                pods.append(item)
-            else:
-                others.append(item)
         # Nodes are numbered as they arrive, and a forecast samples them by number: sorted, any input gives one plan.
-        for item in (*sorted(others, key=lambda item: item.name), *pods):
+        # Pods come last, in their own order, so that none is counted twice.
+        for item in sorted(objects, key=lambda item: (True, "") if isinstance(item, Pod) else (False, item.name)):
             self.cluster.put(item)
 
     def plan(self) -> Report:

@@ -1,0 +1,109 @@
+"""One ordered move, followed from its command to its end."""
+
+from enum import Enum, auto
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Member, Workload, is_active
+from streamer.model.objects import Controller
+from streamer.model.pod import Pod
+from streamer.model.records import Eviction, Landing, Result
+from streamer.placement.owners import BUILT_IN_OWNERS
+
+_LONGEST_LIFETIME = 3600  # No evictor takes a command that claims more, so it holds its workload no longer.
+
+
+class State(Enum):
+    OPEN = auto()
+    MADE = auto()  # The pod left.
+    NOT_MADE = auto()  # It stayed.
+
+
+class Attempt:
+    def __init__(self, command: Eviction) -> None:
+        self.command = command
+        self.commands = [command]  # With those that renew a surge.
+        self.namespace, _, self.name = command.pod.partition("/")
+        self.workload = command.workload
+        self.controller = command.controller
+        self.node = command.node
+        self.issued = command.issued.timestamp()
+        self.state = State.OPEN
+        self.result: Result | None = None
+        self.landing: Landing | None = None
+        self.pod: Pod | None = None  # As it was while it still ran, if we saw that. Dropped once the move has ended.
+        self.left: float | None = None  # When it was first seen terminating or gone.
+        self.gone: float | None = None
+        self.released = False
+        self._elders: set[str] | None = None  # The UIDs that can't be the replacement.
+
+    @property
+    def expires(self) -> float:
+        latest = self.commands[-1]
+        return min(latest.expires.timestamp(), latest.issued.timestamp() + _LONGEST_LIFETIME)
+
+    @property
+    def evicted(self) -> bool:
+        return self.result is not None and self.result.outcome == "Evicted"
+
+    def old_pod(self, cluster: Cluster) -> Member | None:
+        member = cluster.pod(self.namespace, self.name)
+        return member if member is not None and member.pod.uid == self.command.uid else None
+
+    def observe(self, cluster: Cluster, now: float) -> None:
+        member = self.old_pod(cluster)
+        if member is None:
+            self.gone = self.gone or now
+        else:
+            self.pod, workload = member.pod, member.group.siblings.workload
+            # Another program's command may word these otherwise, or lack them.
+            self.workload, self.controller, self.node = workload.name, _controller_of(member.pod), member.pod.node
+            self.released |= member.pod.released
+            if not member.pod.terminating and not self.released:
+                self._elders = {sibling.pod.uid for sibling in member.group.siblings.members()}
+        if member is None or member.pod.terminating:
+            self.left = self.left or now
+
+    def end(self, state: State) -> None:
+        self.state, self.pod, self._elders = state, None, None
+
+    def replacement(self, cluster: Cluster) -> Member | None:
+        """The controller's first new pod."""
+        if self.left is None and not self.released:
+            return None
+        newcomers = [member for member in self._siblings(cluster) if self._is_new(member.pod)]
+        return min(newcomers, key=lambda m: (m.pod.name != self.name, _birth(m.pod), m.pod.name), default=None)
+
+    def owner(self, cluster: Cluster) -> Controller | None:
+        kind, _, name = (self.controller or "").partition("/")
+        space = cluster.spaces.get(self.namespace)
+        return space.get(BUILT_IN_OWNERS[kind], name) if space and kind in BUILT_IN_OWNERS else None
+
+    def owner_is_short(self, cluster: Cluster) -> bool:
+        owner = self.owner(cluster)
+        return owner is not None and len(self._siblings(cluster)) < owner.replicas
+
+    def workload_in(self, cluster: Cluster) -> Workload | None:
+        return cluster.workload(self.namespace, self.workload)
+
+    def _siblings(self, cluster: Cluster) -> list[Member]:
+        workload = self.workload_in(cluster)
+        return [
+            member
+            for member in (workload.members() if workload else ())
+            if is_active(member.pod)
+            and not member.pod.released
+            and self.controller in (None, _controller_of(member.pod))
+        ]
+
+    def _is_new(self, pod: Pod) -> bool:
+        if self._elders is not None:
+            return pod.uid not in self._elders
+        return pod.uid != self.command.uid and _birth(pod) >= int(self.issued)
+
+
+def _controller_of(pod: Pod) -> str | None:
+    return f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else None
+
+
+def _birth(pod: Pod) -> float:
+    return pod.created.timestamp() if pod.created else 0.0

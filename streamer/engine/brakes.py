@@ -1,0 +1,53 @@
+"""All that holds a pod on the stream but not in `check`."""
+
+from streamer.engine.breaker import Breaker
+from streamer.engine.holds import Hold
+from streamer.engine.moves import Moves
+from streamer.engine.pacing import Pacing
+from streamer.engine.planner import Brakes
+from streamer.index.groups import Member
+from streamer.model.objects import PAUSE_ANNOTATION
+from streamer.model.records import Pause
+from streamer.settings.scopes import Policy
+from streamer.settings.values import format_duration
+from streamer.settings.windows import is_open, next_change
+
+
+class StreamBrakes(Brakes):
+    def __init__(self, breaker: Breaker, pacing: Pacing, moves: Moves) -> None:
+        self._breaker, self._pacing, self._moves = breaker, pacing, moves
+        self.now = 0.0
+        self.pauses: list[Pause] = []
+        self.kill_switch = False
+
+    def pause(self, policy: Policy, now: float) -> Hold | None:
+        for pause in self.pauses:
+            if pause.until is None:
+                return Hold("Paused", "an operator paused evictions; `streamer resume` lifts this")
+            if now < pause.until.timestamp():
+                detail = f"an operator paused evictions until {pause.until:%Y-%m-%d %H:%M:%S %Z}; `streamer resume` lifts this"
+                return Hold("Paused", detail, until=pause.until.timestamp())
+        if self.kill_switch:
+            return Hold(
+                "Paused", f"the cluster's kill switch is on; removing the annotation {PAUSE_ANNOTATION} lifts this"
+            )
+        if policy.windows and not is_open(policy.windows, now):
+            return Hold("Paused", "none of the `windows` for evicting is open", until=next_change(policy.windows, now))
+        return None
+
+    def allow_all(self, now: float) -> bool:
+        """Whether nothing holds the cluster as a whole. Windows don't: a move that began inside one may finish."""
+        return self.pause(Policy(), now) is None and self._breaker.cause is None
+
+    def first(self, policy: Policy) -> Hold | None:
+        if hold := self.pause(policy, self.now):
+            return hold
+        if self._breaker.cause is None:
+            return None
+        cooldown = format_duration(self._breaker.timings.breaker_cooldown)
+        return Hold("ClusterDegraded", f"{self._breaker.cause}; held until {cooldown} after that ends")
+
+    def last(self, member: Member, policy: Policy) -> Hold | None:
+        if reason := self._moves.held_namespaces.get(member.pod.namespace):
+            return Hold("Backoff", f"the namespace is held: {reason}")
+        return self._pacing.bar(member, policy.limits, self.now)

@@ -1,0 +1,52 @@
+"""The one write path to the violations topic: what is wanted there against what has been seen."""
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from streamer.model.records import Resolution, Violation
+
+
+class Bulletin:
+    def __init__(self) -> None:
+        self.open: dict[str, Violation] = {}  # What the topic holds, as far as we know.
+        self.unchecked: set[str] = set()  # Ids that somebody else wrote, or that a former owner left.
+        self._outbox: list[Violation] = []
+
+    def see(self, id: str, violation: Violation | None) -> None:
+        if violation is None or violation.state == "resolved":
+            self.open.pop(id, None)
+        else:
+            self.open[id] = violation
+        self.unchecked.add(id)
+
+    def post(self, violation: Violation) -> None:
+        if self.open.get(violation.id) != violation:
+            self.open[violation.id] = violation
+            self._outbox.append(violation)
+
+    def resolve(self, id: str, why: Resolution) -> None:
+        self._outbox.append(
+            replace(
+                _held(self.open.pop(id), None, None),
+                id=id,
+                state="resolved",
+                pods=[],
+                pod_count=0,
+                counts=UNSET,
+                needs=UNSET,
+                resolution=why,
+            )
+        )
+
+    def mark_stale(self, detail: str) -> None:
+        for violation in list(self.open.values()):
+            if violation.blocked != "ReportOnly":
+                self.post(_held(violation, "Stale", detail))
+
+    def take(self) -> list[Violation]:
+        taken, self._outbox = self._outbox, []
+        return taken
+
+
+def _held(violation: Violation, blocked: str | None, detail: str | None) -> Violation:
+    return replace(violation, blocked=blocked, blocked_detail=detail, lifted_by=UNSET)

@@ -1,0 +1,171 @@
+"""Turns the open cases into published violations and ordered moves."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from streamer.engine.agenda import Timers
+from streamer.engine.brakes import StreamBrakes
+from streamer.engine.breaker import Breaker
+from streamer.engine.bulletin import Bulletin
+from streamer.engine.cases import Case, Docket, account_of, record_of, violators
+from streamer.engine.commands import circumstances_of, command_for, reason_for
+from streamer.engine.dispatch import Dispatcher
+from streamer.engine.history import History
+from streamer.engine.holds import Hold
+from streamer.engine.moves import Moves
+from streamer.engine.pacing import Pacing
+from streamer.engine.planner import Move, Planner
+from streamer.engine.policies import Policies
+from streamer.index.cluster import Cluster
+from streamer.index.groups import is_active
+from streamer.index.simulation import simulate
+from streamer.model.records import Eviction, Resolution, Violation, moment
+from streamer.rules import RULES
+from streamer.settings.schema import Timings
+
+
+class Warrant(NamedTuple):
+    """What a command issued now would rest on."""
+
+    expires: float
+    cluster_uid: str | None
+
+
+class Decider:
+    def __init__(self, name: str, cluster: Cluster, docket: Docket, policies: Policies, timings: Timings) -> None:
+        self._name, self._cluster, self._docket = name, cluster, docket
+        self.policies = policies
+        self.bulletin = Bulletin()
+        self.history = History()
+        self.moves = Moves(cluster, docket, self.history, timings)
+        self.pacing = Pacing(cluster, self.history, timings)
+        self.breaker = Breaker(cluster.nodes, timings)
+        self.brakes = StreamBrakes(self.breaker, self.pacing, self.moves)
+        self.timers = Timers[Case]()
+        self.first_sight = True  # What opens now was found, and did not just happen.
+        self.urgent: dict[Case, None] = {}  # To be planned anew, in this order.
+        self.unpublished: dict[Case, None] = {}  # Their plan stands, but their record may have changed.
+        self._since: dict[Case, datetime] = {}
+        self._holds: dict[Case, Hold | None] = {}
+
+    def reconsider(self, cases: Iterable[Case]) -> None:
+        self.urgent.update(dict.fromkeys(cases))
+
+    def worth_retesting(self) -> list[Case]:
+        return [case for case, hold in self._holds.items() if hold is None or hold.blocked != "ReportOnly"]
+
+    def take_changes(self, now: float) -> None:
+        """Opens and resolves what the docket says. It must be up to date."""
+        docket, bulletin = self._docket, self.bulletin
+        for case, violators_changed in sorted(docket.changed.items()):
+            if case not in docket.cases:
+                self._close(case)
+                continue
+            if case not in self._since:
+                self._open(case, now)
+            (self.urgent if violators_changed else self.unpublished)[case] = None
+        docket.changed.clear()
+        if bulletin.unchecked:
+            wanted = {case.id(self._name): case for case in docket.cases}
+            for id in sorted(bulletin.unchecked):
+                if id in wanted:
+                    self.unpublished[wanted[id]] = None
+                elif id in bulletin.open:
+                    bulletin.resolve(id, self._resolution(bulletin.open[id]))
+            bulletin.unchecked.clear()
+        self.first_sight = False
+
+    def decide(
+        self, queue: dict[Case, None], warrant: Warrant | Hold, now: float, out_of_time: Callable[[], bool]
+    ) -> list[Eviction]:
+        """Takes cases off the queue for as long as there is time, and orders the moves that are due, best first."""
+        self.brakes.now = now
+        planner = Planner(self._cluster, self.policies, now, self.brakes)
+        evictions: list[Eviction] = []
+        with simulate(self._cluster) as bookings:
+            self.moves.book_all(planner, bookings, now)
+            dispatcher = Dispatcher(
+                self._name, self._docket, self.policies, self.history, self.pacing, planner, bookings, now
+            )
+            due = []
+            for case in list(queue):
+                del queue[case]
+                if case in self._since and (move := self._ask(dispatcher, case, warrant)):
+                    due.append(move)
+                if out_of_time():
+                    break
+            for planned in sorted(due, key=Move.rank):
+                move = self._ask(dispatcher, planned.case, warrant) if evictions else planned
+                if move is not None and isinstance(warrant, Warrant):
+                    evictions.append(self._order(dispatcher, move, warrant))
+        return evictions
+
+    def publish(self, out_of_time: Callable[[], bool]) -> None:
+        """Outside any simulation: a violation tells of what was observed."""
+        for case in list(self.unpublished):
+            del self.unpublished[case]
+            if case in self._holds and case not in self.urgent:
+                findings = self._docket.cases[case].values()
+                account = account_of(self._cluster, self.policies, case, findings)
+                hold, since = self._holds[case], self._since[case]
+                self.bulletin.post(record_of(self._name, case, violators(findings), account, hold, since))
+                if out_of_time():
+                    break
+
+    def _ask(self, dispatcher: Dispatcher, case: Case, warrant: Warrant | Hold) -> Move | None:
+        outcome = dispatcher.decide(case, self._since[case].timestamp())
+        if isinstance(outcome, Move):
+            if isinstance(warrant, Warrant):
+                return outcome
+            outcome = warrant
+        self._hold(case, outcome)
+        return None
+
+    def _hold(self, case: Case, hold: Hold | None) -> None:
+        self._holds[case] = hold
+        self.timers.set(case, hold.until if hold else None)
+        self.unpublished[case] = None
+
+    def _order(self, dispatcher: Dispatcher, move: Move, warrant: Warrant) -> Eviction:
+        cluster, planner, now = self._cluster, dispatcher.planner, dispatcher.now
+        reason = reason_for(cluster, self.policies, planner, move)
+        attempt_id = f"{now!r} {self.history.version}"
+        command = replace(
+            command_for(self._name, move, reason, attempt=attempt_id, now=now, expires=warrant.expires),
+            cluster_uid=warrant.cluster_uid,
+            circumstances=circumstances_of(cluster, move.member.group),
+        )
+        attempt = self.history.add_command(command)
+        assert attempt is not None
+        attempt.observe(cluster, now)
+        self.moves.book(attempt, planner, dispatcher.bookings, now)
+        for case in sorted({move.case, *(case for case, _ in move.effect.cured)} & self._since.keys()):
+            if dispatcher.is_served(case):
+                self._hold(case, None)
+        return command
+
+    def _open(self, case: Case, now: float) -> None:
+        seen = self.bulletin.open.get(case.id(self._name))
+        self._since[case] = seen.since if seen else moment(now)
+        if seen is None and not self.first_sight and RULES[case.rule].hard:
+            self.breaker.see_new_violation(case.namespace, case.workload, now)
+
+    def _close(self, case: Case) -> None:
+        self._since.pop(case, None)
+        self._holds.pop(case, None)
+        self.timers.set(case, None)
+        if (id := case.id(self._name)) in self.bulletin.open:
+            self.bulletin.resolve(id, self._resolution(self.bulletin.open[id]))
+
+    def _resolution(self, violation: Violation) -> Resolution:
+        workload = self._cluster.workload(violation.namespace, violation.workload)
+        if workload and not any(
+            violation.rule in self.policies.of(group).effective.rules for group in workload.groups()
+        ):
+            return "RuleOff"
+        moving = any(attempt.command.violation == violation.id for attempt in self.history.open.values())
+        remains = workload is not None and any(is_active(member.pod) for member in workload.members())
+        return "Cured" if moving or remains else "Gone"

@@ -1,0 +1,80 @@
+"""Whether what we hold is the whole cluster, and recent."""
+
+import msgspec
+
+from streamer.model.heartbeat import Heartbeat, Ledger
+from streamer.model.objects import KINDS
+from streamer.settings.schema import Timings
+from streamer.settings.values import format_duration
+
+_MISMATCH_PATIENCE = 15.0  # Seconds. The informer repairs a foreign write sooner than that.
+_DECODER = msgspec.json.Decoder(Heartbeat)
+
+
+class Freshness:
+    def __init__(self, timings: Timings) -> None:
+        self.timings = timings
+        self.ledger = Ledger()
+        self.unreadable: set[bytes] = set()  # Keys of known kinds whose latest value we can't decode.
+        self.heartbeat: Heartbeat | None = None  # The last healthy, matching one.
+        self.problem: str | None = "no heartbeat has been seen; is the informer running?"  # With the latest.
+        self.proven = False  # A good heartbeat came after the replay's end.
+        self.needs_replay = False
+        self._replaying = True
+        self._good_at = float("-inf")
+        self._mismatched_since: float | None = None
+
+    def replay_ended(self) -> None:
+        self._replaying = False
+
+    def hear(self, value: bytes, now: float) -> bool:
+        """False if the heartbeat is unreadable."""
+        try:
+            heartbeat = _DECODER.decode(value)
+        except (msgspec.MsgspecError, UnicodeError, RecursionError):
+            return False
+        mismatch = self._mismatch(heartbeat)
+        self.problem = _sickness(heartbeat) or mismatch or self._other_doubt(heartbeat, now)
+        if mismatch is None or self._replaying:
+            self._mismatched_since = None
+        elif self._mismatched_since is None:
+            self._mismatched_since = now
+        elif now - self._mismatched_since >= _MISMATCH_PATIENCE:
+            self.needs_replay = True
+        if self.problem is None:
+            # Its own time shows a heartbeat that waited in the log; its arrival, an informer whose clock is fast.
+            self.heartbeat, self._good_at = heartbeat, min(now, heartbeat.time.timestamp())
+            self.proven = not self._replaying
+        return True
+
+    @property
+    def stale_at(self) -> float:
+        return self._good_at + self.timings.stale_after
+
+    def staleness(self, now: float) -> str | None:
+        if now < self.stale_at:
+            return None
+        limit = format_duration(self.timings.stale_after)
+        cause = self.problem or "check the informer, its clock and the processor's lag"
+        return f"there has been no healthy, matching heartbeat for over {limit}: {cause}"
+
+    def _mismatch(self, heartbeat: Heartbeat) -> str | None:
+        for kind in sorted(KINDS.keys() | heartbeat.kinds.keys()):
+            ours, theirs = self.ledger.tally(kind), heartbeat.kinds.get(kind)
+            if theirs.tally != ours if theirs else ours.count or kind in ("Node", "Pod"):
+                return f"the {kind} records that were read differ from those that the informer wrote"
+        return None
+
+    def _other_doubt(self, heartbeat: Heartbeat, now: float) -> str | None:
+        if self.unreadable:
+            return "some records can't be read; is the informer much newer than the processor?"
+        if heartbeat.time.timestamp() > now + self.timings.stale_after:
+            return "the informer's clock is ahead of the processor's"
+        return None
+
+
+def _sickness(heartbeat: Heartbeat) -> str | None:
+    for kind, state in heartbeat.kinds.items():
+        if not state.healthy:
+            return f"the informer's watch of {kind} is unhealthy{f' ({state.problem})' if state.problem else ''}"
+    return None

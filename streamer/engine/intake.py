@@ -1,0 +1,35 @@
+"""Reads the records of an events topic."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from streamer.model.objects import KINDS, SlimObject
+
+_DECODERS = {kind: msgspec.json.Decoder(sort) for kind, sort in KINDS.items()}
+# The index knows these by name alone, so a key that gave one a namespace would stand for another key's object.
+_NAMED_CLUSTER_WIDE = ("Namespace", "Node", "VolumeAttachment")
+
+
+class Key(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+
+def read_key(key: bytes) -> Key | None:
+    """None for a kind that this release doesn't know, or for no key of ours at all."""
+    try:
+        kind, namespace, name = key.decode().split("/")
+    except ValueError:
+        return None
+    return Key(kind, namespace, name) if kind in KINDS and not (namespace and kind in _NAMED_CLUSTER_WIDE) else None
+
+
+def read_object(key: Key, value: bytes) -> SlimObject | None:
+    """None unless it is the object that the key names."""
+    try:
+        item: SlimObject = _DECODERS[key.kind].decode(value)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        return None
+    return item if item.name == key.name and item.namespace == key.namespace else None

@@ -1,0 +1,41 @@
+"""A cluster's status record."""
+
+from collections import Counter
+
+from streamer.engine.attempts import State
+from streamer.engine.decider import Decider
+from streamer.engine.freshness import Freshness
+from streamer.index.cluster import Cluster
+from streamer.model.records import Status, moment
+
+_RECENT = 3600
+
+
+def status_of(name: str, owner: str, cluster: Cluster, decider: Decider, freshness: Freshness, now: float) -> Status:
+    heartbeat, breaker, history = freshness.heartbeat, decider.breaker, decider.history
+    blocked = Counter(violation.blocked for violation in decider.bulletin.open.values() if violation.blocked)
+    pause = decider.brakes.pause(decider.policies.fleet.policy, now)
+    return Status(
+        cluster=name,
+        owner=owner,
+        time=moment(now),
+        stale=freshness.staleness(now),
+        heartbeat=heartbeat.time if heartbeat else None,
+        nodes=len(cluster.nodes),
+        pods=cluster.pod_count,
+        open_violations=len(decider.bulletin.open),
+        blocked=dict(sorted(blocked.items())),
+        recent_evictions=sum(
+            attempt.evicted or (attempt.result is None and attempt.state is State.MADE)
+            for attempt in history.since(now - _RECENT)
+        ),
+        moves_under_way=len(history.open),
+        outstanding_commands=history.outstanding(now),
+        evictor=heartbeat.evictor if heartbeat else None,
+        paused=pause.detail if pause else None,
+        pauses=[pause.id for pause in decider.brakes.pauses],
+        degraded=breaker.cause,
+        degraded_until=None if breaker.until is None else moment(breaker.until),
+        lost_nodes=breaker.lost_nodes(),
+        held_namespaces=dict(decider.moves.held_namespaces),
+    )
