@@ -4,10 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from streamer.cli.terminal import Screen, Span, counted, some
-from streamer.model.records import Eviction, Needs, Violation
+from streamer.model.records import Eviction, Violation
 
 _PODS_SHOWN = 4
-_VALUES_SHOWN = 6
 _LABEL_WIDTH = 9
 
 Step = tuple[int, Eviction]  # With its place in the plan.
@@ -52,25 +51,12 @@ def show_violation(screen: Screen, violation: Violation) -> None:
         _detail(screen, Span("pods", "faint"), some(names, _PODS_SHOWN, violation.pod_count))
     if violation.blocked:
         _detail(screen, Span("blocked", "warning"), describe_block(violation))
-    if isinstance(violation.needs, Needs):
-        _detail(screen, Span("needs", "faint"), describe_needs(violation.needs))
 
 
 def describe_block(violation: Violation) -> str:
     text = ": ".join(filter(None, (violation.blocked, violation.blocked_detail)))
     flag = violation.lifted_by
     return f"{text} (lifted by {flag})" if flag and flag not in text else text
-
-
-def describe_needs(needs: Needs) -> str:
-    parts = [f"{key} in ({some(values, _VALUES_SHOWN)})" if values else key for key, values in needs.labels.items()]
-    for key, values in needs.avoid.items():
-        if not needs.labels.get(key):  # The values that would do say it all.
-            parts.append(f"{key} not in ({some(values, _VALUES_SHOWN)})" if values else f"no {key}")
-    parts += [f"the feature {name}" for name in needs.features]
-    if needs.requests:
-        parts.append("room for " + ", ".join(f"{amount} {name}" for name, amount in needs.requests.items()))
-    return f"a node with {'; '.join(parts)}" if parts else "any new node"
 
 
 def describe_move(eviction: Eviction) -> str:

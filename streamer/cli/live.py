@@ -5,9 +5,9 @@ from datetime import datetime
 
 import msgspec
 
-from streamer.cli.check_view import describe_block, describe_move, describe_needs
+from streamer.cli.check_view import describe_block, describe_move
 from streamer.cli.terminal import Screen, Span, Tone
-from streamer.model.records import Eviction, Landing, Needs, Result, Violation
+from streamer.model.records import Eviction, Landing, Result, Violation
 
 Shown = Violation | Eviction | Result | Landing
 
@@ -60,6 +60,5 @@ class LivePrinter:
         details = [
             violation.message if violation.message != before else "",
             f"blocked: {describe_block(violation)}" if violation.blocked else "a move is under way",
-            f"needs {describe_needs(violation.needs)}" if isinstance(violation.needs, Needs) else "",
         ]
         return Span("violation", "bad") if before is None else Span("changed", "faint"), subject, details
