@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test test-quick lint differential
+.PHONY: install test test-quick lint differential benchmark
 
 install: $(INSTALLED)
 
@@ -28,3 +28,7 @@ lint: $(INSTALLED)
 # Our feasible nodes against the real kube-scheduler's, on random clusters.
 differential: $(INSTALLED)
 	$(BIN)/python -m tests.differential --verdicts 10000 $(ARGS)
+
+# Speed and memory against their targets; see docs/performance.md.
+benchmark: $(INSTALLED)
+	$(BIN)/python -m tests.benchmark $(ARGS)

@@ -27,18 +27,18 @@ class Runner:
     def start(self, *arguments, env=None) -> Process:
         """Start `streamer ARGUMENTS...` in the background. `env` adds variables."""
         name = f"{arguments[0]}-{len(self.processes) + 1}"
-        self.processes.append(Process(name, [COMMAND, *arguments], self.folder, self._environment(env)))
+        self.processes.append(Process(name, [COMMAND, *arguments], self.folder, self.environment(env)))
         return self.processes[-1]
 
     def run(self, *arguments, input=None, env=None, timeout=120) -> subprocess.CompletedProcess[str]:
         """Run `streamer ARGUMENTS...` to its end."""
         command = [COMMAND, *map(str, arguments)]
-        environment = self._environment(env)
+        environment = self.environment(env)
         return subprocess.run(
             command, input=input or "", env=environment, capture_output=True, text=True, timeout=timeout
         )
 
-    def _environment(self, extra):
+    def environment(self, extra=None):
         # A test must never pick up the developer's own settings or reach their cluster.
         kept = {name: value for name, value in os.environ.items() if not name.startswith(("STREAMER_", "KUBERNETES_"))}
         added = {name: str(value) for name, value in (extra or {}).items()}

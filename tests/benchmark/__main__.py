@@ -1,0 +1,52 @@
+"""Measures streamer against its targets, and checks its answers while doing so. Exits 1 if a target is missed."""
+
+import argparse
+import os
+import sys
+import time
+from pathlib import Path
+
+from tests.benchmark import clusters, commands, core
+from tests.benchmark.figures import Options
+
+PARTS = {
+    "core": core.run,
+    "soak": core.soak,
+    "check": commands.check,
+    "startup": commands.startup,
+}
+
+
+def main(argv=None) -> int:
+    parser = argparse.ArgumentParser(
+        "python -m tests.benchmark",
+        description=__doc__,
+        epilog="parts:\n" + "\n".join(f"  {name:<12}{part.__doc__}" for name, part in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help="what to measure (default: everything)")
+    parser.add_argument("--nodes", type=int, default=5010, help="a multiple of 30, from 60 up (default: 5010)")
+    parser.add_argument("--mix", action="append", choices=clusters.MIXES, help="only this mix; repeatable")
+    parser.add_argument("--descheduler", type=Path, metavar="PATH", help="a descheduler binary to compare with")
+    parser.add_argument("--profile", action="store_true", help="print profiles of core, soak and check; slows them")
+    arguments = parser.parse_args(argv)
+    if unknown := set(arguments.parts) - PARTS.keys():
+        parser.error(f"no such part: {', '.join(sorted(unknown))}; there are {', '.join(PARTS)}")
+    if arguments.nodes < 60 or arguments.nodes % 30:
+        parser.error("--nodes must be a multiple of 30, from 60 up")
+    if arguments.descheduler and not os.access(arguments.descheduler, os.X_OK):
+        parser.error(f"--descheduler: {arguments.descheduler} is not a program")
+
+    options = Options(arguments.nodes, tuple(arguments.mix or clusters.MIXES), arguments.descheduler, arguments.profile)
+    missed = 0
+    for name in arguments.parts or PARTS:
+        print(f"\n{name} at {time.strftime('%X')}, load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+        for figure in PARTS[name](options):
+            print(f"  {figure}", flush=True)
+            missed += figure.missed
+    print(f"\nTargets missed: {missed}")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

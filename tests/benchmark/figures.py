@@ -1,0 +1,93 @@
+"""What a part of the benchmark reports, and the instruments that the parts share."""
+
+import cProfile
+import multiprocessing
+import pstats
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+MIB = 1 << 20
+BYTES_A_POD, BYTES_BESIDES = 1200, 16 * MIB
+
+
+class Options(NamedTuple):
+    nodes: int
+    mixes: tuple[str, ...]
+    descheduler: Path | None = None
+    profile: bool = False
+
+    def scaled(self, amount) -> int:
+        """What `amount` at full size comes to at this one."""
+        return max(1, round(amount * self.nodes / 5010))
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    unit: str
+    at_most: float | None = None
+    at_least: float | None = None
+    detail: str = ""
+
+    @property
+    def missed(self) -> bool:
+        too_high = self.at_most is not None and self.value > self.at_most
+        return too_high or (self.at_least is not None and self.value < self.at_least)
+
+    def __str__(self) -> str:
+        target = verdict = ""
+        for sign, bound in (("<=", self.at_most), (">=", self.at_least)):
+            if bound is not None:
+                target, verdict = f"{sign} {number(bound)}", "MISSED" if self.missed else "met"
+        return f"{self.name:<58}{number(self.value):>9} {self.unit:<6}{target:<10}{verdict:<7}{self.detail}".rstrip()
+
+
+def number(value) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def memory_figure(name, grown, pods) -> Figure:
+    """`grown` is the peak beyond the empty process."""
+    allowed = pods * BYTES_A_POD + BYTES_BESIDES
+    return Figure(name, grown / MIB, "MiB", at_most=allowed / MIB, detail=f"{grown / pods:,.0f} B a pod")
+
+
+def percentile(values, share):
+    return sorted(values)[min(len(values) - 1, int(len(values) * share))]
+
+
+def resident(pid="self") -> int:
+    return _status(pid, "VmRSS")
+
+
+def peak_resident(pid="self") -> int:
+    return _status(pid, "VmHWM")
+
+
+def cpu_seconds(pid) -> float:
+    """Of a running process's threads."""
+    return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def _status(pid, field) -> int:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
+
+
+def in_a_fresh_process(function, *arguments):
+    """So that its memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+@contextmanager
+def profiled(title, wanted):
+    if not wanted:
+        yield
+        return
+    with cProfile.Profile() as profile:
+        yield
+    print(f"\n--- {title}", flush=True)
+    pstats.Stats(profile).strip_dirs().sort_stats("cumulative").print_stats(30)
