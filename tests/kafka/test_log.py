@@ -133,11 +133,12 @@ async def test_a_replay_does_not_starve_another_topic(log):
     for topic in (ONE, TWO):
         await log.ensure(topic)
     await log.write(ONE.name, [Message(b"%d" % number, uuid.uuid4().hex.encode() * 20) for number in range(20_000)])
-    await log.write(TWO.name, numbered(1))
     async with reading(log) as reader:
+        assert await reader.poll(0.1) == []
         reader.seek(ONE.name, 0)
-        await poll_for(reader, lambda batch: batch.entries)
         reader.seek(TWO.name, 0)
+        await poll_for(reader, lambda batch: batch.entries)
+        await log.write(TWO.name, numbered(1))
         await poll_for(reader, lambda batch: batch.topic == TWO.name)
         assert (await poll_for(reader, lambda batch: batch.topic == ONE.name)).position < 10_000
 

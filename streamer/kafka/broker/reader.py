@@ -18,6 +18,7 @@ from streamer.settings.kafka import KafkaSettings
 FETCH_BYTES = 32 << 10
 POLL_ENTRIES = 200
 INSPECT_EVERY = 0.5
+IDLE_WAIT = 0.1
 RETRY_AFTER = 2.0
 
 
@@ -35,20 +36,21 @@ class BrokerReader:
         self._aside: dict[str, float] = {}
         self._missing: set[str] = set()
         self._careful_polls = 0
-        self._assigned: Any = None  # The consumer whose assignment is up to date.
         self._inspect_at = self._clock() + INSPECT_EVERY
 
     def seek(self, topic: str, offset: int) -> None:
+        self.drop(topic)
         self._positions[topic] = offset
-        self._aside.pop(topic, None)
-        self._missing.discard(topic)
-        self._assign()
+        partition, consumer = TopicPartition(topic, 0), self._client.running
+        if consumer and partition in consumer.assignment():
+            consumer.seek(partition, offset)
+            consumer.resume(partition)
 
     def drop(self, topic: str) -> None:
-        if self._positions.pop(topic, None) is not None:
-            self._aside.pop(topic, None)
-            self._missing.discard(topic)
-            self._assign()
+        self._positions.pop(topic, None)
+        self._aside.pop(topic, None)
+        self._missing.discard(topic)
+        self._pause(topic)
 
     async def poll(self, timeout: float) -> list[Batch]:
         await asyncio.sleep(0)  # `getmany` does not yield while it has records.
@@ -68,18 +70,26 @@ class BrokerReader:
     async def close(self) -> None:
         await self._client.close()
 
-    def _assign(self) -> None:
-        if consumer := self._client.running:
-            partitions = [TopicPartition(topic, 0) for topic in self._positions if topic not in self._aside]
-            consumer.assign(partitions)
-            for partition in partitions:
+    def _pause(self, topic: str) -> None:
+        partition, consumer = TopicPartition(topic, 0), self._client.running
+        if consumer and partition in consumer.assignment():
+            consumer.pause(partition)
+
+    def _assign(self, consumer: Any) -> None:
+        """Each new assignment queues a long poll behind the one that it abandons, so changes are made together."""
+        wanted = {TopicPartition(topic, 0) for topic in self._positions if topic not in self._aside}
+        if wanted != consumer.assignment():
+            consumer.assign(list(wanted))
+            for partition in wanted:
                 consumer.seek(partition, self._positions[partition.topic])
-        self._assigned = consumer
 
     async def _fetch(self, timeout: float) -> list[Batch]:
         consumer = await self._client.get()
-        if consumer is not self._assigned:
-            self._assign()
+        if not consumer.assignment():
+            self._assign(consumer)
+        if not consumer.assignment():  # `getmany` would ignore its timeout.
+            await asyncio.sleep(min(timeout, IDLE_WAIT))
+            return []
         limit = 1 if self._careful_polls else POLL_ENTRIES
         self._careful_polls = max(0, self._careful_polls - 1)
         try:
@@ -112,7 +122,8 @@ class BrokerReader:
         # What `getmany` had drained is lost with its error. Fetch it again in small steps, and skip only this record.
         self._careful_polls = POLL_ENTRIES
         batches = [self._moved(topic, unparsed + 1)] if unparsed == self._positions[topic] else []
-        self._assign()
+        for topic in self._positions.keys() - self._aside.keys():
+            self.seek(topic, self._positions[topic])
         return batches
 
     async def _rewind(self, topic: str) -> list[Batch]:
@@ -129,30 +140,26 @@ class BrokerReader:
     def _set_aside(self, topic: str, error: LogError) -> list[Batch]:
         if topic not in self._positions:
             return []
-        was_assigned = topic not in self._aside
         self._aside[topic] = self._clock() + RETRY_AFTER
         if isinstance(error, MissingTopic):
             self._missing.add(topic)
-        if was_assigned:
-            self._assign()
+        self._pause(topic)
         return [Batch(topic, (), self._positions[topic], error=error)]
 
     async def _inspect(self) -> list[Batch]:
         """Find what `getmany` is silent about: a lost broker, a lost topic, a position that moved over a gap."""
         consumer = await self._client.get()
-        if consumer is not self._assigned:
-            self._assign()
         self._inspect_at = self._clock() + INSPECT_EVERY
-        if self._client.access.failure and self._positions:
-            await self._admin.topics("")  # One broker may be down while the others serve us.
-        for topic in list(self._positions):
-            if topic in self._aside:
-                suspect = self._aside[topic] <= self._clock()
-            else:
-                suspect = consumer.partitions_for_topic(topic) is None
-            if suspect and (batches := await self._probe(topic)):
+        suspects = [tp.topic for tp in consumer.assignment() if consumer.partitions_for_topic(tp.topic) is None]
+        # A failure to connect may be to one broker alone, and an unknown topic may be one whose metadata is on its way.
+        if suspects or (self._client.access.failure and self._positions):
+            suspects = sorted(set(suspects).difference(await self._admin.topics("")))
+        for topic in [*suspects, *self._aside]:
+            due = topic in self._positions and self._aside.get(topic, 0) <= self._clock()
+            if due and (batches := await self._probe(topic)):
                 self._inspect_at = 0  # Return before another wait can outdate these, and come back for the rest.
                 return batches
+        self._assign(consumer)
         return [
             self._moved(partition.topic, position)
             for partition in consumer.assignment()

@@ -50,19 +50,20 @@ class Processor:
             shared = self._connect(stack)
             stack.push_async_callback(self._release, self._owned)  # First of all, and so before we leave the group.
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(shared.events_feed.run())
-                tasks.create_task(shared.records_feed.run())
+                for feed in (shared.events_feed, shared.moves_feed, shared.fleet_feed):
+                    tasks.create_task(feed.run())
                 tasks.create_task(self._tell_readiness())
                 tasks.create_task(self._follow_group(shared))
 
     def _connect(self, stack: AsyncExitStack) -> Shared:
         runtime, log, topics = self._runtime, self._log, self._topics
         events_feed = Feed(log, self._complaints, runtime.health.probe("processor's events"), recreates=False)
-        records_feed = Feed(log, self._complaints, runtime.health.probe("processor's records"), recreates=True)
+        moves_feed = Feed(log, self._complaints, runtime.health.probe("processor's moves"), recreates=True)
+        fleet_feed = Feed(log, self._complaints, runtime.health.probe("processor's shared topics"), recreates=True)
         member = log.join(runtime.settings.kafka.group, topics.names.events_prefix, self._only)
 
         async def disconnect() -> None:
-            await asyncio.gather(member.close(), events_feed.close(), records_feed.close())
+            await asyncio.gather(member.close(), events_feed.close(), moves_feed.close(), fleet_feed.close())
 
         stack.push_async_callback(disconnect)
         board = Board()
@@ -74,11 +75,12 @@ class Processor:
             clock=self._clock,
             identity=f"{socket.gethostname()}/{os.getpid()}",
             events_feed=events_feed,
-            records_feed=records_feed,
+            moves_feed=moves_feed,
+            fleet_feed=fleet_feed,
             board=board,
-            board_cursor=stack.enter_context(records_feed.follow(topics.violations, 0, board.take)),
+            board_cursor=stack.enter_context(fleet_feed.follow(topics.violations, 0, board.take)),
             register=self._register,
-            register_cursor=stack.enter_context(records_feed.follow(topics.clusters, 0, self._take_register)),
+            register_cursor=stack.enter_context(fleet_feed.follow(topics.clusters, 0, self._take_register)),
             complaints=self._complaints,
             metrics=Metrics(runtime.registry, self._clock),
             heap=self.heap,

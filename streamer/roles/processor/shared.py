@@ -23,9 +23,10 @@ class Shared:
     member: Member
     clock: Callable[[], float]
     identity: str
-    # Each fetch names every topic of its reader, so the busy ones have a reader to themselves.
+    # Each fetch names every topic of its reader, so the busy ones are kept apart from the many quiet ones.
     events_feed: Feed
-    records_feed: Feed
+    moves_feed: Feed
+    fleet_feed: Feed
     board: Board
     board_cursor: Cursor
     register: Register

@@ -68,7 +68,7 @@ class Tenure:
             cursors = [following.enter_context(shared.events_feed.follow(events, 0, intake.events))]
             for topic, handler in ((evictions, intake.evictions), (results, intake.results)):
                 offset = await persist(partial(shared.log.offset_at, topic.name, since), shared.complaints)
-                cursors.append(following.enter_context(shared.records_feed.follow(topic, offset, handler)))
+                cursors.append(following.enter_context(shared.moves_feed.follow(topic, offset, handler)))
             # The events take longest. The other ends are asked for afterwards, and so include a former owner's last.
             for cursor in (*cursors, shared.board_cursor, shared.register_cursor):
                 await persist(partial(cursor.catch_up, shared.log), shared.complaints)
@@ -136,7 +136,7 @@ class Tenure:
         read_up_to = shared.board_cursor.position
         offsets = await persist(lambda: shared.log.write(shared.topics.violations.name, messages), shared.complaints)
         if offsets[0] < min(read_up_to, shared.board_cursor.position):
-            shared.records_feed.start_over(shared.board_cursor)  # The topic was recreated behind the reader's back.
+            shared.fleet_feed.start_over(shared.board_cursor)  # The topic was recreated behind the reader's back.
         section.end_write(dict(zip(ids, offsets, strict=True)))
 
     async def _report(self, ownership: Ownership, outbox: Outbox) -> None:

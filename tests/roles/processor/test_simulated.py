@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 from prometheus_client import generate_latest
-from streamer.engine.engine import Engine
 
+from streamer.engine.engine import Engine
 from streamer.kafka import cloudevents
 from streamer.kafka.log import LogError, Message
 from streamer.kafka.memory import MemoryLog
@@ -66,7 +66,7 @@ class World:
                 await task
 
     async def cluster(self, name="prod"):
-        self.clusters.append(cluster := await Cluster(self.log, name, clock).start())
+        self.clusters.append(cluster := await Cluster(self.log, name, clock).start(heartbeat=5))
         await cluster.fresh()
         return cluster
 
@@ -93,7 +93,7 @@ async def test_a_break_is_published_repaired_once_and_resolved_in_its_own_cluste
         [command] = await until(prod.commands)
         await prod.carry_out(command)
         [landing] = await until(prod.landings)
-        await asyncio.sleep(300)
+        await asyncio.sleep(150)
 
         assert landing.helped
         assert (await prod.commands(), await prod.violations()) == ([command], [])
@@ -220,7 +220,7 @@ async def test_a_pause_is_confirmed_only_when_no_command_can_follow():
 
         await world.stop_processors()
         world.processor()
-        await asyncio.sleep(900)
+        await asyncio.sleep(400)
         assert await prod.commands() == [command]
         await world.fleet.set_pause("*", None)
         await asyncio.sleep(10)
