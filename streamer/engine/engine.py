@@ -117,6 +117,7 @@ class Engine:
         decider = self._decider
         decider.policies, decider.first_sight = Policies(settings, self._name), True
         self.cluster.distinguish(decider.policies.selected_keys())
+        self.cluster.gauges.clear()
         for group in self.cluster.groups():
             group.memo = None
             self.cluster.dirty.add(group)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from streamer.index.constraints import Constraints, counted
 from streamer.index.counters import bump
+from streamer.index.gauges import Gauge, Scale
 from streamer.index.groups import Group, Member, Workload, is_active, occupies_node
 from streamer.index.nodes import Host, Nodes
 from streamer.index.roster import Roster, selected_keys
@@ -32,6 +33,8 @@ class Cluster:
         self.version = 0  # Rises with each observed change, and never in a simulation.
         self.dirty: set[Group] = set()
         self.any_node = Watched()  # A node came or went, or its labels, taints, cordon or features changed.
+        self.own_trouble = Watched()  # Fires only for the group of the pod whose trouble changed.
+        self.gauges: dict[Scale, Gauge] = {}
         self.anything = Watched()  # Too broad to fire on each event: the engine visits its watchers on a tick.
 
     def put(self, item: SlimObject) -> None:
@@ -62,6 +65,10 @@ class Cluster:
 
     def groups(self) -> list[Group]:
         return [group for space in self.spaces.values() for group in space.groups]
+
+    def gauge(self, scale: Scale) -> Gauge:
+        """From now on kept up to date, and a node's pods are judged again when its reading changes."""
+        return self.gauges.get(scale) or self.gauges.setdefault(scale, Gauge(scale, self.nodes))
 
     def distinguish(self, keys: Iterable[str]) -> None:
         """Make sure that pods which differ in one of these labels are in different groups."""
@@ -129,6 +136,9 @@ class Cluster:
             dirty.update(siblings.groups)
             if not group.admission.nodes.to_stay >> host.index & 1:
                 group.strays += sign
+            if self.gauges:
+                for gauge in self.gauges.values():
+                    gauge.count(member, sign, dirty)
 
     def _put_pod(self, pod: Pod) -> None:
         space = self._space(pod.namespace)
@@ -140,6 +150,8 @@ class Cluster:
             pod.namespace, pod.name, pod.node = was.namespace, was.name, was.node
             pod.spec, pod.labels, pod.owner = was.spec, was.labels, was.owner
             old.pod = pod
+            if pod.trouble != was.trouble and old.group in self.own_trouble.watchers:
+                self.dirty.add(old.group)
             old.group.siblings.workload.version = self.version
         else:
             self._replace(space, self.roster.enrol(pod, old.group))
@@ -163,7 +175,9 @@ class Cluster:
     def _set(self, kind: type[Slim], namespace: str, name: str, item: Slim | None) -> None:
         if kind is Node:
             assert item is None or isinstance(item, Node)
-            self._set_node(self.nodes.host(name), item)
+            self._set_node(host := self.nodes.host(name), item)
+            for gauge in self.gauges.values():
+                gauge.see_node(host, self.dirty)
         elif kind is Namespace:
             assert item is None or isinstance(item, Namespace)
             self._set_namespace(self._space(name), item)

@@ -8,12 +8,17 @@ from msgspec import Struct
 from streamer.model.labels import REVISION_HASH, ROLLOUT_HASH, TEMPLATE_HASH, Labels, Selector
 
 OPT_OUT_ANNOTATION = "streamer.io/do-not-evict"
+PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
 RELEASED_LABEL = "streamer.io/released"  # On a pod that a surge took from its ReplicaSet; holds its template hash.
 RELEASED_ANNOTATION = "streamer.io/release"  # Beside that label: a Release, as JSON.
 
 # Amounts above zero, sorted by name: cpu in millicores, the rest in whole units.
 Resources = tuple[tuple[str, int], ...]
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Unknown"]
+
+CRASH_LOOP = "CrashLoopBackOff"
+PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")  # A container that can't be pulled goes back and forth.
+STARTING = ("ContainerCreating", "PodInitializing")  # Without init containers, and with. Neither is carried.
 
 
 class Value(Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
@@ -119,6 +124,33 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     scheduler: str = "default-scheduler"
     opaque: tuple[str, ...] = ()  # Spec fields whose effect we can't foresee: resourceClaims, schedulingGroup.
     grace_seconds: int = 30
+    init_containers: bool = False
+    volunteers: bool = False  # It has the descheduler's `evict` annotation.
+
+
+class Containers(Value, frozen=True):
+    """All of a pod's containers of one sort."""
+
+    restarts: int = 0
+    states: tuple[str, ...] = ()  # Why they wait or have ended. In a crash loop, also why the last run ended.
+    exit_codes: tuple[int, ...] = ()
+
+
+class Condition(Value, frozen=True):
+    type: str
+    status: str
+    reason: str = ""
+    since: datetime | None = None
+
+
+class Trouble(Value, frozen=True):
+    """Of a bound pod that has restarted, is stuck or unready, or has finished."""
+
+    reason: str | None = None
+    regular: Containers | None = None
+    init: Containers | None = None  # Those that have succeeded add only their restarts.
+    ephemeral: Containers | None = None
+    conditions: tuple[Condition, ...] = ()  # All of a finished pod's; of a running one, those that say it is unready.
 
 
 class Pod(Struct, omit_defaults=True, rename="camel", gc=False):
@@ -147,6 +179,7 @@ class Pod(Struct, omit_defaults=True, rename="camel", gc=False):
     opt_out_until: datetime | None = None  # Karpenter's annotation may give a duration.
     deletion_cost: int = 0
     released: bool = False
+    trouble: Trouble | None = None
 
     @property
     def full_name(self) -> str:

@@ -6,9 +6,8 @@ from msgspec import field
 
 from streamer.kube.slimming.decoding import Shape
 from streamer.model.objects import PAUSE_ANNOTATION
-from streamer.model.pod import OPT_OUT_ANNOTATION, RELEASED_ANNOTATION
+from streamer.model.pod import OPT_OUT_ANNOTATION, PREFER_NO_EVICTION, RELEASED_ANNOTATION
 
-PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 DO_NOT_EVICT = "karpenter.sh/do-not-evict"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -21,6 +20,7 @@ class Annotations(Shape):
     release: str | None = field(name=RELEASED_ANNOTATION, default=None)
     pause: str | None = field(name=PAUSE_ANNOTATION, default=None)
     prefer_no_eviction: str | None = field(name=PREFER_NO_EVICTION, default=None)
+    evict: str | None = field(name="descheduler.alpha.kubernetes.io/evict", default=None)
     do_not_disrupt: str = field(name=DO_NOT_DISRUPT, default="")
     do_not_evict: str = field(name=DO_NOT_EVICT, default="")
     safe_to_evict: str = field(name=SAFE_TO_EVICT, default="")

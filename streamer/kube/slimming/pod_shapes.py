@@ -158,6 +158,7 @@ class Enacted(Shape):
 
 class ContainerStatus(Shape):
     name: str = ""
+    restart_count: int = 0
     resources: Enacted | None = None
     allocated_resources: dict[str, str] | None = None
 
@@ -170,6 +171,7 @@ class Status(Shape):
     nominated_node_name: str = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    ephemeral_container_statuses: tuple[Present, ...] = ()
     resources: Enacted | None = None
     allocated_resources: dict[str, str] | None = None
 

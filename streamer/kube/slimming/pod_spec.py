@@ -70,6 +70,8 @@ def slim_spec(spec: Spec, labels: Labels, annotations: Annotations, qos: str, fe
         scheduler=_or_default(spec.scheduler_name, PodSpec().scheduler),
         opaque=tuple(name for name, used in opaque.items() if used),
         grace_seconds=spec.termination_grace_period_seconds,
+        init_containers=bool(spec.init_containers),
+        volunteers=annotations.evict is not None,
     )
 
 

@@ -11,6 +11,7 @@ from streamer.kube.slimming.opt_outs import opt_out_of
 from streamer.kube.slimming.pod_shapes import ApiPod, Spec, Status
 from streamer.kube.slimming.pod_spec import slim_spec
 from streamer.kube.slimming.resources import held_by
+from streamer.kube.slimming.trouble import trouble_of
 from streamer.model.labels import parse_int64
 from streamer.model.pod import RELEASED_LABEL, Owner, Phase, Pod, PodSpec, Release, Resources
 from streamer.settings.informer import Feature
@@ -20,13 +21,15 @@ _CACHE_SIZE = 2048
 _PHASES: dict[str, Phase] = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed", "Unknown")}
 _MOVABLE_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 
+_Shared = tuple[PodSpec, Resources | None, bool]  # With what it holds, and whether a container has restarted.
+
 _encode = msgspec.msgpack.Encoder().encode
 
 
 class PodSlimmer:
     def __init__(self, features: Iterable[Feature]) -> None:
         self._features = FeatureTable(features)
-        self._by_content: dict[bytes, tuple[PodSpec, Resources | None]] = {}
+        self._by_content: dict[bytes, _Shared] = {}
         self._specs: dict[PodSpec, PodSpec] = {}
 
     def slim(self, pod: ApiPod, raw: bytes) -> Pod:
@@ -46,7 +49,8 @@ class PodSlimmer:
             elif condition.reason == "Infeasible" and condition.type == "PodResizePending":
                 resize_infeasible = True
 
-        shared, held = self._shared(metadata, spec, status, self._features.needed_by(raw), resize_infeasible)
+        features = self._features.needed_by(raw)
+        shared, held, restarted = self._shared(metadata, spec, status, features, resize_infeasible)
         namespace, created = metadata.namespace or "default", metadata.creation_timestamp
         slim = Pod(
             namespace,
@@ -67,13 +71,16 @@ class PodSlimmer:
             pin,
             owner is not None and owner.kind == "Node",
         )
+        ordinary = ready and not restarted and slim.phase == "Running" and not status.ephemeral_container_statuses
+        if not ordinary and node is not None and not slim.terminating:
+            slim.trouble = trouble_of(raw, slim.phase)
         if metadata.annotations is not None:
             _apply_annotations(slim, metadata.annotations, status)
         return slim
 
     def _shared(
         self, metadata: Metadata, spec: Spec, status: Status, features: tuple[str, ...], resize_infeasible: bool
-    ) -> tuple[PodSpec, Resources | None]:
+    ) -> _Shared:
         annotations, labels = metadata.annotations or NO_ANNOTATIONS, metadata.labels
         merged = spec.topology_spread_constraints and [
             labels.get(key) for constraint in spec.topology_spread_constraints for key in constraint.match_label_keys
@@ -85,7 +92,7 @@ class PodSlimmer:
             status.allocated_resources,
         )
         # The key holds all that `slim_spec` and `held_by` read.
-        safe = (annotations.safe_to_evict, annotations.safe_volumes)
+        safe = (annotations.safe_to_evict, annotations.safe_volumes, annotations.evict)
         key = _encode((spec, merged, safe, features, status.qos_class, sizes, resize_infeasible))
         found = self._by_content.get(key)
         if found is None:
@@ -94,7 +101,8 @@ class PodSlimmer:
                     cache.clear()
             shared = slim_spec(spec, labels, annotations, status.qos_class, features)
             held = held_by(spec, status, resize_infeasible) if any(sizes) else shared.requests
-            found = self._specs.setdefault(shared, shared), None if held == shared.requests else held
+            restarted = any(each.restart_count for each in status.container_statuses + status.init_container_statuses)
+            found = self._specs.setdefault(shared, shared), None if held == shared.requests else held, restarted
             self._by_content[key] = found
         return found
 

@@ -73,7 +73,7 @@ def test_the_record_ignores_order_spelled_out_defaults_and_status_noise():
             "qosClass": "Burstable",
             "podIP": "10.0.0.1",
             "conditions": [READY | {"lastProbeTime": None, "lastTransitionTime": CREATED}],
-            "containerStatuses": [{"name": "main", "restartCount": 7, **sizes}],
+            "containerStatuses": [{"name": "main", "restartCount": 0, **sizes}],
         },
     )
     assert msgspec.json.encode(slim(noisy, Slimmer())) == msgspec.json.encode(slim(bare, Slimmer()))

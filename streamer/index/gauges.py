@@ -1,0 +1,152 @@
+"""How full the nodes are by requests, against thresholds. A gauge exists only once a rule has asked for it.
+
+Terminating pods are left out: a node must count as relieved from the moment that a pod is evicted from it.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from streamer.index.groups import Group, Member
+from streamer.index.nodes import Host, Nodes
+from streamer.model.labels import Selector, matches
+
+PERCENT = 10**6  # Shares are whole millionths of a percent, so that their sums don't drift.
+
+Amounts = dict[str, int]
+
+
+class Scale(NamedTuple):
+    nodes: Selector
+    low: tuple[tuple[str, float], ...]  # A node is under while each of these is at or below its percentage.
+    high: tuple[tuple[str, float], ...] = ()  # Any other node is over in each of these that is above.
+    relative: bool = False  # The percentages are distances from the mean of the nodes.
+    few: int = 0  # So many nodes under, or fewer, are no reason to move anything.
+    cordoned_can_be_under: bool = False
+
+
+class Gauge:
+    """Of the Ready nodes that its scale selects."""
+
+    def __init__(self, scale: Scale, nodes: Nodes) -> None:
+        self._scale = scale
+        self._resources = sorted({name for name, _ in scale.low + scale.high})
+        self.used: dict[Host, Amounts] = {}
+        self.under: set[Host] = set()
+        self.over: dict[Host, tuple[str, ...]] = {}
+        self.open: set[Host] = set()  # Neither under nor cordoned.
+        self.shares: dict[Host, Amounts] = {}  # Of the resources that the node has.
+        self._sums = dict.fromkeys(self._resources, 0)
+        self._ranked: dict[str, list[tuple[int, str]]] = {name: [] for name in self._resources}
+        self._hosts = nodes.hosts
+        self.low, self.high = self._bounds()
+        self.lopsided = False  # Enough nodes are under, and some other node is open.
+        for host in nodes.each(nodes.all):
+            self.see_node(host, set())
+
+    def see_node(self, host: Host, dirty: set[Group]) -> None:
+        """After any change to the node."""
+        was = self.used.pop(host, None)
+        if host.known and host.node.ready == "True" and matches(self._scale.nodes, host.labels):
+            self.used[host] = was or self._total(member for member in host.members if member.running)
+        self._update(host, dirty)
+
+    def count(self, member: Member, sign: int, dirty: set[Group]) -> None:
+        if (used := self.used.get(member.host)) is not None:
+            for name, amount in self._total([member]).items():
+                used[name] += sign * amount
+            self._update(member.host, dirty)
+
+    def with_room(self, member: Member) -> Iterable[Host]:
+        """The nodes that the pod would not put over."""
+        asked = self._total([member])
+        for host, used in self.used.items():
+            room = host.node.allocatable
+            for name, bound in self.high.items():
+                if _share(used[name] + asked[name], room.get(name, 0)) > bound:
+                    break
+            else:
+                yield host
+
+    def _total(self, members: Iterable[Member]) -> Amounts:
+        total = dict.fromkeys(self._resources, 0)
+        for member in members:
+            for name, amount in taken_by(member):
+                if name in total:
+                    total[name] += amount
+        return total
+
+    def _update(self, host: Host, dirty: set[Group]) -> None:
+        self._rank(host)
+        for affected in {host, *self._move_bounds()}:
+            self._classify(affected, dirty)
+        lopsided = len(self.under) > self._scale.few and bool(self.open or self.over)
+        if lopsided != self.lopsided:
+            self.lopsided = lopsided
+            for affected in self.over if self._scale.high else self.under:
+                dirty.update(member.group for member in affected.members)
+
+    def _rank(self, host: Host) -> None:
+        for name, share in self.shares.pop(host, {}).items():
+            self._sums[name] -= share
+            del self._ranked[name][bisect_left(self._ranked[name], (share, host.name))]
+        if host in self.used:
+            room = host.node.allocatable
+            self.shares[host] = {name: _share(n, room[name]) for name, n in self.used[host].items() if name in room}
+            for name, share in self.shares[host].items():
+                self._sums[name] += share
+                insort(self._ranked[name], (share, host.name))
+
+    def _bounds(self) -> tuple[Amounts, Amounts]:
+        def bound(name: str, percentage: float, side: int) -> int:
+            if not self._scale.relative:
+                return round(percentage * PERCENT)
+            mean = self._sums[name] // (len(self._ranked[name]) or 1)
+            return max(0, min(100 * PERCENT, mean + side * round(percentage * PERCENT)))
+
+        low, high = self._scale.low, self._scale.high
+        return {name: bound(name, p, -1) for name, p in low}, {name: bound(name, p, 1) for name, p in high}
+
+    def _move_bounds(self) -> list[Host]:
+        """Follows the mean, and returns the nodes that a bound has passed."""
+        if not self._scale.relative:
+            return []
+        passed, before = list[Host](), (self.low, self.high)
+        self.low, self.high = self._bounds()
+        for old, new in zip(before, (self.low, self.high), strict=True):
+            for name in new:
+                ranked = self._ranked[name]
+                start, end = sorted(bisect_left(ranked, (bounds[name] + 1, "")) for bounds in (old, new))
+                passed += (self._hosts[node] for _, node in ranked[start:end])
+        return passed
+
+    def _classify(self, host: Host, dirty: set[Group]) -> None:
+        before = self._verdict(host)
+        self.under.discard(host)
+        self.open.discard(host)
+        self.over.pop(host, None)
+        if (shares := self.shares.get(host)) is not None:
+            cordoned = host.node.cordoned
+            is_low = all(shares.get(name, 0) <= bound for name, bound in self.low.items())
+            if is_low and (self._scale.cordoned_can_be_under or not cordoned):
+                self.under.add(host)
+            else:
+                if not cordoned:
+                    self.open.add(host)
+                if excess := tuple(name for name, bound in self.high.items() if shares.get(name, 0) > bound):
+                    self.over[host] = excess
+        if self._verdict(host) != before:
+            dirty.update(member.group for member in host.members)
+
+    def _verdict(self, host: Host) -> object:
+        """What the node's pods are judged by."""
+        return self.over.get(host) if self._scale.high else host in self.under
+
+
+def taken_by(member: Member) -> tuple[tuple[str, int], ...]:
+    pod = member.pod
+    return (*(pod.spec.requests if pod.held is None else pod.held), ("pods", 1))
+
+
+def _share(used: int, room: int) -> int:
+    return -(-used * 100 * PERCENT // room) if room > 0 else 0
