@@ -25,7 +25,8 @@ class StreamBrakes(Brakes):
             if pause.until is None:
                 return Hold("Paused", "an operator paused evictions; `streamer resume` lifts this")
             if now < pause.until.timestamp():
-                detail = f"an operator paused evictions until {pause.until:%Y-%m-%d %H:%M:%S %Z}; `streamer resume` lifts this"
+                until = pause.until.isoformat(timespec="seconds")
+                detail = f"an operator paused evictions until {until}; `streamer resume` lifts this"
                 return Hold("Paused", detail, until=pause.until.timestamp())
         if self.kill_switch:
             return Hold(

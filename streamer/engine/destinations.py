@@ -39,7 +39,7 @@ def can_surge(member: Member) -> bool:
 def destination(
     cluster: Cluster, member: Member, rule: Rule[Any], effective: Effective, method: Method
 ) -> Destination | Hold:
-    pod, group, policy = member.pod, member.group, effective.policy
+    pod, group, policy = member.pod, member.group, effective.policy_for(rule.name)
     with simulate(cluster) as simulation:
         simulation.remove(member)
         helpful = rule.helps(cluster, member, effective.arguments[rule.name]) & cluster.nodes.all
@@ -48,6 +48,10 @@ def destination(
         gone = Fit(cluster, member, certain=True)
         if next(gone.feasible(helpful), None) is None:
             return _no_feasible_node(cluster, member, rule, gone, helpful)
+        if policy.target_nodes is not None:
+            listed = helpful & cluster.nodes.matching(policy.target_nodes.selector)
+            if next(gone.feasible(listed), None) is None:
+                return _no_feasible_node(cluster, member, rule, gone, listed, " among the `targetNodes`")
 
         if method == "surge":
             helpful &= gone.candidates

@@ -80,6 +80,7 @@ def replacement(pod: Pod, node: str | None, now: float) -> Pod:
         ready=node is not None,
         terminating=False,
         held=None,
+        disputed=(),
         trouble=None,
     )
 

@@ -43,7 +43,7 @@ def explain(cluster: Cluster, member: Member, policy: Policy, violations: list[V
     workload = member.group.siblings.workload
     holds = [violation.blocked_detail for violation in violations]
     if not violations and member.running:
-        holds = [hold.detail for hold in protections(member, policy, Standing(workload), now).values()]
+        holds = [hold.detail for hold in protections(cluster, member, policy, Standing(workload), now).values()]
     return Explanation(
         member.pod,
         workload.name,

@@ -1,4 +1,4 @@
-"""Closes the loop: books each ordered move, and follows it until its replacement is Ready or it is seen not to happen."""
+"""Closes the loop: books each ordered move, and follows it until its replacement is Ready or it has failed."""
 
 from collections.abc import Iterator
 
@@ -124,7 +124,8 @@ class Moves:
         rule = RULES.get(attempt.command.rule)
         new = attempt.replacement(self._cluster)
         ownerless = attempt.pod is not None and attempt.pod.owner is None
-        if attempt.gone is not None and (ownerless or (rule is not None and rule.remedy is Remedy.REMOVE)):
+        removal = rule is not None and rule.remedy is not Remedy.MOVE and attempt.command.target is None
+        if attempt.gone is not None and (ownerless or removal):
             attempt.landing = self._landing(attempt, None, now, helped=True)
         elif attempt.gone is not None and new is not None and new.running and new.pod.ready:
             attempt.landing = self._landing(attempt, new, now, helped=self._helped(attempt, new))

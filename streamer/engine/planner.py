@@ -17,7 +17,7 @@ from streamer.engine.policies import Effective, Policies
 from streamer.engine.protections import Standing, node_hold, owner_hold, protections
 from streamer.engine.ranking import TieBreak, as_source, as_target, tie_break
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.groups import Member, is_finished
 from streamer.index.nodes import Host
 from streamer.index.simulation import Simulation, simulate
 from streamer.model.records import Method
@@ -93,7 +93,7 @@ class Planner:
         moves: list[Move] = []
         holds: list[Hold] = []
         tried: dict[Hashable, Move | Hold] = {}
-        for member in self._most_troubled_first(members):
+        for member in self._most_troubled_first(rule, members):
             outcome = self._consider(case, rule, member, standing, tried, ahead)
             if isinstance(outcome, Hold):
                 holds.append(outcome)
@@ -110,7 +110,9 @@ class Planner:
         self.provisioning |= move.without_fit
         carry_out(simulation, move.member, move.target, self._now, replaced=move.target is not None or move.without_fit)
 
-    def _most_troubled_first(self, members: list[Member]) -> list[Member]:
+    def _most_troubled_first(self, rule: Rule[Any], members: list[Member]) -> list[Member]:
+        if rule.remedy is Remedy.RESTART:
+            return sorted(members, key=lambda member: (-rule.relief(member), tie_break(member)))
         if len(members) <= _MOST_MOVES_COMPARED:
             return sorted(members, key=tie_break)
         troubles = breaches(self._cluster, self._policies, {member.group for member in members}, self._now)
@@ -127,12 +129,12 @@ class Planner:
     ) -> Move | Hold:
         """The holds in the contract's order. The move that it returns may be that of an earlier pod, just like it."""
         effective = self._policies.of(member.group).effective
-        policy = effective.policy
+        policy = effective.policy_for(rule.name)
         if not effective.evicts(rule.name):
             return report_only(rule)
         if hold := self._brakes.first(policy):
             return hold
-        held = protections(member, policy, standing, self._now)
+        held = protections(self._cluster, member, policy, standing, self._now)
         budget = self.budgets.refusal(member)
         barred = self._brakes.last(member, policy)
 
@@ -163,7 +165,7 @@ class Planner:
     def _obstacle(self, rule: Rule[Any], member: Member, policy: Policy) -> Hold | None:
         if hold := node_hold(member):
             return hold
-        if rule.remedy is Remedy.REMOVE:
+        if _is_only_removed(rule, member):
             return None
         if unknown := next(unknowns(self._cluster, member, policy.schedulers), None) or rule.doubt(member):
             return Hold("Unknown", f"{member.pod.name}: {unknown}")
@@ -179,7 +181,7 @@ class Planner:
         standing: Standing,
         ahead: bool,
     ) -> Move | Hold:
-        if rule.remedy is Remedy.REMOVE:
+        if _is_only_removed(rule, member):
             return self._weigh(Move(case, member, None, self._effect(member, None)), ahead)
         where = destination(self._cluster, member, rule, effective, method)
         if isinstance(where, Destination):
@@ -248,6 +250,11 @@ class Planner:
                 yield simulation
         finally:
             self.budgets.spent, self.provisioning = spent, provisioning
+
+
+def _is_only_removed(rule: Rule[Any], member: Member) -> bool:
+    """A finished pod has nothing left to restart."""
+    return rule.remedy is Remedy.REMOVE or is_finished(member.pod)
 
 
 def report_only(rule: Rule[Any]) -> Hold:

@@ -8,18 +8,22 @@ import msgspec
 from streamer.index.groups import Group
 from streamer.rules import RULES
 from streamer.rules.rule import Remedy, Rule
-from streamer.settings.schema import RuleSettings, Settings
-from streamer.settings.scopes import Policy, Subject, cluster_scopes, covers, covers_every_pod, fold
+from streamer.settings.schema import RuleSettings, Scope, Settings
+from streamer.settings.scopes import Policy, Subject, cluster_scopes, covers, covers_every_pod, fold_by_rule
 from streamer.settings.values import decode_value
 
 Armed = tuple[tuple[Rule[Any], RuleSettings], ...]
 
 
 class Effective:
-    def __init__(self, policy: Policy, only_rules: tuple[str, ...]) -> None:
-        self.policy = policy
-        self.arguments = {name: _arguments(rule, policy, only_rules) for name, rule in RULES.items()}
+    def __init__(self, scopes: list[Scope], only_rules: tuple[str, ...]) -> None:
+        self.policy, self._by_rule = fold_by_rule(scopes)
+        self.arguments = {name: _arguments(rule, self.policy, only_rules) for name, rule in RULES.items()}
         self.rules = {name: arguments for name, arguments in self.arguments.items() if arguments.mode != "off"}
+
+    def policy_for(self, rule: str) -> Policy:
+        """For an eviction that serves the rule."""
+        return self._by_rule.get(rule, self.policy)
 
     def evicts(self, rule: str) -> bool:
         return self.arguments[rule].mode == "evict" and RULES[rule].remedy is not Remedy.NONE
@@ -83,7 +87,7 @@ class Policies:
     def _under(self, matching: tuple[bool, ...]) -> Effective:
         if matching not in self._effective:
             scopes = [scope for scope, matches in zip(self._scopes, matching, strict=True) if matches]
-            self._effective[matching] = Effective(fold(scopes), self._only_rules)
+            self._effective[matching] = Effective(scopes, self._only_rules)
         return self._effective[matching]
 
 

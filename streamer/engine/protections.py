@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from streamer.engine.conditions import outside_nodes, unmet_conditions
 from streamer.engine.holds import Hold
-from streamer.index.groups import Member, Siblings, Workload, is_active
-from streamer.model.pod import revision_of
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Member, Siblings, Workload, is_active, is_finished
+from streamer.model.pod import PREFER_NO_EVICTION, Pod, revision_of
+from streamer.placement.claims import claims_of
 from streamer.placement.owners import BUILT_IN_OWNERS, deployment_of, owner_object
 from streamer.settings.scopes import Policy
 
 _CRITICAL_PRIORITY = 2_000_000_000
 _BY_THEIR_OWN_NAME = ("RollingOut", "WorkloadDegraded")
+# The `evict` annotation speaks for one pod. It can't speak for its workload, nor make a static pod evictable.
+_DESPITE_THE_ANNOTATION = frozenset({"Mirror", "LastReplica", "RollingOut", "WorkloadDegraded"})
 _UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
 _DELETION_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
 
@@ -54,37 +59,46 @@ class Standing:
         return None
 
 
-def protections(member: Member, policy: Policy, standing: Standing, now: float) -> dict[str, Hold]:
+def protections(cluster: Cluster, member: Member, policy: Policy, standing: Standing, now: float) -> dict[str, Hold]:
     """Those that hold the pod, by name, in the order in which they are told."""
-    until = member.pod.opt_out_until
-    return {
+    pod, until, in_force = member.pod, member.pod.opt_out_until, policy.protections
+    held = dict(outside_nodes(cluster, member, policy))
+    if policy.honor_evict_annotation and pod.spec.volunteers:
+        in_force &= _DESPITE_THE_ANNOTATION | (set() if pod.opt_out == PREFER_NO_EVICTION else {"OptOut"})
+    else:
+        held.update(unmet_conditions(member, policy, now))
+    return held | {
         name: Hold(
             name if name in _BY_THEIR_OWN_NAME else "Protected",
             f"{name}: {reason}; --unprotect {name} lifts this",
             f"--unprotect {name}",
             until=until.timestamp() if until is not None and name == "OptOut" else None,
         )
-        for name, reason in _reasons(member, policy, standing, now)
-        if name in policy.protections
+        for name, reason in _reasons(cluster, member, policy, standing, now)
+        if name in in_force
     }
 
 
-def _reasons(member: Member, policy: Policy, standing: Standing, now: float) -> Iterator[tuple[str, str]]:
+def _reasons(
+    cluster: Cluster, member: Member, policy: Policy, standing: Standing, now: float
+) -> Iterator[tuple[str, str]]:
     pod, spec = member.pod, member.pod.spec
     kind = pod.owner.kind if pod.owner else None
     if pod.mirror:
         yield "Mirror", f"{pod.name} is a static pod, which only its kubelet controls"
     elif kind is None:
-        yield "Ownerless", f"{pod.name} has no controller, so nothing would replace it"
+        if not (policy.evict_failed_bare_pods and pod.phase == "Failed"):
+            yield "Ownerless", f"{pod.name} has no controller, so nothing would replace it"
     elif kind in ("DaemonSet", "Job"):
-        yield kind, f"{pod.name} belongs to a {kind}"
+        if not (kind == "Job" and is_finished(pod)):  # It has no work left to lose.
+            yield kind, f"{pod.name} belongs to a {kind}"
     elif kind not in BUILT_IN_OWNERS and kind not in policy.movable_kinds:
         yield "CustomOwner", f"{pod.name} belongs to a {kind}, which `movableKinds` does not list"
     if spec.priority >= _CRITICAL_PRIORITY:
         yield "SystemCritical", f"{pod.name} has a system-critical priority"
     if pod.namespace == "kube-system":
         yield "SystemNamespace", f"{pod.name} is in kube-system"
-    if pod.claims or spec.ephemeral:
+    if _has_protected_claim(cluster, pod, policy.protected_storage_classes):
         yield "PersistentVolume", f"{pod.name} has a volume claim"
     if spec.host_path or (spec.empty_dir and kind != "ReplicaSet"):
         yield "LocalStorage", f"{pod.name} keeps data in {'a hostPath' if spec.host_path else 'an emptyDir'}"
@@ -94,10 +108,17 @@ def _reasons(member: Member, policy: Policy, standing: Standing, now: float) -> 
         yield "LastReplica", f"{pod.name} is the only Ready pod of its {kind}"
     if pod.opt_out is not None and (pod.opt_out_until is None or now < pod.opt_out_until.timestamp()):
         yield "OptOut", f"{pod.name} has the annotation {pod.opt_out}"
-    if standing.rollout:
+    if standing.rollout and not is_finished(pod):
         yield "RollingOut", standing.rollout
     if pod.ready and standing.degradation:
         yield "WorkloadDegraded", standing.degradation
+
+
+def _has_protected_claim(cluster: Cluster, pod: Pod, classes: tuple[str, ...]) -> bool:
+    if not classes:
+        return bool(pod.claims or pod.spec.ephemeral)
+    found = (each.claim and each.claim.storage_class for each in claims_of(cluster, pod))
+    return any(not name or name in classes for name in found)  # A class that is unknown may be one of them.
 
 
 def node_hold(member: Member) -> Hold | None:

@@ -107,6 +107,8 @@ class Cluster:
                 host = member.host
                 host.members.remove(member)
             host.charge(pod.spec.requests if pod.held is None else pod.held, pod.spec.assumed, sign)
+            if pod.disputed:
+                host.disputes += sign
             if host.known:
                 self._count(member, sign)
             else:
@@ -255,6 +257,7 @@ def _placed_alike(old: Pod, new: Pod) -> bool:
         and old.phase == new.phase
         and old.uid == new.uid
         and old.held == new.held
+        and old.disputed == new.disputed
     )
 
 

@@ -22,7 +22,7 @@ _UNSEEN = Node(name="")
 class Host:
     """A node and the pods on it. A pod may be seen before its node; it is counted only while the host is `known`."""
 
-    __slots__ = ("assumed", "index", "known", "labels", "members", "name", "node", "used")
+    __slots__ = ("assumed", "disputes", "index", "known", "labels", "members", "name", "node", "used")
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -33,6 +33,7 @@ class Host:
         self.members: list[Member] = []  # Terminating ones too; finished ones never.
         self.used: dict[str, int] = {}
         self.assumed: dict[str, int] = {}  # What scoring adds to `used`.
+        self.disputes = 0  # Pods of which some release counts more than is in `used`.
 
     @property
     def bit(self) -> int:

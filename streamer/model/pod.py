@@ -180,6 +180,7 @@ class Pod(Struct, omit_defaults=True, rename="camel", gc=False):
     deletion_cost: int = 0
     released: bool = False
     trouble: Trouble | None = None
+    disputed: Resources = ()  # In a resize: what releases after 1.34 may count beyond `held`.
 
     @property
     def full_name(self) -> str:

@@ -41,7 +41,7 @@ class Fit:
         for nodes in self.sets.values():
             self.candidates &= nodes
         checks = {
-            "Resources": resources.check(member.pod),
+            "Resources": resources.check(member.pod, certain=certain),
             "HostPorts": ports.check(member.pod),
             "DiskConflict": volume_conflicts.check_disks(member.pod),
             "VolumeLimits": volume_limits.check(cluster, member.pod, self._claims),
@@ -121,10 +121,16 @@ class Fit:
         ]
         if not nominees:
             return []
+        group = self._member.group
         with simulate(self._cluster) as simulation:
             for member in nominees:
                 simulation.add(replace(member.pod, node=host.name, nominated=None), member.group)
-            return Fit(self._cluster, self._member, certain=self._certain)._plain_refusals(host)
+            refusals = Fit(self._cluster, self._member, certain=self._certain)._plain_refusals(host)
+        if spread.crowded_by_nominees(group, host, sum(member.group.space is group.space for member in nominees)):
+            refusals.append("TopologySpread")
+        if not self._certain and pod_anti_affinity.is_skipped(group):
+            return [name for name in refusals if name != "PodAntiAffinity"]
+        return refusals
 
 
 @contextmanager

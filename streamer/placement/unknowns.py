@@ -12,7 +12,7 @@ from streamer.placement.claims import claims_to_place
 def unknowns(cluster: Cluster, member: Member, schedulers: Collection[str]) -> Iterator[str]:
     pod = member.pod
     if pod.spec.scheduler not in schedulers:
-        yield f"its scheduler is {pod.spec.scheduler}; list that under `schedulers` if it filters as kube-scheduler does"
+        yield f"its scheduler is {pod.spec.scheduler}; add it to `schedulers` if it filters as kube-scheduler does"
     for field in pod.spec.opaque:
         yield f"it has {field}, whose effect on placement streamer can't foresee"
     for claim in claims_to_place(cluster, pod):

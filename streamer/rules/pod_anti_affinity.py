@@ -17,22 +17,11 @@ class PodAntiAffinity(HardRule[HardRuleSettings]):
         if not group.counted_in and not group.spec.anti_affinity:
             return ()
         conflicts = refused_in_place(group, group.readings[0])
-        return found(list(conflicts), evidence=conflicts)
+        return found(_involved(conflicts), evidence=conflicts) if conflicts else ()
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
-        conflicts: dict[Member, Conflict] = finding.evidence
-        term, incoming = min(conflicts.values(), key=lambda c: (c.incoming, c.term.key, selected(c.term)))
-        members = [member for member, conflict in conflicts.items() if conflict == (term, incoming)]
-        shared = listing(member.host.labels[term.key] for member in members)
-        if incoming:
-            return Account(
-                f"{pods_on(members)}: {term.key} {shared} is shared with a pod whose required anti-affinity "
-                f"forbids pods that match {selected(term)}."
-            )
-        return Account(
-            f"{pods_on(members)} must not share a {term.key} with another pod that matches {selected(term)}, "
-            f"but {shared} has one."
-        )
+        conflicts: dict[Conflict, list[Member]] = finding.evidence
+        return Account(min((conflict.incoming, _tell(conflict, pods)) for conflict, pods in conflicts.items())[1])
 
     def relief(self, member: Member) -> int:
         """Its conflicts beyond the first: of two pods against three, the two move."""
@@ -48,5 +37,23 @@ class PodAntiAffinity(HardRule[HardRuleSettings]):
 
     def doubt(self, member: Member) -> str | None:
         readings = member.group.readings
-        differ = len(readings) > 1 and member not in refused_in_place(member.group, readings[-1])
+        differ = len(readings) > 1 and member not in _involved(refused_in_place(member.group, readings[-1]))
         return RELEASES_DIFFER if differ else None
+
+
+def _involved(conflicts: dict[Conflict, list[Member]]) -> list[Member]:
+    return list({member: None for members in conflicts.values() for member in members})
+
+
+def _tell(conflict: Conflict, members: list[Member]) -> str:
+    term = conflict.term
+    shared = f"{term.key}={listing(member.host.labels[term.key] for member in members)}"
+    if conflict.incoming:
+        return (
+            f"{pods_on(members)}: {shared} is shared with a pod whose required anti-affinity forbids pods that "
+            f"match {selected(term)}."
+        )
+    return (
+        f"{pods_on(members)} must not share a {term.key} with another pod that matches {selected(term)}, "
+        f"but {shared} has one."
+    )

@@ -10,6 +10,9 @@ from tests.random_clusters import FEATURES, random_cluster
 
 pytestmark = pytest.mark.stack
 
+# A resize that releases count differently; nominated pods under an empty spread selector, and with anti-affinity.
+RARE_SEEDS = (44, 348, 421)
+
 
 @pytest.fixture(scope="module")
 def scheduler():
@@ -28,7 +31,7 @@ def seeds_that_cover_every_feature():
 
 
 def test_explain_names_the_same_feasible_nodes_as_the_scheduler(scheduler):
-    seeds = list(seeds_that_cover_every_feature())
+    seeds = [*seeds_that_cover_every_feature(), *RARE_SEEDS]
 
     with ThreadPoolExecutor(1) as comparer:
         found = comparer.map(disagreements, (record(scheduler, seed) for seed in seeds))

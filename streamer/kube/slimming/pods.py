@@ -21,7 +21,9 @@ _CACHE_SIZE = 2048
 _PHASES: dict[str, Phase] = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed", "Unknown")}
 _MOVABLE_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 
-_Shared = tuple[PodSpec, Resources | None, bool]  # With what it holds, and whether a container has restarted.
+_Shared = tuple[
+    PodSpec, Resources | None, Resources, bool
+]  # With what it holds, and whether a container has restarted.
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -50,7 +52,7 @@ class PodSlimmer:
                 resize_infeasible = True
 
         features = self._features.needed_by(raw)
-        shared, held, restarted = self._shared(metadata, spec, status, features, resize_infeasible)
+        shared, held, disputed, restarted = self._shared(metadata, spec, status, features, resize_infeasible)
         namespace, created = metadata.namespace or "default", metadata.creation_timestamp
         slim = Pod(
             namespace,
@@ -71,6 +73,8 @@ class PodSlimmer:
             pin,
             owner is not None and owner.kind == "Node",
         )
+        if disputed:
+            slim.disputed = disputed
         ordinary = ready and not restarted and slim.phase == "Running" and not status.ephemeral_container_statuses
         if not ordinary and node is not None and not slim.terminating:
             slim.trouble = trouble_of(raw, slim.phase)
@@ -100,9 +104,14 @@ class PodSlimmer:
                 if len(cache) >= _CACHE_SIZE:
                     cache.clear()
             shared = slim_spec(spec, labels, annotations, status.qos_class, features)
-            held = held_by(spec, status, resize_infeasible) if any(sizes) else shared.requests
+            held, disputed = held_by(spec, status, resize_infeasible) if any(sizes) else (shared.requests, ())
             restarted = any(each.restart_count for each in status.container_statuses + status.init_container_statuses)
-            found = self._specs.setdefault(shared, shared), None if held == shared.requests else held, restarted
+            found = (
+                self._specs.setdefault(shared, shared),
+                None if held == shared.requests else held,
+                disputed,
+                restarted,
+            )
             self._by_content[key] = found
         return found
 

@@ -24,8 +24,8 @@ def assumed_of(spec: Spec, requests: Resources) -> Resources:
     return tuple((name, amount - asked.get(name, 0)) for name, amount in scored if amount > asked.get(name, 0))
 
 
-def held_by(spec: Spec, status: Status, resize_infeasible: bool) -> Resources:
-    """What a bound pod takes while it is resized. Releases differ, so this is the most that any of them counts."""
+def held_by(spec: Spec, status: Status, resize_infeasible: bool) -> tuple[Resources, Resources]:
+    """What a bound pod takes while it is resized, as Kubernetes 1.34 counts; and how much more a later release may."""
     statuses = {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)}
 
     def allocated(container: Container) -> Nanos:
@@ -45,7 +45,9 @@ def held_by(spec: Spec, status: Status, resize_infeasible: bool) -> Resources:
         readings.append(_sum(_parsed(status.resources.requests), _parsed(spec.overhead)))
     if status.allocated_resources:
         readings.append(_sum(_parsed(status.allocated_resources), _parsed(spec.overhead)))
-    return _rounded(_largest(*readings))
+    held, most_of_all = dict(_rounded(readings[0])), _rounded(_largest(*readings))
+    disputed = tuple((name, amount - held.get(name, 0)) for name, amount in most_of_all if amount > held.get(name, 0))
+    return tuple(held.items()), disputed
 
 
 def qos_of(spec: Spec, reported: str) -> Qos:

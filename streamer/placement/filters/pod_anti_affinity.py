@@ -28,17 +28,23 @@ def closed_domains(group: Group, reading: Reading) -> Iterator[tuple[str, Iterab
             yield counter.key, counter.holders.live.keys() | counter.holders.leaving.keys()
 
 
-def refused_in_place(group: Group, reading: Reading) -> dict[Member, Conflict]:
+def is_skipped(group: Group) -> bool:
+    """The scheduler drops this filter where no placed pod bears on it, and so misses nominated pods that would."""
+    spec = group.spec
+    return not (spec.affinity or spec.anti_affinity or any(values for _, values in closed_domains(group, Reading())))
+
+
+def refused_in_place(group: Group, reading: Reading) -> dict[Conflict, list[Member]]:
     """The running pods that would be refused where they are, even without the terminating pods."""
-    refused: dict[Member, Conflict] = {}
+    refused: dict[Conflict, list[Member]] = {}
     for term in reading.anti_affinity:
-        for member in _beside_another(group, term.key, term.live, term.total, term in group.counted_in):
-            refused.setdefault(member, Conflict(term, incoming=False))
+        if members := _beside_another(group, term.key, term.live, term.total, term in group.counted_in):
+            refused[Conflict(term, incoming=False)] = members
     for counter in group.counted_in:
         if isinstance(counter, TermCounter) and (holders := counter.holders) is not None:
             holds_it_too = counter in group.readings[-1].anti_affinity
-            for member in _beside_another(group, counter.key, holders.live, holders.total, holds_it_too):
-                refused.setdefault(member, Conflict(counter, incoming=True))
+            if members := _beside_another(group, counter.key, holders.live, holders.total, holds_it_too):
+                refused[Conflict(counter, incoming=True)] = members
     return refused
 
 

@@ -1,12 +1,13 @@
 """Room for a pod's requests. Limits and real usage play no part."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from streamer.index.nodes import Host
-from streamer.model.pod import Pod
+from streamer.model.pod import Pod, Resources
 
 
-def check(pod: Pod) -> Callable[[Host], bool]:
+def check(pod: Pod, *, certain: bool) -> Callable[[Host], bool]:
     requests = pod.spec.requests
 
     def fits(host: Host) -> bool:
@@ -14,6 +15,16 @@ def check(pod: Pod) -> Callable[[Host], bool]:
         for name, amount in requests:
             if amount > allocatable.get(name, 0) - used.get(name, 0):
                 return False
-        return len(host.members) < allocatable.get("pods", 0)
+        if len(host.members) >= allocatable.get("pods", 0):
+            return False
+        return not (certain and host.disputes) or _fits_despite_disputes(requests, host)
 
     return fits
+
+
+def _fits_despite_disputes(requests: Resources, host: Host) -> bool:
+    """Releases count a pod that is being resized differently."""
+    used = Counter(host.used)
+    for member in host.members:
+        used.update(dict(member.pod.disputed))
+    return all(amount <= host.node.allocatable.get(name, 0) - used[name] for name, amount in requests)

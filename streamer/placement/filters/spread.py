@@ -3,6 +3,7 @@
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
 from streamer.index.groups import Group, Member
+from streamer.index.nodes import Host
 from streamer.model.labels import matches
 from streamer.model.pod import Spread
 
@@ -19,6 +20,16 @@ def crowded_domains(group: Group, spread: Spread, counter: SpreadCounter) -> lis
     """Those where count + self - minimum > maxSkew. The minimum is taken before the pod is placed."""
     most = counter.lowest(spread.min_domains) + spread.max_skew - matches(spread.selector, group.labels)
     return [value for value, count in counter.live.items() if count > most]
+
+
+def crowded_by_nominees(group: Group, host: Host, nominees: int) -> bool:
+    """An empty selector counts no placed pod, and yet every pod of the namespace that is nominated to the node."""
+    for spread, counter in group.spreads:
+        if spread.selector == () and host.within(counter.domains.eligible):
+            lowest = nominees if counter.domains.size == 1 == (spread.min_domains or 1) else 0
+            if nominees + 1 - lowest > spread.max_skew:
+                return True
+    return False
 
 
 def refused_in_place(group: Group, spread: Spread, counter: SpreadCounter) -> list[Member]:
