@@ -1,0 +1,92 @@
+"""Each plan, replayed against the plain model."""
+
+import os
+from random import Random
+
+import pytest
+from msgspec.structs import replace
+
+from streamer.engine.audit import Audit
+from streamer.model.pod import Pod
+from streamer.rules import RULES
+from tests.engine.building import NOW, UNPROTECTED, check, copies, settings
+from tests.engine.plain_model import World
+from tests.engine.random_worlds import Dice
+from tests.engine.shortest_plans import compare, plan_for
+from tests.engine.test_recount import SOFT_RULES
+
+SEEDS = range(4 * int(os.environ.get("PROPERTY_SEEDS", "25")))
+
+
+def random_cluster(seed):
+    dice = Dice(Random(seed))
+    return [replace(item, terminating=dice.chance(0.1)) if isinstance(item, Pod) else item for item in dice.cluster()]
+
+
+def is_useful(world, pod):
+    """It has somewhere to go, and breaks no rule of another pod wherever the scheduler puts it."""
+    targets = world.targets(pod)
+    return bool(targets) and all(breaches(world.moved(pod, target)) < breaches(world) for target in targets)
+
+
+def breaches(world):
+    return {(pod.full_name, breach) for pod in world.running() for breach in world.hard_breaches(pod)}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_move_is_sound_and_none_is_left_unmade(seed):
+    objects = random_cluster(seed)
+    report, start = plan_for(objects), World.of(objects)
+
+    world, moved = start, set()
+    for eviction in report.evictions:
+        pod = world.pod(eviction.pod)
+        assert eviction.pod not in moved
+        assert eviction.rule in dict(world.hard_breaches(pod))
+        assert eviction.target in world.targets(pod)
+        world = world.moved(pod, eviction.target)
+        moved.add(eviction.pod)
+
+    assert len(world.violators()) <= len(start.violators())
+    in_doubt = {pod for violation in report.violations if violation.blocked == "Unknown" for pod in violation.pods}
+    certain = [name for name in world.violators() - moved - in_doubt if not is_misread(world, world.pod(name))]
+    assert not [name for name in certain if is_useful(world, world.pod(name))]
+    assert report.evictions or all(violation.blocked for violation in report.violations)
+
+
+def is_misread(world, pod):
+    node, others = world.nodes[pod.node], world.placed(pod, terminating=False)
+    return world.refusals(pod, node, others, misread=True) != world.refusals(pod, node, others, misread=False)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_feasible_nodes_equal_the_plain_model(seed):
+    objects = random_cluster(seed)
+    audit, world = Audit("test", settings(), copies(objects), NOW), World.of(objects)
+    audit.plan()  # It must leave the state as it was.
+    for pod in world.pods:
+        assert audit.explain(pod.full_name).feasible == world.feasible(pod)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_the_order_of_the_input_changes_nothing(seed):
+    objects = random_cluster(seed)
+    assert check(Random(seed).sample(objects, len(objects)), lift=UNPROTECTED) == check(objects, lift=UNPROTECTED)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_a_cluster_comes_to_rest_with_every_placement_rule_evicting(seed):
+    evicting = [name for name, rule in RULES.items() if rule.default_mode != "off" and rule.remedy.name == "MOVE"]
+    objects = random_cluster(seed)
+    for _ in range(6):
+        targets = {e.pod: e.target for e in check(objects, evict=(*evicting, *SOFT_RULES), lift=UNPROTECTED).evictions}
+        objects = [
+            replace(item, node=targets.get(item.full_name, item.node)) if isinstance(item, Pod) else item
+            for item in objects
+        ]
+    assert not targets
+
+
+def test_plans_are_nearly_always_the_shortest():
+    surplus = compare(60)
+    assert surplus[0] >= 57
