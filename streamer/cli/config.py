@@ -46,6 +46,8 @@ def _report(settings: Settings) -> dict[str, Any]:
     scopes = cluster_scopes(settings, settings.cluster) if settings.cluster else list(settings.policy)
 
     def is_general(scope: Scope) -> bool:
+        if scope.match.rules:
+            return False
         return covers_every_pod(scope.match) if settings.cluster else scope.match == Match()
 
     general = _effect(settings, [scope for scope in scopes if is_general(scope)])
@@ -63,18 +65,18 @@ def _report(settings: Settings) -> dict[str, Any]:
 
 
 def _effect(settings: Settings, scopes: list[Scope]) -> dict[str, Any]:
-    effective = Effective(fold(scopes), settings.only_rules)
-    effect: dict[str, Any] = _plain(effective.policy)
+    effective = Effective(scopes, settings.only_rules)
+    effect: dict[str, Any] = _plain(policy := fold(scopes))
     effect["rules"] = _plain(effective.arguments)
-    effect["protections"] = {name: name in effective.policy.protections for name in PROTECTIONS}
+    effect["protections"] = {name: name in policy.protections for name in PROTECTIONS}
     return effect
 
 
 def _changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
     return {
-        key: _changes(before[key], value) if isinstance(value, dict) else value
+        key: _changes(before.get(key, {}), value) if isinstance(value, dict) else value
         for key, value in after.items()
-        if value != before[key]
+        if value != before.get(key)
     }
 
 

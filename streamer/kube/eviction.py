@@ -23,13 +23,14 @@ class Verdict(NamedTuple):
         return self.outcome == "Evicted" or self.reason in ("Unconfirmed", "ServerError")
 
 
-async def evict(api: Api, pod: LivePod, *, dry_run: bool) -> Verdict:
+async def evict(api: Api, pod: LivePod, *, dry_run: bool, grace_seconds: int | None = None) -> Verdict:
     namespace, name = pod.metadata.namespace, pod.metadata.name
+    grace = {} if grace_seconds is None else {"gracePeriodSeconds": grace_seconds}
     body = {
         "apiVersion": "policy/v1",
         "kind": "Eviction",
         "metadata": {"namespace": namespace, "name": name},
-        "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}},
+        "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}, **grace},
     }
     query = {"dryRun": "All"} if dry_run else {}
     try:

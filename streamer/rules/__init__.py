@@ -21,6 +21,11 @@ _REGISTERED = (
     "preferred_node_affinity.PreferredNodeAffinity",
     "preferred_pod_affinity.PreferredPodAffinity",
     "preferred_pod_anti_affinity.PreferredPodAntiAffinity",
+    "pod_lifetime.PodLifetime",
+    "too_many_restarts.TooManyRestarts",
+    "failed_pods.FailedPods",
+    "low_node_utilization.LowNodeUtilization",
+    "high_node_utilization.HighNodeUtilization",
 )
 
 

@@ -18,16 +18,21 @@ class TopicNames(_Section, frozen=True, kw_only=True):
     results_prefix: TopicName = "streamer.results."
     violations: TopicName = "streamer.violations"
     clusters: TopicName = "streamer.clusters"
+    shared_evictions: TopicName | None = None  # These two take the records of every cluster that exports.
+    shared_results: TopicName | None = None
 
     def __post_init__(self) -> None:
         prefixes = [self.events_prefix, self.evictions_prefix, self.results_prefix]
-        names = [*prefixes, self.violations, self.clusters]
+        shared = [name for name in (self.shared_evictions, self.shared_results) if name]
+        names = [*prefixes, self.violations, self.clusters, *shared]
         for place, prefix in enumerate(prefixes):
             for name in names[:place] + names[place + 1 :]:
                 if name.startswith(prefix):
                     raise ValueError(f"{name} begins with the prefix {prefix}; give each its own beginning")
         if self.violations == self.clusters:
             raise ValueError("violations and clusters need a topic each")
+        for name in {self.violations, self.clusters}.intersection(shared):
+            raise ValueError(f"{name} is compacted, so it can't also hold evictions or results; name another topic")
 
 
 class Tls(_Section, frozen=True, kw_only=True):

@@ -25,3 +25,4 @@ class Ceilings(_Section, frozen=True, kw_only=True):
 
 class EvictorSettings(_Section, frozen=True, kw_only=True):
     ceilings: Ceilings = Ceilings()
+    grace_period_seconds: Annotated[int, Meta(ge=0)] | None = None  # None: each pod's own.

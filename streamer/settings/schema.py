@@ -11,6 +11,7 @@ from streamer.settings.values import Duration, LabelQuery
 
 Mode = Literal["off", "report", "evict"]
 Count = Annotated[int, Meta(ge=0)]
+Percentage = Annotated[float, Meta(ge=0, le=100)]
 
 PROTECTIONS = (
     "Ownerless",
@@ -47,8 +48,10 @@ class Match(Section, frozen=True, kw_only=True):
     namespaces: tuple[str, ...] = ()
     exclude_namespaces: tuple[str, ...] = ()
     owner_kinds: tuple[str, ...] = ()  # The kind of the pod's workload or of its direct controller.
+    exclude_owner_kinds: tuple[str, ...] = ()
     labels: LabelQuery | None = None
     namespace_labels: LabelQuery | None = None
+    rules: tuple[str, ...] = ()  # The scope is only for evictions that serve these, and may set only GUARDS.
 
 
 class Limits(Section, frozen=True, kw_only=True):
@@ -84,6 +87,22 @@ class Scope(Section, frozen=True, kw_only=True):
     schedulers: tuple[str, ...] | UnsetType = UNSET  # Scheduler names that behave as kube-scheduler does.
     margin: Count | UnsetType = UNSET
     fit_strategy: Literal["LeastAllocated", "MostAllocated"] | UnsetType = UNSET
+    min_replicas: Count | UnsetType = UNSET
+    min_pod_age: Duration | UnsetType = UNSET
+    priority_threshold: int | UnsetType = UNSET
+    require_budget: bool | UnsetType = UNSET
+    protected_storage_classes: tuple[str, ...] | UnsetType = UNSET
+    evict_failed_bare_pods: bool | UnsetType = UNSET
+    honor_evict_annotation: bool | UnsetType = UNSET
+    source_nodes: LabelQuery | UnsetType = UNSET
+    target_nodes: LabelQuery | UnsetType = UNSET
+
+
+# The keys of a scope that say which pods may be evicted.
+GUARDS = (
+    *("protections", "movableKinds", "minReplicas", "minPodAge", "priorityThreshold", "requireBudget"),
+    *("protectedStorageClasses", "evictFailedBarePods", "honorEvictAnnotation", "sourceNodes", "targetNodes"),
+)
 
 
 class Timings(Section, frozen=True, kw_only=True):
@@ -99,6 +118,7 @@ class Timings(Section, frozen=True, kw_only=True):
 class Settings(Section, frozen=True, kw_only=True):
     cluster: str | None = None
     brokers: str | None = None
+    export: str | None = None  # The brokers to which `run` copies its public records.
     kubeconfig: str | None = None
     context: str | None = None
     namespace: NamespaceName | None = None  # For Leases. None: the pod's own, else the kubeconfig context's.

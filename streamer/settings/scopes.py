@@ -9,7 +9,7 @@ from msgspec import UNSET, Struct
 
 from streamer.model.labels import Labels, matches
 from streamer.settings.schema import PROTECTIONS, Limits, Match, Scope, Settings, Window
-from streamer.settings.values import Duration, decode_value
+from streamer.settings.values import Duration, LabelQuery, decode_value
 
 
 class Policy(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -23,6 +23,15 @@ class Policy(Struct, frozen=True, kw_only=True, rename="camel"):
     schedulers: tuple[str, ...] = ("default-scheduler",)
     margin: int = 15
     fit_strategy: Literal["LeastAllocated", "MostAllocated"] = "LeastAllocated"
+    min_replicas: int = 0
+    min_pod_age: Duration = Duration(0)
+    priority_threshold: int | None = None
+    require_budget: bool = False
+    protected_storage_classes: tuple[str, ...] = ()  # None given: every claim.
+    evict_failed_bare_pods: bool = False
+    honor_evict_annotation: bool = False
+    source_nodes: LabelQuery | None = None
+    target_nodes: LabelQuery | None = None
 
 
 class Subject(NamedTuple):
@@ -39,7 +48,7 @@ def cluster_scopes(settings: Settings, cluster: str) -> list[Scope]:
 
 
 def covers_every_pod(match: Match) -> bool:
-    return match == Match(clusters=match.clusters)
+    return match == Match(clusters=match.clusters, rules=match.rules)
 
 
 def covers(match: Match, subject: Subject) -> bool:
@@ -47,6 +56,7 @@ def covers(match: Match, subject: Subject) -> bool:
         (not match.namespaces or _named(subject.namespace, match.namespaces))
         and not _named(subject.namespace, match.exclude_namespaces)
         and (not match.owner_kinds or any(kind in match.owner_kinds for kind in subject.owner_kinds))
+        and not any(kind in match.exclude_owner_kinds for kind in subject.owner_kinds)
         and (match.labels is None or matches(match.labels.selector, subject.labels))
         and (match.namespace_labels is None or matches(match.namespace_labels.selector, subject.namespace_labels))
     )
@@ -69,6 +79,15 @@ def fold(scopes: Iterable[Scope]) -> Policy:
         limits=msgspec.convert(limits, Limits, dec_hook=decode_value),
         **plain,
     )
+
+
+def fold_by_rule(scopes: list[Scope]) -> tuple[Policy, dict[str, Policy]]:
+    """The policy at large, and that for the evictions of each rule which some scope names."""
+
+    def for_rule(name: str | None) -> Policy:
+        return fold(scope for scope in scopes if not scope.match.rules or name in scope.match.rules)
+
+    return for_rule(None), {name: for_rule(name) for scope in scopes for name in scope.match.rules}
 
 
 _PLAIN_FIELDS = set(Policy.__struct_fields__) - {"rules", "protections", "limits"}

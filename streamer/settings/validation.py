@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from streamer.settings.convert import Special, convert, fields_of, to_fields, to_list, to_mapping, to_struct, to_text
 from streamer.settings.given import Given, unknown
 from streamer.settings.roles import Ceilings
-from streamer.settings.schema import PROTECTIONS, Limits, Match, RuleSettings, Scope, Settings, Timings, Window
+from streamer.settings.schema import GUARDS, PROTECTIONS, Limits, Match, RuleSettings, Scope, Settings, Timings, Window
 from streamer.settings.values import Duration, check_brokers, check_cluster_name, format_duration, parse_listen, quoted
 from streamer.settings.windows import check_cron, check_time_zone
 
@@ -23,11 +23,13 @@ class RuleSchema(NamedTuple):
 Rules = Mapping[str, RuleSchema]
 
 _NAMESPACES = (r"[-a-z0-9*?!\[\]]+", "a namespace's name, or a shell pattern such as team-*")
+_KINDS = (r"[A-Z][A-Za-z0-9]*", "a kind as Kubernetes spells it, such as Deployment")
 _NAMES = {
     "clusters": (r"[-A-Za-z0-9_*?!\[\]]+", "a cluster's name, or a shell pattern such as prod-*"),
     "namespaces": _NAMESPACES,
     "excludeNamespaces": _NAMESPACES,
-    "ownerKinds": (r"[A-Z][A-Za-z0-9]*", "a kind as Kubernetes spells it, such as Deployment"),
+    "ownerKinds": _KINDS,
+    "excludeOwnerKinds": _KINDS,
 }
 
 
@@ -37,9 +39,11 @@ def to_settings(document: Given, rules: Rules) -> Settings:
         (Settings, "cluster"): partial(_checked, check_cluster_name),
         (Settings, "listen"): partial(_checked, parse_listen),
         (Settings, "brokers"): _brokers,
+        (Settings, "export"): _brokers,
         (Settings, "timings"): _timings,
         (Settings, "only_rules"): partial(_rule_names, rules),
         (Settings, "policy"): lambda given: tuple(_scope(special, item) for item in to_list(given)),
+        (Match, "rules"): partial(_rule_names, rules),
         (Scope, "rules"): partial(_rules, rules),
         (Scope, "protections"): _protections,
         (Scope, "limits"): partial(to_fields, kind=Limits, special={(Limits, "window"): _positive}),
@@ -95,7 +99,11 @@ def _timings(given: Given) -> Timings:
 def _scope(special: Special, given: Given) -> Scope:
     if "match" in (entries := to_mapping(given)):
         _check_match(entries["match"])
-    return to_struct(given, Scope, special)
+    scope = to_struct(given, Scope, special)
+    for name, item in entries.items() if scope.match.rules else ():
+        if name != "match" and name not in GUARDS:
+            raise item.error(f"a scope that matches `rules` may set only {', '.join(GUARDS)}")
+    return scope
 
 
 def _check_match(given: Given) -> None:
@@ -103,7 +111,7 @@ def _check_match(given: Given) -> None:
     to_struct(given, Match, {})
     for name, part in ({"match": given} if given.value is None else to_mapping(given)).items():
         blank = not (part.value.strip() if isinstance(part.value, str) else part.value)
-        if blank and name != "excludeNamespaces":
+        if blank and not name.startswith("exclude"):
             raise part.error("is empty, and so would match everything; fill it in, or remove the key")
         if not blank and name in _NAMES:
             pattern, form = _NAMES[name]

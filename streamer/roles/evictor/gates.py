@@ -24,7 +24,14 @@ class Gates:
     """Each check gives the verdict that ends the command, or None to let it pass."""
 
     def __init__(
-        self, api: Api, cluster: str, lease: Lease, allowance: Allowance, clock: Callable[[], float], execute: bool
+        self,
+        api: Api,
+        cluster: str,
+        lease: Lease,
+        allowance: Allowance,
+        clock: Callable[[], float],
+        execute: bool,
+        grace_seconds: int | None = None,
     ) -> None:
         self.api = api
         self.allowance = allowance
@@ -32,6 +39,7 @@ class Gates:
         self.execute = execute
         self._cluster = cluster
         self._lease = lease
+        self._grace_seconds = grace_seconds
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     def turn(self, pod: str) -> asyncio.Lock:
@@ -91,7 +99,7 @@ class Gates:
             self._lease.confirm()
         if command and (late := self.check_expiry(command)):  # No await lies between this and the call.
             return late
-        verdict = await eviction.evict(self.api, pod, dry_run=not self.execute)
+        verdict = await eviction.evict(self.api, pod, dry_run=not self.execute, grace_seconds=self._grace_seconds)
         if verdict.outcome == "Evicted":
             await events.announce(self.api, pod, why, self.clock())
         return verdict

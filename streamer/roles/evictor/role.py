@@ -36,7 +36,7 @@ async def run_evictor(
     mode = {MODE_ANNOTATION: "executing" if execute else "dry-run"}
     lease = Lease(api, lease_name("evictor", cluster), settings.timings.lease, clock, mode)
     allowance = Allowance(lease, settings.evictor.ceilings, clock)
-    gates = Gates(api, cluster, lease, allowance, clock, execute)
+    gates = Gates(api, cluster, lease, allowance, clock, execute, settings.evictor.grace_period_seconds)
     custodian = Custodian(gates, metrics)
 
     def may_surge() -> bool:

@@ -1,0 +1,41 @@
+"""What a scope may ask of a pod before it is evicted, besides the protections. None is asked by default."""
+
+from collections.abc import Iterator
+
+from streamer.engine.holds import Hold
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Member
+from streamer.model.labels import matches
+from streamer.model.objects import PodDisruptionBudget
+from streamer.settings.scopes import Policy
+from streamer.settings.values import format_duration
+
+
+def outside_nodes(cluster: Cluster, member: Member, policy: Policy) -> Iterator[tuple[str, Hold]]:
+    if policy.source_nodes is not None:
+        host = cluster.nodes.hosts.get(member.pod.node or "")
+        if host is None or not matches(policy.source_nodes.selector, host.labels):
+            yield _hold("sourceNodes", f"the node of {member.pod.name} does not match {policy.source_nodes.text}")
+
+
+def unmet_conditions(member: Member, policy: Policy, now: float) -> Iterator[tuple[str, Hold]]:
+    """By the name of the setting."""
+    pod, group = member.pod, member.group
+    if policy.priority_threshold is not None and pod.spec.priority >= policy.priority_threshold:
+        yield _hold("priorityThreshold", f"{pod.name} has a priority of {policy.priority_threshold} or more")
+    if policy.min_replicas and pod.owner is not None:
+        replicas = sum(len(other.members) for other in group.siblings.groups)
+        if replicas < policy.min_replicas:
+            yield _hold("minReplicas", f"{pod.owner.name} has {replicas} pods, fewer than {policy.min_replicas}")
+    if policy.require_budget and not any(
+        matches(b.selector, pod.labels) for b in group.space.each(PodDisruptionBudget)
+    ):
+        yield _hold("requireBudget", f"no disruption budget selects {pod.name}")
+    if policy.min_pod_age:
+        until = pod.created.timestamp() + policy.min_pod_age if pod.created else None
+        if until is None or now < until:
+            yield _hold("minPodAge", f"{pod.name} is younger than {format_duration(policy.min_pod_age)}", until)
+
+
+def _hold(setting: str, reason: str, until: float | None = None) -> tuple[str, Hold]:
+    return setting, Hold("Protected", f"{setting}: {reason}; changing that setting lifts this", until=until)

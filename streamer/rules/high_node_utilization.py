@@ -1,0 +1,55 @@
+from collections.abc import Sequence
+
+from msgspec import field
+
+from streamer.index.cluster import Cluster
+from streamer.index.gauges import Gauge, Scale, taken_by
+from streamer.index.groups import Group, Member
+from streamer.index.nodes import union
+from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.wording import pods_on
+from streamer.settings.schema import Count, Percentage, RuleSettings
+from streamer.settings.values import LabelQuery
+
+
+class HighNodeUtilizationSettings(RuleSettings, frozen=True, kw_only=True):
+    thresholds: dict[str, Percentage] = field(default_factory=lambda: dict.fromkeys(("cpu", "memory", "pods"), 20))
+    number_of_nodes: Count = 0
+    only_thresholding_resources: bool = False
+    nodes: LabelQuery | None = None
+
+
+class HighNodeUtilization(Rule[HighNodeUtilizationSettings]):
+    """The pod's node is underused, and a node that is not could let it be emptied.
+
+    Pods only ever go from underused nodes to others, so the moves come to an end.
+    """
+
+    name = "HighNodeUtilization"
+    Arguments = HighNodeUtilizationSettings
+
+    def applies(self, group: Group) -> bool:
+        return is_replicated(group)
+
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: HighNodeUtilizationSettings, now: float
+    ) -> Sequence[Finding]:
+        gauge = _gauge(cluster, arguments)
+        members = [member for member in group.running() if member.host in gauge.under] if gauge.lopsided else []
+        if arguments.only_thresholding_resources:
+            members = [
+                m for m in members if any(name != "pods" and name in arguments.thresholds for name, _ in taken_by(m))
+            ]
+        return found(members)
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HighNodeUtilizationSettings) -> Account:
+        limits = ", ".join(f"{name} {percentage:g}%" for name, percentage in sorted(arguments.thresholds.items()))
+        return Account(f"{pods_on(finding.members)}: requests there are within {limits}, so it could be emptied.")
+
+    def helps(self, cluster: Cluster, member: Member, arguments: HighNodeUtilizationSettings) -> int:
+        return union(host.bit for host in _gauge(cluster, arguments).open)
+
+
+def _gauge(cluster: Cluster, arguments: HighNodeUtilizationSettings) -> Gauge:
+    nodes, low = arguments.nodes.selector if arguments.nodes else (), tuple(arguments.thresholds.items())
+    return cluster.gauge(Scale(nodes, low, few=arguments.number_of_nodes, cordoned_can_be_under=True))

@@ -1,0 +1,67 @@
+from collections.abc import Sequence
+
+from msgspec import field
+
+from streamer.index.cluster import Cluster
+from streamer.index.gauges import Gauge, Scale, taken_by
+from streamer.index.groups import Group, Member
+from streamer.index.nodes import union
+from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.wording import pods_on
+from streamer.settings.schema import Count, Percentage, RuleSettings
+from streamer.settings.values import LabelQuery
+
+_RESOURCES = ("cpu", "memory", "pods")
+
+
+class LowNodeUtilizationSettings(RuleSettings, frozen=True, kw_only=True):
+    thresholds: dict[str, Percentage] = field(default_factory=lambda: dict.fromkeys(_RESOURCES, 20))
+    target_thresholds: dict[str, Percentage] = field(default_factory=lambda: dict.fromkeys(_RESOURCES, 50))
+    use_deviation_thresholds: bool = False
+    number_of_nodes: Count = 0
+    nodes: LabelQuery | None = None
+
+
+class LowNodeUtilization(Rule[LowNodeUtilizationSettings]):
+    """The pod takes some of a resource in which its node is above the target, while other nodes are underused.
+
+    A move lowers one node's excess and gives no node any, so the moves come to an end.
+    """
+
+    name = "LowNodeUtilization"
+    Arguments = LowNodeUtilizationSettings
+
+    def applies(self, group: Group) -> bool:
+        return is_replicated(group)
+
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: LowNodeUtilizationSettings, now: float
+    ) -> Sequence[Finding]:
+        gauge = _gauge(cluster, arguments)
+        if not gauge.lopsided or not gauge.over:
+            return ()
+        on_full_nodes = (member for member in group.running() if member.host in gauge.over)
+        return found([m for m in on_full_nodes if any(name in gauge.over[m.host] for name, _ in taken_by(m))])
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: LowNodeUtilizationSettings) -> Account:
+        over = _gauge(cluster, arguments).over
+        unit = " points over the mean" if arguments.use_deviation_thresholds else "%"
+        excess = " and ".join(
+            f"{name} is above {arguments.target_thresholds[name]:g}{unit}"
+            for name in sorted({name for member in finding.members for name in over.get(member.host, ())})
+        )
+        return Account(f"{pods_on(finding.members)}: by requests, {excess} there, while other nodes are underused.")
+
+    def helps(self, cluster: Cluster, member: Member, arguments: LowNodeUtilizationSettings) -> int:
+        return union(host.bit for host in _gauge(cluster, arguments).with_room(member))
+
+
+def _gauge(cluster: Cluster, arguments: LowNodeUtilizationSettings) -> Gauge:
+    scale = Scale(
+        arguments.nodes.selector if arguments.nodes else (),
+        low=tuple(arguments.thresholds.items()),
+        high=tuple(arguments.target_thresholds.items()),
+        relative=arguments.use_deviation_thresholds,
+        few=arguments.number_of_nodes,
+    )
+    return cluster.gauge(scale)

@@ -1,0 +1,46 @@
+from collections.abc import Sequence
+from typing import Annotated
+
+from msgspec import Meta
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Group, Member
+from streamer.model.pod import Pod
+from streamer.rules.rule import Account, Finding, Remedy, Rule, found
+from streamer.rules.states import bound_pods, containers_of, is_in, names
+from streamer.settings.schema import RuleSettings
+
+
+class TooManyRestartsSettings(RuleSettings, frozen=True, kw_only=True):
+    threshold: Annotated[int, Meta(ge=1)] = 100
+    states: tuple[str, ...] = ()
+    including_init_containers: bool = False
+
+
+class TooManyRestarts(Rule[TooManyRestartsSettings]):
+    """The pod's containers have together restarted `threshold` times or more."""
+
+    name = "TooManyRestarts"
+    remedy = Remedy.RESTART
+    Arguments = TooManyRestartsSettings
+
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: TooManyRestartsSettings, now: float
+    ) -> Sequence[Finding]:
+        init = arguments.including_init_containers
+        troubled = (member for member in bound_pods(cluster, group) if member.pod.trouble is not None)
+        restless = (member for member in troubled if _restarts(member.pod, init=init) >= arguments.threshold)
+        return found([member for member in restless if is_in(arguments.states, member.pod, init=init)])
+
+    def describe(self, cluster: Cluster, finding: Finding, arguments: TooManyRestartsSettings) -> Account:
+        # The count itself would publish the violation anew with each restart.
+        return Account(
+            f"The containers of {names(finding.members)} have restarted {arguments.threshold} times or more."
+        )
+
+    def relief(self, member: Member) -> int:
+        return _restarts(member.pod, init=True)
+
+
+def _restarts(pod: Pod, *, init: bool) -> int:
+    return sum(each.restarts for each in containers_of(pod, init=init))
