@@ -1,4 +1,4 @@
-"""`streamer config check`: validate the settings, and print what is in effect. No setting holds a secret."""
+"""`streamer config`: print the settings in effect, or those that a descheduler policy means. None holds a secret."""
 
 import json
 from pathlib import Path
@@ -8,17 +8,22 @@ import click
 import msgspec
 import yaml
 
-from streamer.cli.options import shared_options
+from streamer.cli.options import known_rules, shared_options, warn_of
 from streamer.engine.policies import Effective
+from streamer.model.errors import StreamerError
+from streamer.model.text import printable
+from streamer.settings.descheduler import is_descheduler_file, translate
+from streamer.settings.document import parse_document
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import PROTECTIONS, Match, Scope, Settings
 from streamer.settings.scopes import cluster_scopes, covers_every_pod, fold
+from streamer.settings.validation import to_settings
 from streamer.settings.values import encode_value
 
 
 @click.group("config")
 def command() -> None:
-    """Validate settings and show what is in effect."""
+    """Validate settings, or import a descheduler policy."""
 
 
 @command.command()
@@ -34,6 +39,29 @@ def check(configuration: Configuration) -> None:
     else:
         click.echo(_heading(configuration.path, configuration.settings.cluster))
         click.echo(yaml.safe_dump(report, sort_keys=False, width=120), nl=False)
+
+
+@command.command("import")
+@click.argument("file", type=click.Path(readable=False, path_type=Path))
+def import_policy(file: Path) -> None:
+    """Print a descheduler policy as streamer's settings.
+
+    FILE holds the policy bare, in its ConfigMap or in the chart's values. What streamer does otherwise is listed on
+    stderr, and in comments at the top of the settings.
+    """
+    configuration = Configuration(known_rules(), file)
+    document = parse_document(configuration.content, str(file))
+    if not is_descheduler_file(document):
+        raise StreamerError(
+            f"{file} holds no DeschedulerPolicy: bare, in a ConfigMap or as a chart's deschedulerPolicy"
+        )
+    translation = translate(document, configuration.rules)
+    to_settings(translation.as_given(document.origin), configuration.rules)
+    warn_of(translation.differences, logs=False)
+    click.echo("# Imported from a descheduler policy. Unlike the descheduler:")
+    for difference in translation.differences:
+        click.echo(f"# - {printable(difference)}")
+    click.echo(yaml.safe_dump(translation.settings, sort_keys=False, width=120), nl=False)
 
 
 def _heading(path: Path | None, cluster: str | None) -> str:

@@ -29,11 +29,14 @@ COMMANDS = {
     "processor": "Find the fleet's violations and order evictions.",
     "evictor": "Carry out one cluster's evictions; a dry run by default.",
     "status": "Show each cluster of the fleet.",
+    "watch": "Follow violations, evictions and results as they happen.",
+    "history": "Show why a workload's pods were evicted, and where they went.",
     "pause": "Stop evicting in one cluster, or in all.",
     "resume": "Lift a pause.",
     "forget": "Retire a cluster and resolve its violations.",
     "topics": "Print the topics, their settings and each role's ACLs.",
-    "config": "Validate settings and show what is in effect.",
+    "schema": "Print the AsyncAPI document, or a record's JSON Schema.",
+    "config": "Validate settings, or import a descheduler policy.",
 }
 _ROLES = ("informer", "processor", "evictor", "run")
 

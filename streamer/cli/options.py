@@ -19,6 +19,7 @@ from typing import Any, get_args
 import click
 
 from streamer.model.errors import StreamerError
+from streamer.model.text import printable
 from streamer.rules import RULES
 from streamer.rules.rule import Remedy
 from streamer.settings.given import unknown
@@ -67,6 +68,7 @@ def shared_options(
                 from streamer.roles.logs import set_up_logs
 
                 set_up_logs(settings.log_level)
+            warn_of(configuration.differences(configuration.content), logs=logs)
             return function(configuration=configuration, **given)
 
         decorated: Command = command
@@ -75,6 +77,16 @@ def shared_options(
         return click.argument("file", type=_PATH, required=False)(decorated) if file_argument else decorated
 
     return decorate
+
+
+def warn_of(differences: list[str], *, logs: bool) -> None:
+    for difference in differences:
+        if logs:
+            import structlog
+
+            structlog.get_logger().warning("unlike the descheduler", difference=difference)
+        else:
+            click.echo(f"streamer: unlike the descheduler: {printable(difference)}", err=True)
 
 
 def known_rules() -> Rules:

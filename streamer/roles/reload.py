@@ -65,6 +65,8 @@ class Reloader:
             raise SettingsError(
                 f"{self._configuration.path} is now empty; to return to the defaults, write `{{}}` in it"
             )
+        for difference in self._configuration.differences(content):
+            log.warning("unlike the descheduler", difference=difference)
         return self._configuration.parse(content)
 
     def _adopt(self, loaded: Settings) -> None:

@@ -47,16 +47,28 @@ class Configuration:
         return to_settings(document, self.rules)
 
     def document(self, content: bytes) -> Given:
+        return self._read_document(content)[0]
+
+    def differences(self, content: bytes) -> list[str]:
+        """If the file is a descheduler policy, what streamer does otherwise."""
+        return self._read_document(content)[1]
+
+    def _read_document(self, content: bytes) -> tuple[Given, list[str]]:
         if not content:
-            return Given(None, str(self.path or ""))
+            return Given(None, str(self.path or "")), []
         from streamer.settings.document import parse_document  # Without a file, PyYAML need not be imported.
 
-        return _in_our_format(parse_document(content, str(self.path)))
+        return _in_our_format(parse_document(content, str(self.path)), self.rules)
 
 
-def _in_our_format(document: Given) -> Given:
+def _in_our_format(document: Given, rules: Rules) -> tuple[Given, list[str]]:
     """The one place that tells formats apart: another tool's document is translated, or refused, here."""
+    from streamer.settings.descheduler import is_descheduler_file, translate
+
+    if is_descheduler_file(document):
+        translation = translate(document, rules)
+        return translation.as_given(document.origin), translation.differences
     if isinstance(document.value, dict) and {"apiVersion", "kind"} <= document.value.keys():
         kind = document.value["kind"].value
         raise document.error(f"this is a {kind if isinstance(kind, str) else 'manifest'}, not a streamer settings file")
-    return document
+    return document, []

@@ -1,0 +1,128 @@
+"""DefaultEvictor's arguments, in their old and their new form."""
+
+from typing import Any, Literal
+
+from msgspec import field
+
+from streamer.settings.descheduler.differences import Notes
+from streamer.settings.descheduler.selection import LabelSelector
+from streamer.settings.schema import Count, Section
+from streamer.settings.values import Duration, LabelQuery, format_duration
+
+_BUILT_IN_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
+
+class _Named(Section, frozen=True, kw_only=True):
+    name: str
+
+
+class _ClaimConfig(Section, frozen=True, kw_only=True):
+    protected_storage_classes: tuple[_Named, ...] = ()
+
+
+class _Config(Section, frozen=True, kw_only=True):
+    claims: _ClaimConfig = field(name="PodsWithPVC", default=_ClaimConfig())
+
+
+class _Protections(Section, frozen=True, kw_only=True):
+    default_disabled: tuple[
+        Literal["PodsWithLocalStorage", "DaemonSetPods", "SystemCriticalPods", "FailedBarePods"], ...
+    ] = ()
+    extra_enabled: tuple[Literal["PodsWithPVC", "PodsWithoutPDB", "PodsWithResourceClaims"], ...] = ()
+    config: _Config = _Config()
+
+
+class _Threshold(Section, frozen=True, kw_only=True):
+    name: str = ""
+    value: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.name and self.value is not None:
+            raise ValueError("give name or value, not both")
+        if self.name and self.name not in _BUILT_IN_CLASSES:
+            raise ValueError(
+                "streamer does not read PriorityClasses; give the class's `value` instead of its name, "
+                "as `kubectl get priorityclass` shows it"
+            )
+
+
+class DefaultEvictor(Section, frozen=True, kw_only=True):
+    node_selector: LabelQuery | None = None
+    label_selector: LabelSelector = LabelSelector()
+    namespace_label_selector: LabelSelector = LabelSelector()
+    priority_threshold: _Threshold = _Threshold()
+    node_fit: bool = False
+    min_replicas: Count = 0
+    min_pod_age: Duration = Duration(0)
+    no_eviction_policy: Literal["Preferred", "Mandatory", ""] = ""
+    pod_protections: _Protections = _Protections()
+    evict_local_storage_pods: bool = False
+    evict_daemon_set_pods: bool = False
+    evict_system_critical_pods: bool = False
+    evict_failed_bare_pods: bool = False
+    ignore_pvc_pods: bool = False
+    ignore_pods_without_pdb: bool = field(name="ignorePodsWithoutPDB", default=False)
+
+    def __post_init__(self) -> None:
+        if self._in_old_form() and self._in_new_form():
+            raise ValueError("podProtections can't be mixed with the older evict... and ignore... flags; keep one form")
+
+    def guards(self, notes: Notes) -> dict[str, Any]:
+        """The keys of a scope that mean the same. Those that would repeat a default are left out."""
+        changed = self._in_old_form() | self._in_new_form()
+        lifted = {
+            "DaemonSet": "DaemonSetPods" in changed,
+            "SystemCritical": "SystemCriticalPods" in changed,
+            "PersistentVolume": "PodsWithPVC" not in changed,
+            "LocalStorage": "PodsWithLocalStorage" in changed,
+            "ScratchVolume": "PodsWithLocalStorage" in changed,
+        }
+        if not lifted["LocalStorage"]:
+            notes.add("storage")
+        if "PodsWithResourceClaims" in changed:
+            notes.unused("PodsWithResourceClaims", "such a pod is always held, until it has finished")
+        if self.min_pod_age:
+            notes.add("age")
+        guards = {
+            "protections": {name: False for name, is_lifted in lifted.items() if is_lifted},
+            "honorEvictAnnotation": True,
+            "evictFailedBarePods": "FailedBarePods" in changed,
+            "requireBudget": "PodsWithoutPDB" in changed,
+            "minReplicas": self.min_replicas,
+            "minPodAge": self.min_pod_age and format_duration(self.min_pod_age),
+        }
+        return {key: value for key, value in guards.items() if value} | self._dependent_guards(changed, notes)
+
+    def _dependent_guards(self, changed: set[str], notes: Notes) -> dict[str, Any]:
+        """The descheduler ignores each of these unless another argument is set."""
+        guards: dict[str, Any] = {}
+        threshold = _BUILT_IN_CLASSES.get(self.priority_threshold.name, self.priority_threshold.value)
+        if threshold is not None and "SystemCriticalPods" in changed:
+            notes.unused("priorityThreshold", "as in the descheduler, evicting system-critical pods turns it off")
+        elif threshold is not None:
+            guards["priorityThreshold"] = threshold
+        classes = [each.name for each in self.pod_protections.config.claims.protected_storage_classes]
+        if classes and "PodsWithPVC" not in changed:
+            notes.unused("protectedStorageClasses", "as in the descheduler, it needs PodsWithPVC")
+        elif classes:
+            guards["protectedStorageClasses"] = classes
+        if self.node_selector is not None and self.node_selector.text:
+            if self.node_fit:
+                guards["targetNodes"] = self.node_selector.text
+            else:
+                notes.unused("DefaultEvictor's nodeSelector", "as in the descheduler, it needs nodeFit")
+        return guards
+
+    def _in_new_form(self) -> set[str]:
+        return {*self.pod_protections.default_disabled, *self.pod_protections.extra_enabled}
+
+    def _in_old_form(self) -> set[str]:
+        flags = {
+            "PodsWithLocalStorage": self.evict_local_storage_pods,
+            "DaemonSetPods": self.evict_daemon_set_pods,
+            "SystemCriticalPods": self.evict_system_critical_pods,
+            "FailedBarePods": self.evict_failed_bare_pods,
+            "PodsWithPVC": self.ignore_pvc_pods,
+            "PodsWithoutPDB": self.ignore_pods_without_pdb,
+        }
+        return {name for name, is_set in flags.items() if is_set}

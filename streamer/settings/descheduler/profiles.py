@@ -1,0 +1,118 @@
+"""From profiles to the rules that they turn on, and for whom."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from streamer.model.labels import selector_of
+from streamer.settings.convert import to_list, to_mapping, to_struct, to_text
+from streamer.settings.descheduler.default_evictor import DefaultEvictor
+from streamer.settings.descheduler.differences import Notes
+from streamer.settings.descheduler.plugins import PLUGINS, Arguments, Context, Plugin
+from streamer.settings.descheduler.selection import INDIRECT_KINDS, OwnerKinds, Selection
+from streamer.settings.given import Given, closest, unknown
+
+S = TypeVar("S", bound=Struct)
+
+_EVICTOR = DefaultEvictor.__name__
+_POINTS = ("deschedule", "balance", "filter", "preevictionfilter", "preEvictionFilter", "presort", "sort")
+
+
+class Use(NamedTuple):
+    """One rule, as one profile turns it on."""
+
+    rule: str
+    arguments: Arguments
+    selection: Selection
+    guards: dict[str, Any]
+    plugin: Plugin
+    place: Given
+
+
+def known_keys(given: Given, known: Collection[str], notes: Notes) -> dict[str, Given]:
+    """Outside plugins' arguments the descheduler passes over a key that it doesn't know, so a file may have some."""
+    entries = {name: item for name, item in to_mapping(given).items() if item.value is not None}
+    for name, item in entries.items():
+        if name not in known:
+            guess = f"; did you mean {close}?" if (close := closest(name, known)) else ""
+            notes.unused(item.key, f"the descheduler knows no such key either{guess}")
+    return {name: item for name, item in entries.items() if name in known}
+
+
+def uses_of(profile: Given, nodes: str, notes: Notes) -> Iterator[Use]:
+    parts = known_keys(profile, ("name", "pluginConfig", "plugins"), notes)
+    configured = _configured(parts["pluginConfig"], notes) if "pluginConfig" in parts else {}
+    enabled = dict(_enabled(parts["plugins"], notes)) if "plugins" in parts else {}
+    for name in sorted(configured.keys() - enabled.keys() - {_EVICTOR}):
+        notes.unused(f"{name} in {profile.key}", "it is configured, but not enabled")
+    evictor = _read(configured.get(_EVICTOR, profile._replace(value=None)), DefaultEvictor)
+    for name, place in enabled.items():
+        plugin = _read(_by_requests(configured.get(name, place._replace(value=None)), name), PLUGINS[name])
+        notes.add(*plugin.differences)
+        if (selection := _selection(plugin, evictor, notes)) is not None:
+            for rule, arguments in plugin.rules(Context(evictor.node_fit, nodes)).items():
+                yield Use(rule, arguments, selection, evictor.guards(notes), plugin, place)
+
+
+def _configured(given: Given, notes: Notes) -> dict[str, Given]:
+    """Each plugin's arguments."""
+    found: dict[str, Given] = {}
+    for entry in to_list(given):
+        parts = known_keys(entry, ("name", "args"), notes)
+        if "name" not in parts:
+            raise entry.error("needs name")
+        if (name := to_text(parts["name"])) in found:
+            raise entry.error(f"{name} is configured twice in this profile; keep one")
+        found[name] = parts.get("args", entry._replace(value=None))
+    return found
+
+
+def _enabled(plugins: Given, notes: Notes) -> Iterator[tuple[str, Given]]:
+    for point, given in known_keys(plugins, _POINTS, notes).items():
+        lists = known_keys(given, ("enabled", "disabled"), notes)
+        if "disabled" in lists and lists["disabled"].value:
+            notes.unused(lists["disabled"].key, "it has no effect in the descheduler either")
+        for item in to_list(lists["enabled"]) if "enabled" in lists else ():
+            name = to_text(item)
+            if point.endswith("sort"):
+                notes.unused(item.key, "it has no effect in the descheduler either")
+            elif name in PLUGINS:
+                if PLUGINS[name].point != point:
+                    raise item.error(f"{name} belongs under plugins.{PLUGINS[name].point}")
+                yield name, item
+            elif name != _EVICTOR:
+                raise item.error(unknown("plugin", name, [*PLUGINS, _EVICTOR]))
+
+
+def _by_requests(arguments: Given, plugin: str) -> Given:
+    entries = to_mapping(arguments)
+    usage = entries.get("metricsUtilization")
+    if usage is not None and usage.value is not None:
+        raise usage.error(
+            f"{plugin} by real usage (the metrics API or Prometheus) is not supported; "
+            "remove metricsUtilization to go by requests, or remove the plugin"
+        )
+    return arguments._replace(value={name: item for name, item in entries.items() if item is not usage})
+
+
+def _read(arguments: Given, kind: type[S]) -> S:
+    entries = {name: item for name, item in to_mapping(arguments).items() if name not in ("apiVersion", "kind")}
+    return to_struct(arguments._replace(value=entries), kind, {})
+
+
+def _selection(plugin: Plugin, evictor: DefaultEvictor, notes: Notes) -> Selection | None:
+    """None if it is for no pod at all."""
+    own = plugin.selection()
+    for kind in sorted(INDIRECT_KINDS.intersection(own.kinds.include + own.kinds.exclude)):
+        notes.unused(f"the owner kind {kind}", "as in the descheduler, only a pod's direct owner is matched")
+    include, exclude = (
+        tuple(k for k in kinds if k not in INDIRECT_KINDS) for kinds in (own.kinds.include, own.kinds.exclude)
+    )
+    if own.kinds.include and not include:
+        return None
+    return own._replace(
+        kinds=OwnerKinds(include=include, exclude=exclude),
+        labels=selector_of(own.labels + evictor.label_selector.selector),
+        namespace_labels=evictor.namespace_label_selector.selector,
+    )

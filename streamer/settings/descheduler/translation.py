@@ -1,0 +1,124 @@
+"""Lays a policy's profiles out as scopes.
+
+Profiles add up, while scopes override each other. The two agree because the first scope turns every rule off and the
+others only turn rules on, and because no two of those give one pod different arguments or guards for one rule.
+"""
+
+from collections.abc import Collection, Iterator
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from streamer.settings.convert import convert, to_list
+from streamer.settings.descheduler.differences import Notes
+from streamer.settings.descheduler.plugins import LowNodeUtilization
+from streamer.settings.descheduler.profiles import Use, known_keys, uses_of
+from streamer.settings.descheduler.selection import Selection
+from streamer.settings.descheduler.wrappers import policy_in
+from streamer.settings.given import Given
+from streamer.settings.schema import Count, Limits
+from streamer.settings.values import LabelQuery, format_duration
+
+MAX_PROFILES = 100
+
+_LIMITS = {
+    "maxNoOfPodsToEvictPerNode": "perNode",
+    "maxNoOfPodsToEvictPerNamespace": "perNamespace",
+    "maxNoOfPodsToEvictTotal": "perCluster",
+}
+_NO_METRICS = "no enabled plugin goes by real usage"
+_UNUSED = {
+    "metricsProviders": _NO_METRICS,
+    "metricsCollector": _NO_METRICS,
+    "evictionFailureEventNotification": "each failed eviction is a record on the results topic instead",
+}
+_KEYS = ("apiVersion", "kind", "profiles", "strategies", "nodeSelector", "gracePeriodSeconds", *_LIMITS, *_UNUSED)
+
+
+class Translation(NamedTuple):
+    settings: dict[str, Any]  # As they would be written.
+    differences: list[str]
+
+    def as_given(self, origin: str) -> Given:
+        return _as_given(self.settings, origin)
+
+
+def translate(document: Given, rules: Collection[str]) -> Translation:
+    """`rules` names all that we have. Raises SettingsError."""
+    notes = Notes()
+    policy = known_keys(policy_in(document, notes), _KEYS, notes)
+    if "strategies" in policy:
+        raise policy["strategies"].error("belongs to descheduler/v1alpha1; streamer reads v1alpha2, with profiles")
+    for key in _UNUSED:
+        if key in policy:
+            notes.unused(key, _UNUSED[key])
+    nodes = convert(policy["nodeSelector"], LabelQuery, {}).text if "nodeSelector" in policy else ""
+    profiles = to_list(policy["profiles"]) if "profiles" in policy else []
+    if len(profiles) > MAX_PROFILES:
+        raise policy["profiles"].error(f"more than the limit of {MAX_PROFILES} profiles")
+    uses = [use for profile in profiles for use in uses_of(profile, nodes, notes)]
+    _refuse_conflicts(uses)
+    if any(use.rule in ("SoftTopologySpread", "PreferredNodeAffinity") for use in uses):
+        notes.add("forecast")
+
+    first: dict[str, Any] = {"rules": dict.fromkeys(rules, "off"), "limits": _limits(policy, uses, notes)}
+    if nodes:
+        first["sourceNodes"] = nodes
+        notes.add("counting")
+    if any(use.rule == "HighNodeUtilization" for use in uses):
+        first["fitStrategy"] = "MostAllocated"
+    settings: dict[str, Any] = {"policy": [first, *_rule_scopes(first, uses), *_guard_scopes(first, uses)]}
+    if "gracePeriodSeconds" in policy:
+        settings["evictor"] = {"gracePeriodSeconds": convert(policy["gracePeriodSeconds"], Count, {})}
+    return Translation(settings, notes.lines())
+
+
+def _refuse_conflicts(uses: list[Use]) -> None:
+    for one, other in combinations(uses, 2):
+        alike = (one.arguments, one.guards) == (other.arguments, other.guards)
+        if one.rule == other.rule and not alike and one.selection.may_overlap(other.selection):
+            raise other.place.error(
+                f"{other.place.value} is also enabled at {one.place.key}, with other arguments or another "
+                "DefaultEvictor, and a pod could be under both; streamer gives a pod one set of arguments for each "
+                "rule, so make them alike, or part them by namespaces, labelSelector or owner kinds"
+            )
+
+
+def _limits(policy: dict[str, Given], uses: list[Use], notes: Notes) -> dict[str, Any]:
+    limits = {ours: convert(policy[theirs], Count, {}) for theirs, ours in _LIMITS.items() if theirs in policy}
+    for use in uses:
+        if isinstance(use.plugin, LowNodeUtilization) and (most := use.plugin.eviction_limits.node) is not None:
+            limits["perNode"] = min(most, limits.get("perNode", most))
+            notes.add("node-limit")
+    return {"window": format_duration(Limits().window)} | limits
+
+
+def _rule_scopes(first: dict[str, Any], uses: list[Use]) -> Iterator[dict[str, Any]]:
+    """What is for every pod goes into the first scope."""
+    by_selection: dict[Selection, dict[str, Any]] = {}
+    for use in uses:
+        rule = {"mode": "evict"} | use.arguments if use.arguments else "evict"
+        (first["rules"] if use.selection == Selection() else by_selection.setdefault(use.selection, {}))[use.rule] = (
+            rule
+        )
+    return ({"match": selection.as_match(), "rules": rules} for selection, rules in by_selection.items())
+
+
+def _guard_scopes(first: dict[str, Any], uses: list[Use]) -> list[dict[str, Any]]:
+    """Where all the profiles' evictors agree, that goes into the first scope too."""
+    if all(use.guards == uses[0].guards for use in uses):
+        first.update(uses[0].guards if uses else {})
+        return []
+    scopes: dict[tuple[Selection, str], dict[str, Any]] = {}
+    for use in uses:
+        match: dict[str, Any] = use.selection.as_match() | {"rules": []}
+        scope = scopes.setdefault((use.selection, repr(use.guards)), {"match": match} | use.guards)
+        scope["match"]["rules"].append(use.rule)
+    return list(scopes.values())
+
+
+def _as_given(value: Any, origin: str) -> Given:
+    if isinstance(value, dict):
+        return Given({key: _as_given(item, origin) for key, item in value.items()}, origin)
+    if isinstance(value, list):
+        return Given([_as_given(item, origin) for item in value], origin)
+    return Given(f"{value:f}" if isinstance(value, float) else str(value), origin)
