@@ -10,6 +10,7 @@ from streamer.model.records import Eviction, Landing, Result
 from streamer.placement.owners import BUILT_IN_OWNERS
 
 _LONGEST_LIFETIME = 3600  # No evictor takes a command that claims more, so it holds its workload no longer.
+_LONGEST_CALL = 60  # An eviction that is asked for just before its command expires may take effect after that.
 
 
 class State(Enum):
@@ -40,6 +41,15 @@ class Attempt:
     def expires(self) -> float:
         latest = self.commands[-1]
         return min(latest.expires.timestamp(), latest.issued.timestamp() + _LONGEST_LIFETIME)
+
+    @property
+    def made_by(self) -> float:
+        """The latest that the pod can have been evicted. Caps count from here, since a command may wait a while."""
+        reported = self.result.time.timestamp() if self.evicted and self.result and self.result.time else None
+        if reported is not None and self.issued <= reported <= self.expires + _LONGEST_CALL:  # Else its clock is off.
+            return reported
+        landed = self.landing.time.timestamp() if self.landing and self.landing.time else float("inf")
+        return max(self.issued, min(landed, self.expires + _LONGEST_CALL))
 
     @property
     def evicted(self) -> bool:

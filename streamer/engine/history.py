@@ -68,7 +68,7 @@ class History:
         version, earliest, attempts = self._recent
         if version != self.version or start < earliest:
             attempts = [attempt for key, attempt in self.attempts.items() if key == attempt.command.id]
-        self._recent = self.version, start, [attempt for attempt in attempts if attempt.issued >= start]
+        self._recent = self.version, start, [attempt for attempt in attempts if attempt.made_by >= start]
         return self._recent[2]
 
     def awaits_result(self, command: Eviction) -> bool:

@@ -32,7 +32,7 @@ class Pacing:
         for hold in holds:
             if hold.until is None or now < hold.until:
                 return hold
-        today = [attempt for attempt in ended if attempt.state is State.MADE and attempt.issued + DAY > now]
+        today = [attempt for attempt in ended if attempt.state is State.MADE and attempt.made_by + DAY > now]
         daily = _cap(today, limits.per_workload_daily, DAY, "a workload", "perWorkloadDaily")
         # Under a cap of zero the pod's turn never comes.
         return daily or (self.delay(member, limits, now) if 0 in astuple(limits) else None)
@@ -57,7 +57,7 @@ class Pacing:
                 return Hold("Pacing", f"the {where} has the {most} moves under way that `limits.{setting}` allows")
         window = limits.window
         recent = [
-            a for a in self._history.since(now - window) if a.state is not State.NOT_MADE and a.issued + window > now
+            a for a in self._history.since(now - window) if a.state is not State.NOT_MADE and a.made_by + window > now
         ]
         return (
             _cap([a for a in recent if a.node == pod.node], limits.per_node, window, "a node", "perNode")
@@ -124,5 +124,5 @@ def _cap(attempts: list[Attempt], most: int, window: float, what: str, setting: 
     if len(attempts) < most:
         return None
     detail = f"`limits.{setting}` allows {most} evictions {what} in {format_duration(window)}, and they are spent"
-    times = sorted(attempt.issued for attempt in attempts)
+    times = sorted(attempt.made_by for attempt in attempts)
     return Hold("Pacing", detail, until=times[-most] + window if most else None)
