@@ -187,4 +187,11 @@ async def test_one_clusters_credentials_reach_no_other_cluster(secure_broker, st
         with pytest.raises(LogError, match=r"Write on topic streamer\.evictions\.prod is"):
             await log.write("streamer.evictions.prod", [Message(b"k", b"v")])
         assert await log.write(TOPIC.name, [Message(b"key", b"again")]) == [1]
+
+        commands, results = Topic("streamer.evictions.prod", False), Topic("streamer.results.prod", False)
+        broker.produce(commands.name, "pod", "command")
+        for own in (commands, results):
+            await log.ensure(own)
+        await log.write(results.name, [Message(b"id", b"result")])
+        assert [list(await read_latest(log, own.name)) for own in (commands, results)] == [[b"pod"], [b"id"]]
     assert [broker.read(topic) for topic in others] == [[]] * len(others)

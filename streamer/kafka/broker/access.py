@@ -54,7 +54,7 @@ class Access(AbstractTokenProvider):  # type: ignore[misc]
         tls, sasl = self.settings.tls, self.settings.sasl
         protocol = "SSL" if tls.on else "PLAINTEXT"
         if sasl.token_file:
-            self._token = _read_secret(sasl.token_file)
+            self._token = _read_secret(sasl.token_file).strip()
         return {
             "security_protocol": f"SASL_{protocol}" if sasl.mechanism else protocol,
             "ssl_context": _tls_context(tls) if tls.on else None,
@@ -119,7 +119,8 @@ def _cause(error: Exception, settings: KafkaSettings) -> str:
         case LogError():
             return str(error)
         case _ if mechanism:
-            return f"{mechanism} authentication failed; check the credentials in kafka.sasl"
+            spaces = " (spaces in the password's file count)" if settings.sasl.password_file else ""
+            return f"{mechanism} authentication failed; check the credentials in kafka.sasl{spaces}"
         case _:
             return f"it does not answer as Kafka does ({type(error).__name__})"
 

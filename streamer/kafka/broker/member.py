@@ -66,10 +66,13 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._stable = asyncio.Event()
         self._committing = asyncio.Lock()
         self._attending = asyncio.create_task(persist(self._attend, self._complaints))
+        self._attending.add_done_callback(lambda _: self._changed.set())
 
     async def next_assignment(self) -> Assignment:
         await self._changed.wait()
         self._changed.clear()
+        if self._attending.done():
+            self._attending.result()  # A bug must end the processor, not leave it outside the group in silence.
         interrupted = self._reported_identity not in (None, self._identity)
         self._reported_identity = self._identity
         return Assignment(self._assignor.held, interrupted)

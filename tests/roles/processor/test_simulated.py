@@ -179,7 +179,7 @@ async def test_other_peoples_writes_to_the_violations_are_put_right():
         assert await world.log.end(TOPICS.violations.name) == end
 
 
-async def test_a_silent_informer_makes_its_cluster_stale():
+async def test_a_silent_informer_makes_its_cluster_stale_and_it_can_still_be_paused():
     async with World() as world:
         world.processor()
         prod = await world.cluster()
@@ -188,6 +188,7 @@ async def test_a_silent_informer_makes_its_cluster_stale():
         await until(lambda: prod.blocked("Stale"), timeout=35)
         await asyncio.sleep(0.5)
         assert (await prod.status()).stale
+        assert await world.pause("prod", 120) == []
 
 
 async def test_a_recreated_events_topic_is_replayed():

@@ -1,0 +1,32 @@
+import json
+
+import pytest
+
+from tests.stack import manifests, wait_until
+
+
+@pytest.mark.stack
+@pytest.mark.parametrize("log", ["memory", "broker"])
+def test_run_repairs_a_break_and_prints_its_story(request, log, cluster, streamer):
+    brokers = ["--brokers", request.getfixturevalue("broker").brokers] if log == "broker" else []
+    cluster.create_all(*(manifests.node(name, labels={"rack": name}) for name in "abc"))
+    cluster.create(manifests.deployment("web", 2, affinity=manifests.apart("web", "rack")))
+    first, second = cluster.wait_ready("web", 2).values()
+    flags = ["--settle", "1s", "--output", "json", "--kubeconfig", cluster.kubeconfig, *brokers]
+    run = streamer.start("run", "--execute", *flags)
+    run.wait_for_log("deciding for a cluster", 60)
+
+    cluster.label_node(second, {"rack": first})
+
+    def printed():
+        return [json.loads(line) for line in run.stdout.splitlines(keepends=True) if line.endswith("\n")]
+
+    wait_until(lambda: any(record["type"] == "landing" for record in printed()))
+    run.terminate()
+    assert run.wait(30) == 0
+    story = [(record["type"], record.get("state") or record.get("outcome")) for record in printed()]
+    assert story[0] == ("violation", "open")
+    assert set(story[1:]) >= {("eviction", None), ("result", "Evicted"), ("violation", "resolved"), ("landing", None)}
+    assert {record["cluster"] for record in printed()} == {"default"}
+    assert len(cluster.evictions()) == 1
+    assert "Traceback" not in run.tail(1000)
