@@ -65,3 +65,17 @@ async def test_a_conflict_with_a_namesake_means_that_the_pod_is_gone():
         raise ApiError(call, 409)
 
     assert await attempt(replace) == ("Gone", None)
+
+
+@pytest.mark.parametrize(("seconds", "sent"), [(None, {}), (0, {"gracePeriodSeconds": 0})])
+async def test_a_grace_period_is_sent_only_if_one_is_set(seconds, sent):
+    api, options = ScriptedApi(), []
+    api.put("Pod", "web", "shop")
+    pod = await read_pod(api, "shop/web")
+
+    async def note(call):
+        options.append(call.body["deleteOptions"])
+
+    api.before = note
+    await evict(api, pod, dry_run=False, grace_seconds=seconds)
+    assert options == [{"preconditions": {"uid": pod.metadata.uid}} | sent]
