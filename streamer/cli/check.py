@@ -36,7 +36,7 @@ EXIT_VIOLATIONS = 1
     envvar="STREAMER_FAIL_ON",
     help="Which violations exit 1: any (the default), hard, movable, never, or a rule's name. Repeatable.",
 )
-@shared_options(logs=False)
+@shared_options(outputs=("table", "json", "html"), logs=False)
 def command(
     configuration: Configuration, files: tuple[str, ...], namespaces: tuple[str, ...], fail_on: tuple[str, ...]
 ) -> None:
@@ -58,6 +58,11 @@ def command(
 
     if configuration.settings.output == "json":
         print_json({"violations": violations, "evictions": evictions})
+    elif configuration.settings.output == "html":
+        from streamer.cli.report.page import render  # Only this format needs Jinja.
+
+        name = configuration.settings.cluster
+        sys.stdout.buffer.write(render(name, audit.cluster, violations, evictions, namespaces).encode())
     else:
         size = len(audit.cluster.nodes), audit.cluster.pod_count
         show_report(Screen(), violations, evictions, size, namespaces)

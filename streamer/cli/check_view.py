@@ -36,8 +36,11 @@ def show_report(
     planned = f"{counted(len(evictions), 'eviction') if evictions else 'no eviction'} planned"
     screen.line(Span(f"{found}; {planned}.", "strong"))
     screen.line(Span(f"{checked} Nothing was changed.", "faint"))
-    _show_rules(screen, violations, evictions)
-    _show_reasons(screen, violations)
+    screen.line()
+    screen.table(("Rule", "Violations", "Pods", "Blocked", "Evictions"), totals_by_rule(violations, evictions))
+    if reasons := totals_by_reason(violations):
+        screen.line()
+        screen.table(("Blocked", "Violations", "Lifted by"), reasons)
     for namespace, workload in sorted(by_workload.keys() | steps.keys()):
         screen.line()
         screen.line(Span(f"{namespace} ", "faint"), Span(workload, "strong"))
@@ -64,23 +67,21 @@ def describe_move(eviction: Eviction) -> str:
     return origin + (f", likely to {eviction.target}" if eviction.target else "")
 
 
-def _show_rules(screen: Screen, violations: Sequence[Violation], evictions: Sequence[Eviction]) -> None:
+def totals_by_rule(violations: Sequence[Violation], evictions: Sequence[Eviction]) -> list[Sequence[str | int]]:
+    """Each rule with its violations, pods, blocked violations and evictions."""
     moves = Counter(eviction.rule for eviction in evictions)
     rows: list[Sequence[str | int]] = []
     for rule in sorted({violation.rule for violation in violations} | moves.keys()):
         own = [violation for violation in violations if violation.rule == rule]
         blocked = sum(violation.blocked is not None for violation in own)
         rows.append((rule, len(own), sum(violation.pod_count for violation in own), blocked, moves[rule]))
-    screen.line()
-    screen.table(("Rule", "Violations", "Pods", "Blocked", "Evictions"), rows)
+    return rows
 
 
-def _show_reasons(screen: Screen, violations: Sequence[Violation]) -> None:
+def totals_by_reason(violations: Sequence[Violation]) -> list[tuple[str, int, str]]:
+    """Each `blocked` value with its violations and the flag that lifts it, the commonest first."""
     reasons = Counter((each.blocked, each.lifted_by or "") for each in violations if each.blocked)
-    if reasons:
-        ordered = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
-        screen.line()
-        screen.table(("Blocked", "Violations", "Lifted by"), [(why, n, flag or "-") for (why, flag), n in ordered])
+    return [(why, n, flag or "-") for (why, flag), n in sorted(reasons.items(), key=lambda item: (-item[1], item[0]))]
 
 
 def _show_workload(screen: Screen, violations: Sequence[Violation], steps: Sequence[Step]) -> None:

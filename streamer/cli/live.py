@@ -16,7 +16,8 @@ _EVENT_WIDTH = 10
 
 
 class LivePrinter:
-    def __init__(self, output: str) -> None:
+    def __init__(self, output: str, *, name_clusters: bool = False) -> None:
+        self._name_clusters = name_clusters
         self._json = output == "json"
         self._screen = Screen()
         self._messages: dict[tuple[str, str], str] = {}  # Of the open violations, so that a change is told briefly.
@@ -28,6 +29,8 @@ class LivePrinter:
             sys.stdout.buffer.write(msgspec.json.encode(fields) + b"\n")
         else:
             event, subject, details = self._describe(record)
+            if self._name_clusters:
+                subject = f"{record.cluster}: {subject}"
             clock = f"{time or datetime.now():%H:%M:%S} "
             self._screen.line(Span(clock, "faint"), Span(event.text.ljust(_EVENT_WIDTH), event.tone), subject)
             for detail in filter(None, details):

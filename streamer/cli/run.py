@@ -1,10 +1,13 @@
 """`streamer run`. Each mode imports only what it uses: a replay needs neither client."""
 
 import dataclasses
+from contextlib import AsyncExitStack
 
 import click
+from msgspec.structs import replace
 
 from streamer.cli.options import shared_options
+from streamer.model.errors import StreamerError
 from streamer.settings.loading import Configuration
 
 DEFAULT_CLUSTER = "default"
@@ -13,9 +16,12 @@ DEFAULT_CLUSTER = "default"
 @click.command("run")
 @click.option("--execute", is_flag=True, envvar="STREAMER_EXECUTE", help="Really evict, instead of a dry run.")
 @click.option("--replay", is_flag=True, help="Play the recordings FILE... instead of a live cluster.")
+@click.option("--export", metavar="H:P", help="Copy violations to the fleet's shared topic on these brokers.")
 @click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(readable=False, allow_dash=True))
 @shared_options()
-def command(configuration: Configuration, execute: bool, replay: bool, files: tuple[str, ...]) -> None:
+def command(
+    configuration: Configuration, execute: bool, replay: bool, export: str | None, files: tuple[str, ...]
+) -> None:
     """Run the informer, the processor and the evictor in one process, and print what happens.
 
     The log is in memory unless --brokers is given. A recording for --replay is the output of
@@ -25,8 +31,18 @@ def command(configuration: Configuration, execute: bool, replay: bool, files: tu
         raise click.UsageError("--replay refuses --execute (or STREAMER_EXECUTE): a recording has no pods to evict")
     if replay != bool(files):
         raise click.UsageError("--replay needs a FILE" if replay else "files are played only with --replay")
-    if configuration.settings.cluster is None:
-        configuration = dataclasses.replace(configuration, flags={**configuration.flags, "cluster": DEFAULT_CLUSTER})
+    if export is not None:
+        if replay:
+            raise click.UsageError("--replay refuses --export: a recording's violations are not the cluster's")
+        configuration = _with_flag(configuration, "export", export)
+    settings = configuration.settings
+    if settings.export and not replay:
+        if settings.brokers:
+            raise StreamerError("--export keeps the log in memory and --brokers puts it on Kafka; give only one")
+        if settings.cluster is None:
+            raise StreamerError("--export needs --cluster: the name tells this cluster's records from the others'")
+    if settings.cluster is None:
+        configuration = _with_flag(configuration, "cluster", DEFAULT_CLUSTER)
     if replay:
         from streamer.cli.replay import replay as play
 
@@ -35,15 +51,26 @@ def command(configuration: Configuration, execute: bool, replay: bool, files: tu
         _run_live(configuration, execute)
 
 
+def _with_flag(configuration: Configuration, flag: str, value: str) -> Configuration:
+    changed = dataclasses.replace(configuration, flags={**configuration.flags, flag: value})
+    changed.content = configuration.content  # A pipe can be read only once.
+    return changed
+
+
 def _run_live(configuration: Configuration, execute: bool) -> None:
     from streamer.cli.live import LivePrinter
     from streamer.kafka import open_log
     from streamer.kube.client import Client
+    from streamer.roles.export import exporting
     from streamer.roles.runtime import Runtime, run_roles
     from streamer.roles.standalone import run_standalone
 
     async def standalone(runtime: Runtime) -> None:
-        async with Client(runtime.settings) as api, open_log(runtime.settings) as log:
-            await run_standalone(runtime, log, api, LivePrinter(runtime.settings.output).show, execute=execute)
+        settings = runtime.settings
+        async with Client(settings) as api, open_log(settings) as log, AsyncExitStack() as stack:
+            if settings.export:
+                shared = await stack.enter_async_context(open_log(replace(settings, brokers=settings.export)))
+                await stack.enter_async_context(exporting(runtime, log, shared))
+            await run_standalone(runtime, log, api, LivePrinter(settings.output).show, execute=execute)
 
     run_roles(configuration, standalone)

@@ -17,8 +17,12 @@ def command(configuration: Configuration) -> None:
     settings = configuration.settings
     cluster = settings.cluster or "CLUSTER"
     names = Topics(settings.kafka.topics)
-    topics = [*names.of_cluster(cluster), names.violations, names.clusters]
+    shared = dict.fromkeys(filter(None, (names.shared_evictions, names.shared_results)))
+    topics = [*names.of_cluster(cluster), names.violations, names.clusters, *shared]
     needed = acls(settings.kafka, cluster)
+    if settings.export:
+        topics = [names.violations, *shared]
+        needed = [acl for acl in needed if acl.role in ("exporter", "reader") and acl.pattern == "literal"]
     if settings.output == "json":
         described = [{"name": topic.name, "partitions": 1, "config": topic.config} for topic in topics]
         click.echo(msgspec.json.encode({"topics": described, "acls": [acl._asdict() for acl in needed]}))
@@ -36,4 +40,6 @@ def command(configuration: Configuration) -> None:
         [(acl.role, acl.resource, acl.name, acl.pattern, ", ".join(acl.operations)) for acl in needed],
     )
     screen.line()
-    screen.line("The operator runs status, pause, resume and forget. `run` needs what the three roles need.")
+    screen.line("The exporter is `run --export`, and the reader runs watch and history.")
+    if not settings.export:
+        screen.line("The operator runs status, pause, resume and forget. `run --brokers` needs the three roles' ACLs.")

@@ -18,6 +18,7 @@ def acls(settings: KafkaSettings, cluster: str) -> list[Acl]:
     names = settings.topics
     ensure = ("DescribeConfigs", "Create") if settings.create_topics else ("DescribeConfigs",)
     read, read_write = ("Read", *ensure), ("Read", "Write", *ensure)
+    shared = dict.fromkeys(filter(None, (names.shared_evictions, names.shared_results)))
     return [
         Acl("informer", "topic", names.events_prefix + cluster, "literal", read_write),
         Acl("evictor", "topic", names.evictions_prefix + cluster, "literal", read),
@@ -31,4 +32,9 @@ def acls(settings: KafkaSettings, cluster: str) -> list[Acl]:
         Acl("operator", "topic", names.clusters, "literal", read_write),
         Acl("operator", "topic", names.violations, "literal", ("Read", "Write")),
         Acl("operator", "topic", names.events_prefix, "prefixed", ("Delete",)),
+        Acl("exporter", "topic", names.violations, "literal", read_write),
+        *(Acl("exporter", "topic", name, "literal", ("Write", *ensure)) for name in shared),
+        *(Acl("reader", "topic", name, "literal", ("Read",)) for name in (names.violations, *shared)),
+        Acl("reader", "topic", names.evictions_prefix, "prefixed", ("Read",)),
+        Acl("reader", "topic", names.results_prefix, "prefixed", ("Read",)),
     ]

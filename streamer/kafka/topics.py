@@ -58,6 +58,8 @@ class Topics:
         self.names = names
         self.violations = Topic(names.violations, compacted=True)
         self.clusters = Topic(names.clusters, compacted=True)
+        self.shared_evictions = Topic(names.shared_evictions, compacted=False) if names.shared_evictions else None
+        self.shared_results = Topic(names.shared_results, compacted=False) if names.shared_results else None
 
     def events(self, cluster: str) -> Topic:
         return Topic(self.names.events_prefix + cluster, compacted=True)

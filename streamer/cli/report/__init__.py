@@ -1,0 +1,1 @@
+"""`check --output html`: one page that needs no network and no script."""

@@ -1,0 +1,25 @@
+"""Which records somebody wants to see."""
+
+from typing import NamedTuple
+
+from streamer.model.records import Eviction, Landing, Result, Violation
+
+
+class Selection(NamedTuple):
+    """Every part that is given must hold. A workload is `Kind/name` or `namespace/Kind/name`, in lower case."""
+
+    namespaces: tuple[str, ...] = ()
+    workloads: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
+
+    def covers(self, record: Violation | Eviction | Result | Landing) -> bool:
+        """Ask about a result's or landing's command where it is known: they name no rule or workload themselves."""
+        namespace = record.namespace if isinstance(record, Violation) else (record.pod or "").partition("/")[0]
+        if self.namespaces and namespace not in self.namespaces:
+            return False
+        if isinstance(record, Result | Landing):
+            return not self.workloads and not self.rules
+        names = {record.workload.lower(), f"{namespace}/{record.workload}".lower()}
+        if self.workloads and names.isdisjoint(self.workloads):
+            return False
+        return not self.rules or record.rule in self.rules

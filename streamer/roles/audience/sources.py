@@ -1,0 +1,112 @@
+"""Reading the fleet's public records from outside: no group is joined, and nothing is written or created."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
+from contextlib import aclosing
+from typing import NamedTuple, TypeVar
+
+from streamer.kafka.cloudevents import Unreadable, decode
+from streamer.kafka.log import DEADLINE, Batch, Entry, Log, LogError
+from streamer.kafka.reading import POLL_SECONDS
+from streamer.kafka.retry import Complaints
+from streamer.kafka.topics import CLUSTER_NAME
+from streamer.model.records import Eviction, Landing, Result, Violation
+from streamer.settings.kafka import TopicNames
+
+Public = Violation | Eviction | Result | Landing
+T = TypeVar("T")
+
+QUESTIONS_AT_ONCE = 16
+
+
+class Source(NamedTuple):
+    kinds: tuple[type[Public], ...]
+    cluster: str | None  # None: the fleet shares the topic.
+
+
+class Audience:
+    def __init__(self, log: Log, names: TopicNames, cluster: str | None) -> None:
+        """With `cluster`, other clusters' topics are not opened."""
+        self._log, self._names, self._cluster = log, names, cluster
+        self.sources: dict[str, Source] = {}
+        self.complaints = Complaints()
+
+    async def discover(self) -> list[str]:
+        """Adds the topics that now exist to `sources`, and returns the new ones."""
+        found = {topic: source for topic in await self._log.topics("") if (source := self._source(topic))}
+        new = [topic for topic in found if topic not in self.sources]
+        self.sources |= found
+        return new
+
+    def holding(self, kind: type[Public]) -> list[str]:
+        return [topic for topic, source in self.sources.items() if kind in source.kinds]
+
+    async def read_back(self, offsets: dict[str, int]) -> AsyncGenerator[Batch]:
+        """All these topics to their present ends, through one reader. `offsets` is moved along."""
+        ends = dict(zip(offsets, await ask_all(map(self._log.end, offsets)), strict=True))
+        unfinished = {topic for topic in offsets if offsets[topic] < ends[topic]}
+        reader, deadline = self._log.reader(), time.monotonic() + DEADLINE
+        try:
+            for topic in unfinished:
+                reader.seek(topic, offsets[topic])
+            while unfinished:
+                for batch in await reader.poll(POLL_SECONDS):
+                    if batch.error:
+                        raise batch.error
+                    offsets[batch.topic] = batch.position
+                    if batch.position >= ends[batch.topic]:
+                        unfinished.discard(batch.topic)
+                        reader.drop(batch.topic)
+                    yield batch
+                    deadline = time.monotonic() + DEADLINE
+                if time.monotonic() > deadline:
+                    raise LogError(f"reading {min(unfinished)} made no progress for {DEADLINE:.0f} s")
+        finally:
+            await reader.close()
+
+    async def all_records(self, topics: Iterable[str]) -> AsyncIterator[Public]:
+        async with aclosing(self.read_back(dict.fromkeys(topics, 0))) as batches:
+            async for batch in batches:
+                for entry in batch.entries:
+                    if record := self.read(batch.topic, entry):
+                        yield record
+
+    def read(self, topic: str, entry: Entry) -> Public | None:
+        """None for a tombstone, another cluster's record, or one that is unreadable, which is warned of."""
+        if entry.value is None:
+            return None
+        source = self.sources[topic]
+        try:
+            record: Public = decode(entry, *source.kinds)
+            if source.cluster not in (None, record.cluster):
+                raise Unreadable("it names another cluster")
+        except Unreadable as error:
+            self.complaints.warn(f"skipped an unreadable record of {topic}", offset=entry.offset, cause=str(error))
+            return None
+        return record if self._cluster in (None, record.cluster) else None
+
+    def _source(self, topic: str) -> Source | None:
+        names = self._names
+        if topic == names.violations:
+            return Source((Violation,), None)
+        shared: tuple[type[Public], ...] = ()
+        for prefix, name, kinds in (
+            (names.evictions_prefix, names.shared_evictions, (Eviction,)),
+            (names.results_prefix, names.shared_results, (Result, Landing)),
+        ):
+            cluster = topic.removeprefix(prefix)
+            if cluster != topic and CLUSTER_NAME.fullmatch(cluster) and self._cluster in (None, cluster):
+                return Source(kinds, cluster)
+            if topic == name:
+                shared += kinds
+        return Source(shared, None) if shared else None
+
+
+async def ask_all(questions: Iterable[Awaitable[T]]) -> list[T]:
+    """A fleet has hundreds of topics, and one round trip after another would take long."""
+    answers: list[T] = []
+    waiting = iter(questions)
+    while some := [question for _, question in zip(range(QUESTIONS_AT_ONCE), waiting, strict=False)]:
+        answers += await asyncio.gather(*some)
+    return answers

@@ -1,0 +1,43 @@
+"""Copies a topic's records as they are. The log in memory is the buffer, and its retention the bound."""
+
+from functools import partial
+
+import structlog
+
+from streamer.kafka.log import Log, LogError, Message, UnsafeTopic
+from streamer.kafka.reading import follow
+from streamer.kafka.topics import Topic
+from streamer.roles.retry import retry
+
+logger = structlog.get_logger()
+
+
+class Relay:
+    def __init__(self, source: Topic, topic: Topic, local: Log, remote: Log) -> None:
+        self.topic = topic
+        self._source, self._local, self._remote = source, local, remote
+        self._position = 0
+        self._checked = False
+
+    async def waiting(self) -> int:
+        return await self._local.end(self._source.name) - self._position
+
+    async def run(self) -> None:
+        await self._deliver([])  # A missing topic or permission shows at the start, not at the first eviction.
+        async for batch in follow(self._local, self._source):
+            if batch.entries:
+                if lost := batch.entries[0].offset - self._position:
+                    logger.warning("the outage outlasted some records", topic=self.topic.name, not_exported=lost)
+                await self._deliver([Message(entry.key or b"", entry.value, entry.headers) for entry in batch.entries])
+                self._position = batch.position
+
+    async def _deliver(self, messages: list[Message]) -> None:
+        await retry(f"exporting to {self.topic.name}", partial(self._attempt, messages), on=(LogError, UnsafeTopic))
+
+    async def _attempt(self, messages: list[Message]) -> None:
+        checked, self._checked = self._checked, False
+        if not checked:
+            await self._remote.ensure(self.topic)
+        if messages:
+            await self._remote.write(self.topic.name, messages)
+        self._checked = True

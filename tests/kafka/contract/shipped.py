@@ -1,0 +1,28 @@
+"""The shipped documents, used as a consumer would use them."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+
+from jsonschema import Draft7Validator, FormatChecker
+
+SCHEMAS = Path(__file__).parents[3] / "config" / "schemas"
+FORMATS = FormatChecker(())
+FORMATS.checks("date-time", ValueError)(lambda text: not isinstance(text, str) or datetime.fromisoformat(text).tzinfo)
+
+
+def shipped(name):
+    return json.loads((SCHEMAS / f"{name}.json").read_text())
+
+
+def validate(key, headers, data):
+    """Check a record against its own schema and against the AsyncAPI document."""
+    name, document = headers["ce_type"].split(".")[2], shipped("asyncapi")
+    schema, message = shipped(name), document["components"]["messages"][name]
+    payload = message["payload"]
+    if name == "object":
+        kind = key.partition("/")[0]
+        schema, payload = schema | {"$ref": f"#/definitions/{kind}"}, {"$ref": f"#/components/schemas/{kind}"}
+    Draft7Validator(message["headers"]).validate(headers)
+    Draft7Validator(schema, format_checker=FORMATS).validate(data)
+    Draft7Validator({"components": document["components"], **payload}, format_checker=FORMATS).validate(data)
