@@ -26,3 +26,4 @@ class Metrics:
         self.given_back = counter("given_back", "Released pods that went back to their ReplicaSet.")
         for outcome in get_args(Outcome):  # Or the first of each would not show as an increase.
             self.results.labels(outcome)
+        self.refusals.labels("Ceiling")

@@ -17,6 +17,7 @@ from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.inbox import Inbox
 from streamer.roles.evictor.metrics import Metrics
 from streamer.roles.evictor.released import Custodian
+from streamer.roles.labelled import labelled
 from streamer.roles.runtime import Runtime
 from streamer.settings.scopes import cluster_scopes
 
@@ -31,7 +32,7 @@ async def run_evictor(
     assert settings.cluster is not None
     cluster = settings.cluster
     probe = runtime.health.probe("evictor")
-    metrics = Metrics(runtime.registry)
+    metrics = Metrics(labelled(runtime.registry, cluster))
     metrics.executing.set(execute)
     mode = {MODE_ANNOTATION: "executing" if execute else "dry-run"}
     lease = Lease(api, lease_name("evictor", cluster), settings.timings.lease, clock, mode)

@@ -18,6 +18,7 @@ from streamer.roles.informer.metrics import Metrics
 from streamer.roles.informer.mirror import Mirror
 from streamer.roles.informer.publisher import Publisher
 from streamer.roles.informer.survey import Surveyor
+from streamer.roles.labelled import labelled
 from streamer.roles.retry import Trouble, retry
 from streamer.roles.runtime import Runtime
 
@@ -39,7 +40,7 @@ class _Informer:
         self._api = api
         self._clock = clock
         self._probe = runtime.health.probe("informer")
-        self._metrics = Metrics(runtime.registry)
+        self._metrics = Metrics(labelled(runtime.registry, self._cluster))
         self._lease = Lease(api, lease_name("informer", self._cluster), settings.timings.lease, clock)
         self._heartbeat_due = asyncio.Event()
         self._evictor: EvictorMode | None = None

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Histogram
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from streamer.engine.engine import Engine
-from streamer.model.records import Status
+from streamer.model.records import Outcome, Status
+from streamer.rules import RULES
 
 LATENCY_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
 
@@ -35,6 +37,13 @@ COUNTERS = {
     "unreadable_records": ("Records that were skipped.", ("topic",)),
     "rebuilds": ("Times that the cluster's state was thrown away and replayed.", ("cause",)),
 }
+# These start at zero, or the first of each would not show as an increase.
+ALERTED_ON = (
+    *(("commands", rule) for rule in RULES),
+    *(("command_results", outcome) for outcome in get_args(Outcome)),
+    *(("landings", helped) for helped in ("true", "false")),
+    *(("rebuilds", cause) for cause in ("mismatch", "recreated", "bug")),
+)
 
 Sample = tuple[str, tuple[str, ...], float]
 
@@ -47,7 +56,8 @@ class Figures:
     status: Status | None = None
     lag: float | None = None
     restore_seconds: float | None = None
-    counts: Counter[tuple[str, ...]] = field(default_factory=Counter)  # By a name in COUNTERS and its label values.
+    # By a name in COUNTERS and its label values.
+    counts: Counter[tuple[str, ...]] = field(default_factory=lambda: Counter(dict.fromkeys(ALERTED_ON, 0)))
 
     def samples(self, now: float) -> Iterator[Sample]:
         for (name, *labels), count in self.counts.items():

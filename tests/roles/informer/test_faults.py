@@ -150,7 +150,11 @@ async def test_a_broker_outage_holds_the_watch_back_and_loses_nothing(monkeypatc
         for name in names:
             api.put("Node", name)
         await asyncio.sleep(200)
-        assert 0 < runtime.registry.get_sample_value("streamer_informer_queued_bytes") < 3000
+        assert (
+            0
+            < runtime.registry.get_sample_value("streamer_informer_queued_bytes", {"cluster": runtime.settings.cluster})
+            < 3000
+        )
         assert runtime.health.unready() == ["informer: no broker"]
         log.down = False
         await asyncio.sleep(20)
