@@ -2,14 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install test test-quick lint differential benchmark
+.PHONY: install lock test test-quick lint schemas differential benchmark
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml requirements.lock
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable '.[dev]'
 	touch $@
+
+# Run it after changing a dependency. Pins stay where they can; ARGS=--upgrade moves them all.
+lock:
+	test -x $(BIN)/uv || $(MAKE) install
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command 'make lock' --output-file requirements.lock pyproject.toml $(ARGS)
 
 # Every test. The first run fetches Kafka and the Kubernetes control plane.
 test: $(INSTALLED)
@@ -24,6 +30,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Rewrite config/schemas/ from the structs.
+schemas: $(INSTALLED)
+	for file in config/schemas/*.json; do \
+		schema=$$($(BIN)/streamer schema $$(basename $$file .json)) && printf '%s\n' "$$schema" > $$file || exit; \
+	done
 
 # Our feasible nodes against the real kube-scheduler's, on random clusters.
 differential: $(INSTALLED)

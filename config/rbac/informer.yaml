@@ -41,7 +41,7 @@ metadata:
   name: streamer-informer
   namespace: streamer
 rules:
-  - apiGroups: [coordination.k8s.io]
+  - apiGroups: [coordination.k8s.io] # The chart, which knows the cluster's name, narrows this to the role's own.
     resources: [leases]
     verbs: [get, create, update]
 ---

@@ -1,0 +1,13 @@
+# A good start for most clusters: `streamer check --config config/recommended.yaml`.
+# The defaults hold many stateless pods that are safe to move. This lifts the three protections that do so.
+policy:
+  # A ReplicaSet's pod loses its emptyDir in every rollout, so its owners don't rely on it.
+  - protections:
+      ScratchVolume: false
+
+  # CoreDNS, metrics-server and their like are ordinary Deployments, and the ones that most need keeping apart.
+  - match:
+      ownerKinds: [Deployment]
+    protections:
+      SystemCritical: false
+      SystemNamespace: false

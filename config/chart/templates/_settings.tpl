@@ -1,0 +1,57 @@
+{{/* The settings file. */}}
+{{- define "streamer.settings" -}}
+{{- $settings := deepCopy (.Values.settings | default dict) }}
+{{- $own := $settings.policy | default list }}
+{{- /* Helm reads a bare `off` as false. */}}
+{{- range $scope := $own }}
+  {{- range $rule, $given := $scope.rules }}
+    {{- if kindIs "map" $given }}
+      {{- if eq (toString $given.mode) "false" }}{{ $_ := set $given "mode" "off" }}{{ end }}
+    {{- else if eq (toString $given) "false" }}
+      {{- $_ := set $scope.rules $rule "off" }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- $policy := ternary (.Files.Get "files/recommended.yaml" | fromYaml).policy list .Values.recommended }}
+{{- if .Values.surge }}{{ $policy = append $policy (dict "surge" true) }}{{ end }}
+{{- set $settings "policy" (concat $policy $own | default list) | toYaml }}
+{{- end }}
+
+{{/* Takes (list $ ROLE). */}}
+{{- define "streamer.arguments" -}}
+{{- $values := (first .).Values }}
+{{- $role := last . -}}
+- {{ ternary "run" $role (eq $role "standalone") }}
+- --config=/etc/streamer/settings.yaml
+- --listen=:8080
+{{- if ne $role "processor" }}
+- --cluster={{ include "streamer.cluster" (first .) }}
+{{- end }}
+{{- with $values.brokers }}
+- {{ print "--brokers=" . | quote }}
+{{- end }}
+{{- with $values.export }}
+- {{ print "--export=" . | quote }}
+{{- end }}
+{{- if and $values.execute (has $role (list "evictor" "standalone")) }}
+- --execute
+{{- end }}
+{{- if eq $role "standalone" }}
+- --output=json
+{{- end }}
+{{- end }}
+
+{{/* Takes (list $ ROLE). The request is a quarter above what a role needs, and the limit twice the request. */}}
+{{- define "streamer.resources" -}}
+{{- $values := (first .).Values }}
+{{- $role := last . }}
+{{- $needs := get ((first .).Files.Get "files/sizing.yaml" | fromYaml) $role }}
+{{- $pods := $values.sizing.pods }}
+{{- if eq $role "processor" }}
+  {{- /* The others must hold the whole fleet while one is away. */}}
+  {{- $pods = div $pods (max 1 (sub $values.processor.replicas 1)) }}
+{{- end }}
+{{- $request := div (mul 5 (add $needs.baseMiB (div (mul $pods $needs.bytesPerPod) 1048576))) 4 -}}
+requests: {cpu: {{ $needs.cpu }}, memory: {{ $request }}Mi}
+limits: {memory: {{ mul 2 $request }}Mi}
+{{- end }}

@@ -1,0 +1,133 @@
+{{- $name := include "streamer.name" . }}
+{{- range $role := include "streamer.roles" . | splitList " " }}
+{{- $own := get $.Values $role }}
+{{- $standalone := eq $role "standalone" }}
+{{- $selector := printf "%s\napp.kubernetes.io/component: %s" (include "streamer.selector" $) $role }}
+{{- $secrets := concat ($.Values.kafkaSecrets | default list) ($own.kafkaSecrets | default list) | uniq }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "streamer.metadata" (list $ $role) | nindent 2 }}
+  namespace: {{ $.Release.Namespace | quote }}
+spec:
+  {{- if $standalone }}
+  # Two pods could take one Lease each, and neither would see the other's log.
+  replicas: 1
+  strategy: {type: Recreate}
+  {{- else }}
+  replicas: {{ $own.replicas }}
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  {{- end }}
+  selector:
+    matchLabels:
+      {{- $selector | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (fromYaml $selector) ($.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations:
+        # Only the settings that are not reloaded restart a pod.
+        checksum/settings: {{ omit ($.Values.settings | default dict) "policy" "onlyRules" | toJson | sha256sum | quote }}
+        {{- if $standalone }}
+        streamer.io/do-not-evict: "true"
+        {{- end }}
+        {{- with $.Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ $name }}-{{ $role }}
+      automountServiceAccountToken: {{ ne $role "processor" }}
+      enableServiceLinks: false # They would look like STREAMER_* settings.
+      {{- range $key := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- with $.Values.podSecurityContext }}
+      securityContext:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $.Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- if not $standalone }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              {{- $selector | nindent 14 }}
+      {{- end }}
+      containers:
+        - name: {{ $role }}
+          image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          args:
+            {{- include "streamer.arguments" (list $ $role) | nindent 12 }}
+          {{- with $own.env }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+          # The roles' own loop answers, so a large restore may make it slow.
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            {{- if $own.resources }}
+            {{- toYaml $own.resources | nindent 12 }}
+            {{- else }}
+            {{- include "streamer.resources" (list $ $role) | nindent 12 }}
+            {{- end }}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/streamer, readOnly: true}
+            {{- range $place, $secret := $secrets }}
+            - {name: kafka-{{ $place }}, mountPath: /etc/kafka/{{ $secret }}, readOnly: true}
+            {{- end }}
+            {{- with $.Values.volumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+      volumes:
+        - name: settings
+          configMap: {name: {{ $name }}-settings}
+        {{- range $place, $secret := $secrets }}
+        - name: kafka-{{ $place }}
+          secret: {secretName: {{ quote $secret }}, defaultMode: 288} # 0440
+        {{- end }}
+        {{- with $.Values.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+{{- if gt (int $own.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "streamer.metadata" (list $ $role) | nindent 2 }}
+  namespace: {{ $.Release.Namespace | quote }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow # An outage of Kafka must not block a drain.
+  selector:
+    matchLabels:
+      {{- $selector | nindent 6 }}
+{{- end }}
+{{- end }}

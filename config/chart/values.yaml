@@ -1,0 +1,62 @@
+# docs/deploying.md shows each shape.
+#   standalone  one cluster in one pod (`streamer run`); needs no Kafka
+#   agent       the informer and the evictor, in each cluster of a fleet
+#   hub         the fleet's processors, wherever Kafka is near
+shape: standalone
+
+# The cluster's name in topics, records, scopes and metrics. Needed whenever Kafka is used, except by a hub.
+cluster: ""
+# Kafka's bootstrap brokers, as HOST:PORT with commas between. Optional for standalone.
+brokers: ""
+# Standalone only, in place of `brokers`: keep the stream in memory, and publish violations to these brokers.
+export: ""
+
+# false: every eviction is a server-side dry run. A hub ignores this; each cluster decides for itself.
+execute: false
+# Start a replacement first where a pod can't be spared. It lets the evictor patch any pod. A hub needs it too.
+surge: false
+
+# Put the scopes of files/recommended.yaml before those of `settings.policy`.
+recommended: true
+# The settings file; see docs/settings.md. A change to `policy` or `onlyRules` restarts nothing.
+settings: {}
+# Secrets for `settings.kafka` to name. Each is mounted at /etc/kafka/NAME/.
+kafkaSecrets: []
+
+sizing:
+  # The pods of the cluster or, for a hub, of the whole fleet. Memory requests and limits follow from it.
+  pods: 20000
+
+# A role's `resources` replace the computed ones. Its `env` and `kafkaSecrets` can give it a Kafka user of its own.
+informer: {replicas: 2, resources: {}, env: [], kafkaSecrets: []}
+evictor: {replicas: 2, resources: {}, env: [], kafkaSecrets: []}
+processor: {replicas: 2, resources: {}, env: [], kafkaSecrets: []}
+standalone: {resources: {}, env: [], kafkaSecrets: []}
+
+image:
+  repository: streamer
+  tag: "" # The chart's appVersion.
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+monitoring:
+  serviceMonitor: false # These two need the Prometheus operator.
+  alerts: false
+  dashboard: false # A ConfigMap for Grafana's sidecar.
+  labels: {} # For the operator's selectors, such as `release: kube-prometheus-stack`.
+
+# For every pod.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+volumes: []
+volumeMounts: []

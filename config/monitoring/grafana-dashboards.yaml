@@ -1,0 +1,5 @@
+# For docker-compose.yml.
+apiVersion: 1
+providers:
+  - name: streamer
+    options: {path: /etc/grafana/dashboards}
