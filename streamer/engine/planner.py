@@ -89,6 +89,9 @@ class Planner:
         if not members:
             return None
         rule = RULES[case.rule]
+        members = [member for member in members if self._policies.of(member.group).effective.evicts(rule.name)]
+        if not members:
+            return report_only(rule)
         standing = Standing(members[0].group.siblings.workload)
         moves: list[Move] = []
         holds: list[Hold] = []
@@ -130,8 +133,6 @@ class Planner:
         """The holds in the contract's order. The move that it returns may be that of an earlier pod, just like it."""
         effective = self._policies.of(member.group).effective
         policy = effective.policy_for(rule.name)
-        if not effective.evicts(rule.name):
-            return report_only(rule)
         if hold := self._brakes.first(policy):
             return hold
         held = protections(self._cluster, member, policy, standing, self._now)

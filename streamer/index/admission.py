@@ -1,6 +1,7 @@
 """The nodes that a pod's demands on the node itself admit. Groups with the same demands share one answer."""
 
 import re
+from bisect import bisect_left, insort
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -96,7 +97,7 @@ class Admission:
 class Domains(Watched):
     """The nodes that are eligible for a spread constraint, and how many domains of its key they form."""
 
-    __slots__ = ("__weakref__", "_admission", "_by_value", "eligible", "key", "size")
+    __slots__ = ("__weakref__", "_admission", "_by_value", "_values", "eligible", "key", "size")
 
     def __init__(self, nodes: Nodes, key: str, demands: Demands) -> None:
         super().__init__()
@@ -104,10 +105,14 @@ class Domains(Watched):
         self._admission = Admission(nodes, demands)
         self._by_value = nodes.domains(key)
         self.eligible = self._admission.nodes.to_stay
-        self.size = len(self.values())
+        self._values: list[str] | None = None
+        self.size = sum(bool(nodes & self.eligible) for nodes in self._by_value.values())
 
     def values(self) -> list[str]:
-        return [value for value, nodes in self._by_value.items() if nodes & self.eligible]
+        """Sorted."""
+        if self._values is None:
+            self._values = sorted(value for value, nodes in self._by_value.items() if nodes & self.eligible)
+        return self._values
 
     def update(self, host: Host, sign: int) -> str | None:
         """Take in a node that has just entered, or let go of one that is about to leave.
@@ -122,4 +127,8 @@ class Domains(Watched):
         if others:
             return None
         self.size += sign
+        if self._values is not None and sign > 0:
+            insort(self._values, value)
+        elif self._values is not None:
+            del self._values[bisect_left(self._values, value)]
         return value

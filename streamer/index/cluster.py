@@ -14,7 +14,7 @@ from streamer.index.groups import Group, Member, Workload, is_active, occupies_n
 from streamer.index.nodes import Host, Nodes
 from streamer.index.roster import Roster, selected_keys
 from streamer.index.spaces import Space
-from streamer.index.watched import Watched
+from streamer.index.watched import NodeChanges, Watched
 from streamer.model.objects import KINDS, Namespace, Node, Slim, SlimObject, VolumeAttachment
 from streamer.model.pod import Pod
 
@@ -32,7 +32,7 @@ class Cluster:
         self.pod_count = 0
         self.version = 0  # Rises with each observed change, and never in a simulation.
         self.dirty: set[Group] = set()
-        self.any_node = Watched()  # A node came or went, or its labels, taints, cordon or features changed.
+        self.node_changes = NodeChanges()
         self.own_trouble = Watched()  # Fires only for the group of the pod whose trouble changed.
         self.gauges: dict[Scale, Gauge] = {}
         self.anything = Watched()  # Too broad to fire on each event: the engine visits its watchers on a tick.
@@ -92,9 +92,9 @@ class Cluster:
         pod, group = member.pod, member.group
         self.dirty.add(group)
         if sign > 0:
-            group.members.add(member)
+            group.members[member] = None
         else:
-            group.members.remove(member)
+            del group.members[member]
         if pod.node is None:
             if is_active(pod):
                 self._wait(member, sign)
@@ -217,7 +217,7 @@ class Cluster:
         for domains, before, after in zip(every_domains, vanished, appeared, strict=True):
             if before != after:
                 self.dirty |= domains.watchers
-        self.dirty |= self.any_node.watchers
+        self.node_changes.fire(self.dirty)
         self.nodes.forget_if_idle(host)
 
     def _set_namespace(self, space: Space, namespace: Namespace | None) -> None:

@@ -78,7 +78,7 @@ class Group:
         self.labels = labels
         self.spec = spec
         self.admission = admission
-        self.members: set[Member] = set()
+        self.members: dict[Member, None] = {}  # A set, in half the memory.
         self.enrolled = 0  # Its members, and those that a simulation has taken out for now. At 0 the group ends.
         self.strays = 0  # Running members on a node that `admission` would not let them stay on.
         self.unschedulable = 0

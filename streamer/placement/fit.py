@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
-from operator import and_
 
 from msgspec.structs import replace
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.groups import Member
 from streamer.index.nodes import Host
 from streamer.index.simulation import simulate
 from streamer.placement.claims import claims_to_place
@@ -139,19 +137,3 @@ def replacement_fit(cluster: Cluster, member: Member) -> Iterator[Fit]:
     with simulate(cluster) as simulation:
         simulation.remove(member)
         yield Fit(cluster, member)
-
-
-def usable(cluster: Cluster, group: Group) -> set[int]:
-    """The nodes that admit the group's pods, full or not: with and without the terminating pods, if those differ."""
-    group.watch(cluster.any_node)
-    nodes = group.admission.nodes.to_enter
-    if not group.spec.affinity:
-        return {nodes}
-    return {
-        nodes & pod_affinity.admitted(cluster, group, group.readings[0], with_terminating=with_terminating)
-        for with_terminating in (True, False)
-    }
-
-
-def surely_usable(cluster: Cluster, group: Group) -> int:
-    return reduce(and_, usable(cluster, group))

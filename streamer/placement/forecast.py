@@ -13,6 +13,7 @@ from streamer.settings.scopes import Policy
 ALWAYS_SCORED = 100
 # So there a node counts as within its reach only if this many of our own sample are at least as good.
 _SURE_TO_BE_SEEN = 5
+_ENOUGH_FOR_A_GUESS = 14  # Where any feasible node would do. It gives a step of 7, which zones don't fall in with.
 
 
 def points(cluster: Cluster, group: Group, hosts: list[Host], policy: Policy) -> list[int]:
@@ -31,16 +32,16 @@ def points(cluster: Cluster, group: Group, hosts: list[Host], policy: Policy) ->
     return totals
 
 
-def contenders(cluster: Cluster, group: Group, fit: Fit, policy: Policy, unwanted: int = 0) -> list[Host]:
+def contenders(cluster: Cluster, group: Group, fit: Fit, policy: Policy, unwanted: int) -> list[Host]:
     """The feasible nodes that the scheduler might choose, best first: all within the margin of the best score.
 
     Where it could not score them all, a sample is judged, in which `unwanted` nodes are sure to have their place.
     """
     hosts = list(islice(fit.passing(cluster.nodes.scattered(fit.candidates)), ALWAYS_SCORED + 1))
     sampled = len(hosts) > ALWAYS_SCORED
-    if sampled and unwanted:
-        doubtful = fit.passing(cluster.nodes.scattered(fit.candidates & unwanted))
-        hosts = list(dict.fromkeys([*hosts, *islice(doubtful, ALWAYS_SCORED)]))
+    if sampled:
+        doubtful = list(islice(fit.passing(cluster.nodes.scattered(fit.candidates & unwanted)), ALWAYS_SCORED))
+        hosts = list(dict.fromkeys(hosts + doubtful)) if doubtful else hosts[:: ALWAYS_SCORED // _ENOUGH_FOR_A_GUESS]
     if not hosts:
         return []
     ranked = sorted(zip(points(cluster, group, hosts, policy), hosts, strict=True), key=lambda p: (-p[0], p[1].name))

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
 from streamer.index.nodes import Host, union
-from streamer.placement.fit import usable
+from streamer.placement.usable import fewest_usable
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
 from streamer.rules.wording import listing
 from streamer.settings.schema import RuleSettings
@@ -49,5 +49,6 @@ def _like_pods(group: Group) -> Mapping[Host, int]:
 
 
 def _fair_share(cluster: Cluster, group: Group, pods: int) -> int | None:
-    nodes = min(nodes.bit_count() for nodes in usable(cluster, group))
+    nodes = fewest_usable(cluster, group)
+    group.watch(cluster.node_changes.within(nodes - pods))  # The share is 1 for as long as the nodes are more.
     return -(-pods // nodes) if nodes else None

@@ -6,8 +6,8 @@ from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
 from streamer.index.groups import Group, Member
 from streamer.index.nodes import union
-from streamer.placement.fit import surely_usable
 from streamer.placement.scores.pod_affinity import counter_of
+from streamer.placement.usable import surely_usable
 from streamer.rules.rule import Finding, Rule, found
 from streamer.rules.wording import selected
 from streamer.settings.schema import RuleSettings

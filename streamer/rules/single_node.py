@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group
-from streamer.placement.fit import usable
+from streamer.placement.usable import any_usable
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
 from streamer.settings.schema import RuleSettings
 
@@ -21,7 +21,7 @@ class SingleNode(Rule[RuleSettings]):
         if len(siblings.by_host) != 1 or siblings.running < 2:
             return ()
         [host] = siblings.by_host
-        return found(group.running()) if all(nodes & ~host.bit for nodes in usable(cluster, group)) else ()
+        return found(group.running()) if any_usable(cluster, group, ~host.bit) else ()
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         member = finding.members[0]

@@ -3,7 +3,7 @@ from collections.abc import Iterable, Sequence
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
 from streamer.model.labels import ZONE, Requirement
-from streamer.placement.fit import usable
+from streamer.placement.usable import any_usable
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
 from streamer.settings.schema import RuleSettings
 
@@ -27,8 +27,7 @@ class SingleZone(Rule[RuleSettings]):
                 return ()
         if zone is None:
             return ()
-        elsewhere = _other_zones(cluster, zone)
-        return found(group.running()) if all(nodes & elsewhere for nodes in usable(cluster, group)) else ()
+        return found(group.running()) if any_usable(cluster, group, _other_zones(cluster, zone)) else ()
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         member = finding.members[0]

@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
 from streamer.index.groups import Group, Member
-from streamer.placement.fit import surely_usable
+from streamer.placement.usable import surely_usable
 from streamer.rules.rule import Account, Finding, Rule, found
 from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
 from streamer.settings.schema import RuleSettings

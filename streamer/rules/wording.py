@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable
+from itertools import islice
 
 from streamer.index.counters import Counter, SpreadCounter
 from streamer.index.groups import Member
@@ -29,7 +30,8 @@ def selected(counter: Counter) -> str:
 
 def domain_counts(counter: SpreadCounter, most: int | None = MAX_DOMAINS_LISTED) -> dict[str, int]:
     """Fullest first. Where there are too many to list, the fullest and the emptiest."""
-    counts = dict.fromkeys(counter.domains.values(), 0) | counter.live
+    empty = (value for value in counter.domains.values() if value not in counter.live)
+    counts = dict.fromkeys(islice(empty, most), 0) | counter.live
     ranked = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
     if most is not None and len(ranked) > most:
         ranked = ranked[: most // 2] + ranked[-(most // 2) :]

@@ -1,10 +1,14 @@
 """Compares plans with an exhaustive search on small clusters: `python -m tests.engine.shortest_plans [CLUSTERS]`."""
 
 import sys
-from collections import Counter
 from random import Random
 
-from tests.engine.building import UNPROTECTED, check
+from streamer.engine.audit import Audit
+from streamer.model.objects import Namespace
+from streamer.placement.fit import replacement_fit
+from streamer.placement.forecast import contenders
+from streamer.settings.scopes import Policy
+from tests.engine.building import NOW, UNPROTECTED, check, copies, settings
 from tests.engine.plain_model import HARD_RULES, World
 from tests.engine.random_worlds import Dice
 
@@ -13,18 +17,24 @@ def plan_for(objects):
     return check(objects, only=sorted(HARD_RULES), evict=HARD_RULES, lift=UNPROTECTED)
 
 
-def fewest_moves(world, violators_left, fewer_than):
-    """The length of a shorter plan that leaves no more pods in violation, if there is one.
+def where_the_scheduler_would(world, pod):
+    """The forecast's first choice, or nothing."""
+    namespaces = [Namespace(name=name, labels=labels) for name, labels in world.namespaces.items()]
+    cluster = Audit("test", settings(), copies([*namespaces, *world.nodes.values(), *world.pods]), NOW).cluster
+    member = cluster.pod(pod.namespace, pod.name)
+    with replacement_fit(cluster, member) as fit:
+        return [host.name for host in contenders(cluster, member.group, fit, Policy(), unwanted=0)[:1]]
 
-    The search may choose every target, which streamer may not: the scheduler does.
-    """
-    frontier = {frozenset(): world}
+
+def fewest_moves(world, targets, violators_left, fewer_than):
+    """The length of a shorter plan that leaves no more pods in violation, if there is one."""
+    frontier = {(): world}
     for length in range(1, fewer_than):
         following = {}
         for made, state in frontier.items():
             for name in state.violators() - {name for name, _ in made}:
-                for target in state.targets(pod := state.pod(name)):
-                    if (moves := made | {(name, target)}) not in following:
+                for target in targets(state, pod := state.pod(name)):
+                    if (moves := tuple(sorted((*made, (name, target))))) not in following:
                         following[moves] = after = state.moved(pod, target)
                         if len(after.violators()) <= violators_left:
                             return length
@@ -32,24 +42,25 @@ def fewest_moves(world, violators_left, fewer_than):
     return None
 
 
-def compare(clusters):
-    """Counts the clusters with a plan by how many moves longer it is than the shortest."""
-    surplus, seed = Counter(), 0
-    while surplus.total() < clusters:
+def beaten(clusters):
+    """Of that many plans: the seeds of those that a search beats if it may choose every target, which streamer may
+    not, and of those that it beats with the targets left to the scheduler."""
+    freely, fairly, seed = [], [], 0
+    while clusters:
         objects = Dice(Random(seed := seed + 1), nodes=4, exotic=False).cluster(apps="abc")
         if evictions := plan_for(objects).evictions:
+            clusters -= 1
             world = end = World.of(objects)
             for eviction in evictions:
                 end = end.moved(end.pod(eviction.pod), eviction.target)
-            shorter = fewest_moves(world, len(end.violators()), len(evictions))
-            surplus[len(evictions) - (shorter or len(evictions))] += 1
-            if shorter and "-v" in sys.argv:
-                print(seed, shorter, [(e.pod, e.rule, e.node, e.target) for e in evictions])
-    return surplus
+            if fewest_moves(world, World.targets, len(end.violators()), len(evictions)):
+                freely.append(seed)
+                if fewest_moves(world, where_the_scheduler_would, len(end.violators()), len(evictions)):
+                    fairly.append(seed)
+    return freely, fairly
 
 
 if __name__ == "__main__":
-    surplus = compare(int(sys.argv[1]) if len(sys.argv) > 1 else 2000)
-    print(f"{surplus[0]} of {surplus.total()} plans are the shortest ({surplus[0] / surplus.total():.1%})")
-    for extra in sorted(surplus.keys() - {0}):
-        print(f"{surplus[extra]} have {extra} more")
+    plans = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    for targets, seeds in zip(("any feasible target", "the scheduler's targets"), beaten(plans), strict=True):
+        print(f"With {targets}, {1 - len(seeds) / plans:.1%} of {plans} plans are the shortest; not: {seeds}")

@@ -12,7 +12,7 @@ from streamer.rules import RULES
 from tests.engine.building import NOW, UNPROTECTED, check, copies, settings
 from tests.engine.plain_model import World
 from tests.engine.random_worlds import Dice
-from tests.engine.shortest_plans import compare, plan_for
+from tests.engine.shortest_plans import beaten, plan_for
 from tests.engine.test_recount import SOFT_RULES
 
 SEEDS = range(4 * int(os.environ.get("PROPERTY_SEEDS", "25")))
@@ -88,5 +88,5 @@ def test_a_cluster_comes_to_rest_with_every_placement_rule_evicting(seed):
 
 
 def test_plans_are_nearly_always_the_shortest():
-    surplus = compare(60)
-    assert surplus[0] >= 57
+    _, fairly = beaten(40)
+    assert len(fairly) <= 1

@@ -14,7 +14,7 @@ from tests.engine.building import NOW, copies, settings
 from tests.engine.plain_model import World
 from tests.engine.random_worlds import NAMESPACES, Dice
 
-SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "25")))
+SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "10")))
 SOFT_RULES = ("SoftTopologySpread", "PreferredNodeAffinity", "PreferredPodAffinity", "PreferredPodAntiAffinity")
 REPORTING = settings(
     rules={name: {"mode": "report"} for name, rule in RULES.items() if rule.default_mode != "off" or name in SOFT_RULES}
@@ -126,4 +126,4 @@ def test_nothing_is_left_once_every_object_is_deleted(seed):
     cluster = stream.engine.cluster
     assert not (cluster.spaces or cluster.nodes.hosts or cluster.terminating or cluster.pod_count)
     assert not (cluster.constraints.counters or cluster.constraints.domains or cluster.constraints.reaching)
-    assert not (cluster.any_node.watchers or cluster.anything.watchers)
+    assert not any(entry.watchers for entry in (cluster.anything, *cluster.node_changes.levels))

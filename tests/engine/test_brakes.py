@@ -1,0 +1,249 @@
+"""Pacing, back-offs and the breaker, at their default timings, and across a restart of the processor."""
+
+import pytest
+from msgspec.structs import replace
+
+from streamer.model.objects import ReplicaSet
+from streamer.model.pod import RELEASED_LABEL
+from streamer.model.records import Eviction, moment
+from tests.engine.building import DRAIN, NOW, budget, node, replicas, select, term
+from tests.engine.driving import Driver
+
+DRAINING = {"only": ("NodeTaints",), "evict": ("NodeTaints",)}
+
+
+@pytest.fixture(params=[False, True], ids=["running on", "restarted"])
+def perhaps_restart(request):
+    return Driver.restart if request.param else lambda driver: None
+
+
+def draining(*pods, nodes=("n1",), **options):
+    tainted = [node(name, taints=(DRAIN,)) for name in nodes]
+    return Driver([*tainted, node("spare", cpu=1000), *pods], **DRAINING | options)
+
+
+def test_a_workload_makes_one_move_at_a_time(perhaps_restart):
+    driver = draining(*replicas("web", "n1", "n1", "n1"))
+    old = driver.evict(driver.commands[0])
+    new = driver.successor(old, "spare", ready=False)
+    perhaps_restart(driver)
+    driver.delete(old)
+    driver.wait(60)
+    assert (len(driver.commands), driver.blocked()) == (1, None)
+    driver.put(replace(new, ready=True))
+    assert len(driver.commands) == 2
+
+
+def test_another_programs_command_books_its_move():
+    driver = draining(*replicas("web", "n1", "n1"), settle="10s")
+    bare = dict.fromkeys(("id", "rule", "violation", "workload", "message"), "theirs")
+    times = {"issued": moment(NOW), "expires": moment(NOW + 120)}
+    driver.engine.apply_eviction(
+        Eviction(**bare, **times, cluster="test", pod="shop/web-1", uid="uid-web-1", node=None, target=None)
+    )
+    driver.wait(120)
+    assert driver.commands == []
+    driver.wait(400)
+    assert len(driver.commands) == 1
+
+
+def test_a_budget_is_not_spent_twice_on_moves_under_way():
+    shared = replace(budget("any", 1), selector=())
+    driver = draining(shared, *replicas("api", "n1", "spare"), *replicas("web", "n1", "spare"))
+    driver.wait(10)
+    assert (len(driver.commands), driver.blocked()) == (1, "DisruptionBudget")
+
+
+@pytest.mark.parametrize(
+    ("cap", "on", "namespace"),
+    [
+        (5, lambda at: "n0", lambda at: "shop"),
+        (20, lambda at: f"n{at}", lambda at: "shop"),
+        (50, "n{}".format, "s{}".format),
+    ],
+    ids=["node", "namespace", "cluster"],
+)
+def test_caps_hold_for_ten_minutes(cap, on, namespace, perhaps_restart):
+    apps = range(cap + 1)
+    pods = [pod for at in apps for pod in replicas(f"a{at}", on(at), pod={"namespace": namespace(at)})]
+    driver = draining(*pods, nodes=[f"n{at}" for at in apps], lift=("LastReplica",))
+    for command in list(driver.commands):
+        old = driver.evict(command)
+        driver.successor(old, "spare")
+        driver.delete(old)
+    perhaps_restart(driver)
+    driver.wait(599)
+    assert (len(driver.commands), [v.blocked for v in driver.open.values()]) == (cap, ["Pacing"])
+    driver.wait(1)
+    assert len(driver.commands) == cap + 1
+
+
+def test_the_daily_cap_counts_moves_that_helped(perhaps_restart):
+    nodes = [f"n{at}" for at in range(11)]
+    driver = draining(*replicas("web", *nodes), nodes=nodes)
+    for made in range(10):
+        driver.carry_out(driver.commands[made])
+    perhaps_restart(driver)
+    assert (len(driver.commands), driver.blocked()) == (10, "Pacing")
+    driver.skip_to(NOW + 86400 - 10)
+    driver.wait(9)
+    assert len(driver.commands) == 10
+    driver.wait(1)
+    assert len(driver.commands) == 11
+
+
+def test_vain_moves_back_off_and_after_three_wait_for_a_change(perhaps_restart):
+    driver = Driver([node("n1"), node("n2"), *replicas("web", "n1", "n1")], only=("SingleNode",))
+    for made, wait in enumerate((300, 600), 1):
+        driver.carry_out(driver.commands[-1], node="n1")
+        perhaps_restart(driver)
+        driver.wait(wait - 1)
+        assert (len(driver.commands), driver.blocked()) == (made, "Backoff")
+        driver.wait(1)
+    driver.carry_out(driver.commands[2], node="n1")
+    perhaps_restart(driver)
+    driver.skip_to(NOW + 3 * 86400)
+    driver.wait(10)
+    assert (len(driver.commands), driver.blocked()) == (3, "Backoff")
+    assert [landing.helped for landing in driver.landings] == [False] * 3
+    driver.put(node("n3"))
+    driver.wait(1)
+    assert len(driver.commands) == 4
+
+
+def test_a_dry_run_is_repeated_with_a_back_off_that_a_real_evictor_ends(perhaps_restart):
+    driver = draining(*replicas("web", "n1", "n1"))
+    driver.answer(driver.commands[0], "DryRun")
+    driver.wait(120)
+    assert driver.blocked() is None
+    driver.wait(5)
+    perhaps_restart(driver)
+    assert driver.blocked() == "Backoff"
+    driver.wait(295)
+    assert len(driver.commands) == 2
+    driver.wait(600)
+    assert (len(driver.commands), driver.landings) == (2, [])
+    driver.heartbeat = {"evictor": "executing"}
+    driver.wait(6)
+    assert len({command.id for command in driver.commands}) == 3
+
+
+@pytest.mark.parametrize(("reason", "second"), [("Admission", "shop/web-1"), ("DisruptionBudget", "shop/web-0")])
+def test_a_refused_pod_is_passed_over_unless_the_cause_was_passing(reason, second, perhaps_restart):
+    driver = draining(*replicas("web", "n1", "n1"))
+    driver.answer(driver.commands[0], "Refused", reason)
+    perhaps_restart(driver)
+    driver.wait(125)
+    assert [command.pod for command in driver.commands] == ["shop/web-0", second]
+
+
+def test_a_replacement_that_is_refused_holds_the_namespace(perhaps_restart):
+    owner = ReplicaSet(namespace="shop", name="web-r1", replicas=2)
+    driver = draining(owner, *replicas("web", "n1", "n1"))
+    old = driver.evict(driver.commands[0])
+    driver.put(replace(owner, create_failing=True))
+    driver.delete(old)
+    driver.put(*replicas("api", "n1", "n1"))
+    assert driver.blocked("api") == "Backoff"
+    driver.wait(3600)
+    perhaps_restart(driver)
+    assert (len(driver.commands), driver.blocked("api")) == (1, "Backoff")
+    assert [(landing.pod, landing.helped) for landing in driver.landings] == [(None, False)]
+    assert "admission or a quota" in driver.status().held_namespaces["shop"]
+
+    driver.successor(old, "spare")
+    assert (driver.blocked("api"), driver.status().held_namespaces) == (None, {})
+
+
+def test_a_second_pod_is_not_moved_without_a_fit_while_the_first_is_pending(perhaps_restart):
+    pods = [pod for app in ("api", "web") for pod in replicas(app, "n1", "n1", node_selector=select(pool=app))]
+    driver = Driver([node("n1"), *pods], only=("NodeAffinity",), rules={"NodeAffinity": {"withoutFit": True}})
+    old = driver.evict(driver.commands[0])
+    new = driver.successor(old, None, phase="Pending", ready=False)
+    driver.delete(old)
+    driver.wait(3600)
+    perhaps_restart(driver)
+    assert len(driver.commands) == 1
+    driver.put(node("n2", cpu=1, labels={"pool": "api"}), replace(new, node="n2", phase="Running", ready=True))
+    driver.wait(1)
+    assert len(driver.commands) == 2
+
+
+def surging():
+    web = replicas("web", "n1", affinity=(term("db"),))
+    driver = Driver([node("n1"), node("n2"), *replicas("db", "n2"), *web], surge=True)
+    driver.put(released := replace(web[0], released=True, labels={"app": "web", RELEASED_LABEL: "r1"}))
+    return driver, web[0], released, driver.successor(web[0], "n2", ready=False)
+
+
+def test_a_slow_surge_is_given_more_time_and_counts_as_one_move(perhaps_restart):
+    driver, _, released, new = surging()
+    driver.wait(100)
+    perhaps_restart(driver)
+    first, renewal = driver.commands
+    assert (first.method, renewal.renews, renewal.expires > first.expires) == ("surge", first.id, True)
+    driver.wait(30)
+    driver.answer(first, "Expired")
+    driver.put(replace(new, ready=True))
+    driver.evict(renewal)
+    driver.delete(released)
+    assert [(landing.eviction, landing.helped) for landing in driver.landings] == [(first.id, True)]
+    assert (driver.open, driver.status().recent_evictions) == ({}, 1)
+
+
+def test_a_surge_that_is_given_back_backs_off():
+    driver, old, _, new = surging()
+    driver.answer(driver.commands[0], "Failed", "NoBetter")
+    driver.put(old)
+    driver.delete(new)
+    driver.wait(200)
+    assert (len(driver.commands), driver.blocked()) == (1, "Backoff")
+
+
+def fleet(size, zones=1):
+    nodes = [node(f"f{at}", f"z{at % zones}") for at in range(size)]
+    return nodes, Driver([*nodes, node("n1", taints=(DRAIN,)), *replicas("web", "n1", "n1")], settle="1m", **DRAINING)
+
+
+@pytest.mark.parametrize("loss", [{"ready": "False"}, {"ready": "Unknown"}, {"cordoned": True}])
+def test_lost_nodes_hold_the_cluster_until_five_minutes_after(loss, perhaps_restart):
+    nodes, driver = fleet(45, zones=3)
+    driver.put(*(replace(each, **loss) for each in nodes[:9:3]))
+    driver.wait(1000)
+    perhaps_restart(driver)
+    assert "z0" in driver.status().degraded
+    driver.put(nodes[0])
+    driver.wait(100)
+    perhaps_restart(driver)
+    driver.wait(199)
+    assert (driver.blocked(), driver.commands) == ("ClusterDegraded", [])
+    driver.wait(1)
+    assert driver.commands
+
+
+@pytest.mark.parametrize(("size", "lost"), [(4, 2), (16, 3)])
+def test_fewer_than_three_nodes_or_than_a_fifth_hold_nothing(size, lost):
+    nodes, driver = fleet(size)
+    driver.put(*(replace(each, cordoned=True) for each in nodes[:lost]))
+    assert driver.blocked() == "Settling"
+
+
+def test_nodes_that_join_unready_are_not_lost():
+    _, driver = fleet(3)
+    driver.put(*(node(f"new{at}", ready="False") for at in range(9)))
+    assert driver.blocked() == "Settling"
+
+
+@pytest.mark.parametrize(("workloads", "seconds_apart", "spike"), [(20, 0, True), (19, 0, False), (20, 16, False)])
+def test_a_spike_of_new_violations_holds_the_cluster(workloads, seconds_apart, spike):
+    _, driver = fleet(3)
+    for at in range(workloads):
+        driver.wait(seconds_apart)
+        driver.put(*replicas(f"a{at}", "n1"))
+    assert bool(driver.status().degraded) == spike
+    driver.wait(300)
+    assert driver.status().degraded is None
+
+
+def test_what_is_found_on_first_sight_is_no_spike():
+    assert draining(*(pod for at in range(30) for pod in replicas(f"a{at}", "n1"))).status().degraded is None
