@@ -50,7 +50,7 @@ def definitions(kinds: Iterable[type], place: str) -> dict[str, Schema]:
 
 def _as_draft_7(part: Any) -> Any:
     """Of what msgspec writes, only tuples are spelled differently in the later drafts."""
-    if isinstance(part, list):
+    if isinstance(part, list | tuple):
         return [_as_draft_7(item) for item in part]
     if not isinstance(part, dict):
         return part
