@@ -29,6 +29,27 @@ async def log(broker):
         yield log
 
 
+async def test_many_replays_take_turns_and_each_is_read_whole(log):
+    topics = [TOPICS.events(f"c{number}") for number in range(5)]
+    for topic in topics:
+        await log.ensure(topic)
+        await log.write(topic.name, [Message(b"%d" % number, b"x" * 200) for number in range(6000)])
+    offsets, most_paused = {topic.name: [] for topic in topics}, 0
+    reader = log.reader()
+    try:
+        for topic in topics:
+            reader.seek(topic.name, 0)
+        async with asyncio.timeout(120):
+            while any(len(read) < 6000 for read in offsets.values()):
+                for batch in await reader.poll(1):
+                    offsets[batch.topic] += [entry.offset for entry in batch.entries]
+                most_paused = max(most_paused, len(reader._client.running.paused()))
+    finally:
+        await reader.close()
+    assert list(offsets.values()) == [list(range(6000))] * 5
+    assert most_paused == 4
+
+
 async def test_topics_are_created_with_their_settings(broker, log):
     await asyncio.gather(log.ensure(EVENTS), log.ensure(EVENTS), log.ensure(EVICTIONS))
     for topic in (EVENTS, EVICTIONS):

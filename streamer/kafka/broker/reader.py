@@ -17,6 +17,8 @@ from streamer.settings.kafka import KafkaSettings
 # A fetched chunk is drained before the next, so small ones keep one topic's replay from starving the others.
 FETCH_BYTES = 32 << 10
 POLL_ENTRIES = 200
+LONG_BACKLOG = 1000
+BACKLOG_TURN = 0.1
 INSPECT_EVERY = 0.5
 IDLE_WAIT = 0.1
 RETRY_AFTER = 2.0
@@ -35,6 +37,8 @@ class BrokerReader:
         # aiokafka spins on a topic that it can't read, so such a one is set aside until the time given here.
         self._aside: dict[str, float] = {}
         self._missing: set[str] = set()
+        self._awaiting_turn: set[Any] = set()  # Partitions with a long backlog, paused while another is read.
+        self._last_poll_was_full = False
         self._careful_polls = 0
         self._inspect_at = self._clock() + INSPECT_EVERY
 
@@ -90,6 +94,8 @@ class BrokerReader:
         if not consumer.assignment():  # `getmany` would ignore its timeout.
             await asyncio.sleep(min(timeout, IDLE_WAIT))
             return []
+        if self._last_poll_was_full or self._awaiting_turn:
+            self._take_turns(consumer)
         limit = 1 if self._careful_polls else POLL_ENTRIES
         self._careful_polls = max(0, self._careful_polls - 1)
         try:
@@ -105,10 +111,22 @@ class BrokerReader:
             raise explained from None
         except Exception as error:
             return self._skip_undecodable(consumer, error)
+        self._last_poll_was_full = sum(map(len, fetched.values())) == POLL_ENTRIES
         return [
             self._moved(partition.topic, await consumer.position(partition), entries)  # `position` does not yield.
             for partition, entries in fetched.items()
         ]
+
+    def _take_turns(self, consumer: Any) -> None:
+        """Read one long backlog at a time. Else a new record would wait behind a chunk of each of fifty replays."""
+        wanted = self._positions.keys() - self._aside.keys()
+        read = {partition for partition in consumer.assignment() if partition.topic in wanted}
+        behind = sorted(tp for tp in read if (consumer.highwater(tp) or 0) - self._positions[tp.topic] > LONG_BACKLOG)
+        if behind:
+            del behind[int(self._clock() / BACKLOG_TURN) % len(behind)]
+        consumer.resume(*read & self._awaiting_turn.difference(behind))
+        consumer.pause(*behind)
+        self._awaiting_turn = set(behind)
 
     def _moved(self, topic: str, position: int, entries: Any = ()) -> Batch:
         self._positions[topic] = position

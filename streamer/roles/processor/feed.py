@@ -9,6 +9,9 @@ from streamer.kafka.reading import POLL_SECONDS
 from streamer.kafka.retry import Complaints
 from streamer.kafka.topics import Topic
 from streamer.roles.health import Probe
+from streamer.roles.processor.turns import give_way
+
+MANY_ENTRIES = 50
 
 Handler = Callable[[Batch], None]
 
@@ -67,22 +70,29 @@ class Feed:
         self._probe.ready()
         while True:
             self._probe.progress()
-            missing = []
-            for batch in await self._reader.poll(POLL_SECONDS):
-                cursor = self._cursors.get(batch.topic)
-                if cursor is None:
-                    continue
-                if batch.error is None:
-                    cursor.take(batch)
-                elif isinstance(batch.error, MissingTopic) and self._recreates:
-                    missing.append(cursor.topic)
-                else:
-                    self._complaints.warn(f"{batch.error}; retrying")
-            for topic in missing:
+            batches = await self._reader.poll(POLL_SECONDS)
+            for topic in self._hand_out(batches):
                 try:
                     await self._log.ensure(topic)
                 except (LogError, UnsafeTopic) as error:
                     self._complaints.warn(f"{error}; retrying")
+            if sum(len(batch.entries) for batch in batches) >= MANY_ENTRIES:
+                await give_way()
 
     async def close(self) -> None:
         await self._reader.close()
+
+    def _hand_out(self, batches: list[Batch]) -> list[Topic]:
+        """Returns the topics to be ensured. Apart from `run`, where the last cursor would keep a released engine."""
+        missing = []
+        for batch in batches:
+            cursor = self._cursors.get(batch.topic)
+            if cursor is None:
+                continue
+            if batch.error is None:
+                cursor.take(batch)
+            elif isinstance(batch.error, MissingTopic) and self._recreates:
+                missing.append(cursor.topic)
+            else:
+                self._complaints.warn(f"{batch.error}; retrying")
+        return missing

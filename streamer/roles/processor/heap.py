@@ -3,9 +3,14 @@
 import asyncio
 import gc
 import sys
+from collections.abc import Iterator
+
+from streamer.engine.engine import Engine
+from streamer.roles.processor.turns import give_way
 
 FREEZE_EVERY = 0.25
 GROWTH_ALLOWED = 1.25
+REMOVALS_A_TURN = 500
 
 
 class Heap:
@@ -13,10 +18,25 @@ class Heap:
 
     def __init__(self) -> None:
         self.restoring = 0  # While a cluster is restored, growth is no sign of garbage.
-        self.dropped_engine = False
+        self.dropped_engine = False  # One that failed, and so can't be trusted to take itself apart.
+        self._discarded: list[Engine] | None = None  # None unless the heap is tended.
+
+    def discard(self, engine: Engine) -> None:
+        """An empty engine holds no cycles, so emptying it frees it without a walk that stalls the other clusters."""
+        if self._discarded is not None:
+            self._discarded.append(engine)
 
     async def tend(self) -> None:
         """It changes the whole process, so only a command runs it."""
+        self._discarded = []
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._freeze_survivors())
+            while True:
+                await asyncio.sleep(FREEZE_EVERY)
+                while self._discarded:
+                    await self._empty(self._discarded.pop())
+
+    async def _freeze_survivors(self) -> None:
         settled = sys.getallocatedblocks()
         while True:
             await asyncio.sleep(FREEZE_EVERY)
@@ -29,3 +49,20 @@ class Heap:
             gc.freeze()
             if walk_all or self.restoring:
                 settled = sys.getallocatedblocks()
+
+    async def _empty(self, engine: Engine) -> None:
+        try:
+            for count, key in enumerate(_contents(engine), 1):
+                engine.remove(*key)
+                if count % REMOVALS_A_TURN == 0:
+                    await give_way()
+        except Exception:  # A bug in one engine must not end the process.
+            self.dropped_engine = True
+
+
+def _contents(engine: Engine) -> Iterator[tuple[str, str, str]]:
+    for space in list(engine.cluster.spaces.values()):
+        for name in list(space.pods):
+            yield "Pod", space.name, name
+    for name in list(engine.cluster.nodes.hosts):
+        yield "Node", "", name

@@ -1,14 +1,17 @@
 """Hands one cluster's records to its engine. These run on the shared feeds, so no exception may leave them."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from streamer.engine.engine import Engine
 from streamer.kafka.cloudevents import Unreadable, decode
 from streamer.kafka.log import Batch, Entry
+from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.records import Eviction, Landing, Result, Violation
 from streamer.roles.processor.metrics import Figures
 from streamer.roles.processor.shared import Shared
+
+MAX_HELD_BACK = 2000
 
 
 class Rebuild(Exception):
@@ -27,6 +30,8 @@ class Intake:
         self._figures = figures
         self._poison = poison  # Offsets of events on which an earlier engine raised.
         self.live = False  # The replays are over.
+        self.replay_end = 0  # Where the events topic ended when the replays began.
+        self._held_back: list[Entry] = []
         self.news = asyncio.Event()
         self.status_due = asyncio.Event()
         self.oldest_unjudged: float | None = None  # When the log took the first event since the last `advance`.
@@ -45,11 +50,33 @@ class Intake:
         if batch.rewound:
             self._poison.clear()
             self._fail(Rebuild("recreated", f"the topic {batch.topic} was recreated or cut"))
-        if self._failure or not batch.entries:
-            return
-        entries = batch.entries
+        self._apply_events(batch.entries if self.live else self._hold_back(batch.entries))
+
+    def go_live(self) -> None:
+        self.live = True
+        held, self._held_back = self._held_back, []
+        self._apply_events(held)
+
+    def _hold_back(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+        """Returns those to apply now. The latest heartbeat past the replay's end waits, with all that follows it.
+
+        It counts only once the engine is restored, and the next may be seconds away.
+        """
+        if not entries or entries[-1].offset < self.replay_end:
+            return entries
+        waiting = [*self._held_back, *entries]
+        beats = (at for at, entry in enumerate(waiting) if entry.key == HEARTBEAT_KEY)
+        cut = max((at for at in beats if waiting[at].offset >= self.replay_end), default=len(waiting))
+        if len(waiting) - cut > MAX_HELD_BACK:
+            cut = len(waiting)
+        self._held_back = waiting[cut:]
+        return waiting[:cut]
+
+    def _apply_events(self, entries: Sequence[Entry]) -> None:
         if self._poison:
             entries = [entry for entry in entries if entry.offset not in self._poison]
+        if self._failure or not entries:
+            return
         now, apply = self._shared.clock(), self._engine.apply_event
         try:
             for entry in entries:
@@ -61,8 +88,8 @@ class Intake:
             self._fail(error)
         self._figures.counts["events_applied",] += len(entries)
         if self.live:
-            self._figures.lag = max(0, now - batch.entries[-1].timestamp / 1000)
-            self.oldest_unjudged = self.oldest_unjudged or batch.entries[0].timestamp / 1000
+            self._figures.lag = max(0, now - entries[-1].timestamp / 1000)
+            self.oldest_unjudged = self.oldest_unjudged or entries[0].timestamp / 1000
             self.news.set()
 
     def evictions(self, batch: Batch) -> None:

@@ -1,6 +1,7 @@
 """A cluster that the group has given us. Whatever goes wrong with it costs its own engine and nothing else."""
 
 import asyncio
+import traceback
 
 import structlog
 
@@ -41,11 +42,14 @@ class OwnedCluster:
             try:
                 self.tenure = Tenure(self._name, self._shared, self.figures, self._poison)
                 await self.tenure.run()
+            except asyncio.CancelledError as cancelled:
+                traceback.clear_frames(cancelled.__traceback__)  # They form a cycle that would keep the engine.
+                raise
             except Exception as error:
                 self._note(error.exceptions[0] if isinstance(error, ExceptionGroup) else error)
+                self._shared.heap.dropped_engine = True
             finally:
                 self.tenure = self.figures.engine = None
-                self._shared.heap.dropped_engine = True
             if self._released:  # A task group that fails as it is cancelled raises only the failure.
                 return
             if time() - began > FORGIVEN_AFTER:

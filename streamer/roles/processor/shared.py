@@ -1,6 +1,5 @@
 """What a processor's clusters have in common."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -12,6 +11,7 @@ from streamer.roles.processor.board import Board
 from streamer.roles.processor.feed import Cursor, Feed
 from streamer.roles.processor.heap import Heap
 from streamer.roles.processor.metrics import Metrics
+from streamer.roles.processor.turns import Turns
 from streamer.roles.runtime import Runtime
 
 
@@ -34,4 +34,4 @@ class Shared:
     complaints: Complaints
     metrics: Metrics
     heap: Heap
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # Engines work one at a time, the loop turning between.
+    turns: Turns = field(default_factory=Turns)

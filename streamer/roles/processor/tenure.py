@@ -20,6 +20,7 @@ from streamer.roles.processor.intake import Intake, Rebuild
 from streamer.roles.processor.metrics import Figures
 from streamer.roles.processor.outbox import Outbox, Ownership
 from streamer.roles.processor.shared import Shared
+from streamer.roles.processor.turns import RetestStopwatch
 
 SLICE_SECONDS = 0.01
 STATUS_EVERY = 5.0
@@ -34,7 +35,9 @@ class Tenure:
         self._cluster = cluster
         self._shared = shared
         self._figures = figures
-        self._engine = Engine(cluster, shared.runtime.settings)
+        self._engine = Engine(
+            cluster, shared.runtime.settings, stopwatch=RetestStopwatch(shared.metrics.clusters.__len__)
+        )
         self._intake = Intake(cluster, self._engine, shared, figures, poison)
         self._loop = asyncio.get_running_loop()
 
@@ -47,6 +50,7 @@ class Tenure:
 
     async def run(self) -> None:
         with ExitStack() as following:
+            following.callback(self._shared.heap.discard, self._engine)
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._intake.raise_failure())
                 events = await self._replay(following)
@@ -63,6 +67,7 @@ class Tenure:
         events, evictions, results = shared.topics.of_cluster(self._cluster)
         await persist(self._check_topics, shared.complaints)
         began, since = self._loop.time(), shared.clock() - HISTORY
+        intake.replay_end = await persist(partial(shared.log.end, events.name), shared.complaints)
         shared.heap.restoring += 1
         try:
             cursors = [following.enter_context(shared.events_feed.follow(events, 0, intake.events))]
@@ -91,22 +96,23 @@ class Tenure:
             self._engine.inherit(status)
         self.see_pauses()
         self._engine.restored(self._shared.clock())
-        self._intake.live = True
+        self._intake.go_live()
         self._figures.engine = self._engine
         logger.info("restored a cluster", cluster=self._cluster, seconds=round(self._figures.restore_seconds or 0, 2))
 
     async def _decide(self, ownership: Ownership, outbox: Outbox, section: Section) -> None:
         """While a write is under way events go on being applied, so a slow broker makes changes coalesce, not queue."""
         shared, engine, intake = self._shared, self._engine, self._intake
-        was_deciding = False
+        was_deciding, busy = False, True
         while True:
             await ownership.confirm_if_due()
-            await shared.turn.acquire()
-            self._loop.call_soon(shared.turn.release)
+            await shared.turns.take(busy)
             intake.check()
             intake.news.clear()
             arrived, intake.oldest_unjudged = intake.oldest_unjudged, None
-            output = engine.advance(shared.clock(), partial(self._is_past, self._loop.time() + SLICE_SECONDS))
+            out_of_time = partial(self._is_past, self._loop.time() + SLICE_SECONDS)
+            output = engine.advance(shared.clock(), out_of_time)
+            busy = out_of_time()
             outbox.undelivered += len(output.evictions)
 
             if output.violations:

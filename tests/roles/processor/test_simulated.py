@@ -1,6 +1,8 @@
 """Processors with the real engine, on the log in memory, in fake time."""
 
 import asyncio
+import gc
+import weakref
 
 import pytest
 from msgspec.structs import replace
@@ -119,6 +121,45 @@ async def test_a_successor_goes_on_with_the_move_and_keeps_the_violation():
         await prod.carry_out(command)
         await until(prod.clean)
         assert await prod.commands() == [command]
+
+
+async def test_a_heartbeat_that_is_written_during_the_replay_counts_and_an_earlier_one_does_not(monkeypatch):
+    async def slow_offset_at(topic, time):
+        await asyncio.sleep(3)
+        return 0
+
+    async with World() as world:
+        for name, heartbeat in (("beating", 4.5), ("silent", 1000)):
+            world.clusters.append(await Cluster(world.log, name, clock).start(heartbeat))
+        await asyncio.sleep(0.1)
+        monkeypatch.setattr(world.log, "offset_at", slow_offset_at)
+        runtime = world.processor()
+        await asyncio.sleep(8)  # The replay ends after 6 s, and the next heartbeat comes after 9.
+
+        assert runtime.health.unready() == []
+        assert [metric(runtime, "cluster_deciding", cluster=name) for name in ("beating", "silent")] == [1, 0]
+
+
+async def test_a_released_engine_is_freed_without_the_cycle_collector():
+    async with World() as world:
+        processor = Processor(Runtime(SETTINGS), world.log, clock=clock)
+        tending = asyncio.create_task(processor.heap.tend())
+        world.tasks.append(asyncio.create_task(processor.run()))
+        try:
+            prod = await world.cluster()
+            await prod.break_rule()
+            await until(prod.commands)
+            index = weakref.ref(processor._owned["prod"].figures.engine.cluster)
+            nodes = weakref.ref(index().nodes)
+            await asyncio.sleep(1)  # Now they are frozen.
+
+            await prod.stop()
+            await world.log.delete(prod.events.name)
+            await asyncio.sleep(5)
+            assert (index(), nodes(), processor.heap.dropped_engine) == (None, None, False)
+        finally:
+            tending.cancel()
+            gc.unfreeze()
 
 
 async def test_a_rebalance_keeps_the_state_that_stays_and_leaves_no_series_behind():

@@ -1,0 +1,48 @@
+"""How a processor's clusters share its one thread."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+# From a fetch's answer to a violation's write, a record passes through about this many turns of the event loop.
+TURNS_OF_A_RECORD = 20
+CLUSTERS_AT_FULL_BUDGET = 2
+
+
+async def give_way() -> None:
+    """After a long piece of work. With a single turn, each step of another cluster's record would wait for a piece."""
+    for _ in range(TURNS_OF_A_RECORD):
+        await asyncio.sleep(0)
+
+
+class Turns:
+    """Engines work one at a time, the loop turning between. One with little to do waits for one busy one at most."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._queue_of_the_busy = asyncio.Lock()
+
+    async def take(self, busy: bool) -> None:
+        """The turn lasts until the caller next waits. `busy` says that its last turn was too short for its work."""
+        if busy:
+            async with self._queue_of_the_busy:
+                await give_way()
+                await self._turn.acquire()
+        else:
+            await self._turn.acquire()
+        asyncio.get_running_loop().call_soon(self._turn.release)
+
+
+class RetestStopwatch:
+    """Each engine has a budget of time for retests. This runs fast, so that fifty engines spend no more than two."""
+
+    def __init__(self, clusters: Callable[[], int], real: Callable[[], float] = time.perf_counter) -> None:
+        self._clusters = clusters
+        self._real = real
+        self._last = real()
+        self._reading = 0.0
+
+    def __call__(self) -> float:
+        before, self._last = self._last, self._real()
+        self._reading += (self._last - before) * max(1, self._clusters() / CLUSTERS_AT_FULL_BUDGET)
+        return self._reading
