@@ -45,10 +45,14 @@ class Cluster(NamedTuple):
 
     def verify(self, violations):
         """Takes the open violations as (rule, workload), and fails unless they are the planted ones."""
-        found = {(rule, workload.partition("/")[2]) for rule, workload in violations if rule in PLANTED_RULES}
+        found = faults(violations)
         missed, invented = sorted(self.planted - found), sorted(found - self.planted)
         assert self.planted, "the cluster is too small to hold a fault"
         assert not missed and not invented, f"missed {missed[:5]}, invented {invented[:5]}"
+
+
+def faults(violations) -> set[tuple[str, str]]:
+    return {(rule, workload.partition("/")[2]) for rule, workload in violations if rule in PLANTED_RULES}
 
 
 def node(number, labels=None) -> dict:

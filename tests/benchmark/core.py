@@ -32,12 +32,9 @@ class Driven:
     def __init__(self, cluster, settings):
         self.cluster, self.now, self.longest, self.published = cluster, START, 0.0, 0
         self.engine = Engine("benchmark", settings, heartbeats=False, stopwatch=cpu)
-        gc.disable()
         self.load_seconds = sum(self.apply(chunk) for chunk in records.chunks(records.snapshot(cluster), 200))
         self.engine.restored(self.now)
         self.load_seconds += self.settle()
-        gc.freeze()  # As the processor does with whatever survives.
-        gc.enable()
         self.verify()
 
     def apply(self, changes) -> float:
@@ -91,16 +88,25 @@ def run(options):
         yield from in_a_fresh_process(_measure, "soft, rules on", "soft", SOFT_ON, options)
 
 
+def _frozen(cluster, settings) -> Driven:
+    """Out of the cycle collector's sight, where a processor keeps it."""
+    gc.disable()
+    driven = Driven(cluster, settings)
+    gc.freeze()
+    gc.enable()
+    return driven
+
+
 def _measure(title, mix, settings, options):
     cluster = clusters.build(mix, options.nodes)
     empty = resident()
     with profiled(f"{title}: load", options.profile):
-        large = Driven(cluster, settings)
+        large = _frozen(cluster, settings)
     figures = [
         memory_figure(f"{title}: engine's memory", peak_resident() - empty, cluster.pods),
         Figure(f"{title}: load and first verdict", large.load_seconds / cluster.pods * 1e6, "µs/pod"),
     ]
-    small = Driven(clusters.build(mix, clusters.a_tenth(options.nodes)), settings)
+    small = _frozen(clusters.build(mix, clusters.a_tenth(options.nodes)), settings)
     with profiled(f"{title}: pod events", options.profile):
         costs = event_costs([small, large], options.scaled(15_000))
     detail = f"{costs[0] * 1e6:.0f} µs at {small.cluster.nodes} nodes, {costs[1] * 1e6:.0f} µs at {cluster.nodes}"
@@ -155,7 +161,7 @@ def soak(options):
 
 
 def _soak(options):
-    driven = Driven(clusters.build("standard", clusters.a_tenth(options.nodes)), Settings())
+    driven = _frozen(clusters.build("standard", clusters.a_tenth(options.nodes)), Settings())
     events, sizes = options.scaled(1_000_000), []
     with profiled("soak", options.profile):
         for chunk in records.chunks(records.storm(driven.cluster.workloads, events), 200):

@@ -23,6 +23,12 @@ class Options(NamedTuple):
         return max(1, round(amount * self.nodes / 5010))
 
 
+class Point(NamedTuple):
+    series: str
+    pods: int
+    seconds: float
+
+
 class Figure(NamedTuple):
     name: str
     value: float
@@ -30,6 +36,7 @@ class Figure(NamedTuple):
     at_most: float | None = None
     at_least: float | None = None
     detail: str = ""
+    point: Point | None = None  # For the plot.
 
     @property
     def missed(self) -> bool:
@@ -48,10 +55,11 @@ def number(value) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def memory_figure(name, grown, pods) -> Figure:
+def memory_figure(name, grown, pods, empty=None) -> Figure:
     """`grown` is the peak beyond the empty process."""
     allowed = pods * BYTES_A_POD + BYTES_BESIDES
-    return Figure(name, grown / MIB, "MiB", at_most=allowed / MIB, detail=f"{grown / pods:,.0f} B a pod")
+    detail = f"{grown / pods:,.0f} B a pod" + (f", beyond {empty / MIB:.0f} MiB when empty" if empty else "")
+    return Figure(name, grown / MIB, "MiB", at_most=allowed / MIB, detail=detail)
 
 
 def percentile(values, share):
