@@ -26,6 +26,8 @@ from streamer.model.records import Eviction, Resolution, Violation, moment
 from streamer.rules import RULES
 from streamer.settings.schema import Timings
 
+_SETTLING_CASES_A_ROUND = 16
+
 
 class Warrant(NamedTuple):
     """What a command issued now would rest on."""
@@ -56,6 +58,14 @@ class Decider:
 
     def worth_retesting(self) -> list[Case]:
         return [case for case, hold in self._holds.items() if hold is None or hold.blocked != "ReportOnly"]
+
+    def round_of_retests(self) -> list[Case]:
+        """A Settling case is planned anew when its time comes, so a few of them a round will do."""
+        settling, others = list[Case](), list[Case]()
+        for case in self.worth_retesting():
+            hold = self._holds[case]
+            (settling if hold is not None and hold.blocked == "Settling" else others).append(case)
+        return others + settling[:_SETTLING_CASES_A_ROUND]
 
     def take_changes(self, now: float) -> None:
         """Opens and resolves what the docket says. It must be up to date."""
@@ -125,6 +135,7 @@ class Decider:
         return None
 
     def _hold(self, case: Case, hold: Hold | None) -> None:
+        self._holds.pop(case, None)  # So that they stand in the order in which they were last planned.
         self._holds[case] = hold
         self.timers.set(case, hold.until if hold else None)
         self.unpublished[case] = None

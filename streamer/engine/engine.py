@@ -209,7 +209,7 @@ class Engine:
         decider = self._decider
         if self._ticks.start_round(now, self._retested_state(), unfinished=self._round_is_unfinished()):
             self._groups_to_retest = list(self.cluster.anything.watchers)
-            self._cases_to_retest = dict.fromkeys(decider.worth_retesting())
+            self._cases_to_retest = dict.fromkeys(decider.round_of_retests())
         if self._groups_to_retest and self._ticks.allowance > 0:
             with self._ticks.spending(self._stopwatch, out_of_time) as spent:
                 while self._groups_to_retest and not spent():

@@ -1,7 +1,5 @@
 """Reads the records of an events topic."""
 
-from typing import NamedTuple
-
 import msgspec
 
 from streamer.model.objects import KINDS, SlimObject
@@ -11,10 +9,7 @@ _DECODERS = {kind: msgspec.json.Decoder(sort) for kind, sort in KINDS.items()}
 _NAMED_CLUSTER_WIDE = ("Namespace", "Node", "VolumeAttachment")
 
 
-class Key(NamedTuple):
-    kind: str
-    namespace: str
-    name: str
+Key = tuple[str, str, str]  # Kind, namespace and name.
 
 
 def read_key(key: bytes) -> Key | None:
@@ -23,13 +18,14 @@ def read_key(key: bytes) -> Key | None:
         kind, namespace, name = key.decode().split("/")
     except ValueError:
         return None
-    return Key(kind, namespace, name) if kind in KINDS and not (namespace and kind in _NAMED_CLUSTER_WIDE) else None
+    return (kind, namespace, name) if kind in KINDS and not (namespace and kind in _NAMED_CLUSTER_WIDE) else None
 
 
 def read_object(key: Key, value: bytes) -> SlimObject | None:
     """None unless it is the object that the key names."""
+    kind, namespace, name = key
     try:
-        item: SlimObject = _DECODERS[key.kind].decode(value)
+        item: SlimObject = _DECODERS[kind].decode(value)
     except (msgspec.MsgspecError, UnicodeError, RecursionError):
         return None
-    return item if item.name == key.name and item.namespace == key.namespace else None
+    return item if item.name == name and item.namespace == namespace else None

@@ -21,16 +21,17 @@ class Roster:
     def __init__(self, constraints: Constraints) -> None:
         self._constraints = constraints
         self.ignored_labels = set(_PERSONAL_LABELS)
+        self._latest: Group | None = None  # Replicas mostly come one after another.
 
     def find(self, space: Space, pod: Pod) -> Group | None:
+        labels, latest = self._telling_labels(pod), self._latest
+        if latest is not None and latest.space is space and _belongs(pod, labels, latest):
+            return latest
         workload = space.workloads.get(workload_of(pod))
-        if workload is not None:
-            labels = self._telling_labels(pod)
-            for siblings in workload.controllers:
-                if siblings.owner == pod.owner:
-                    for group in siblings.groups:
-                        if group.labels == labels and group.spec == pod.spec:
-                            return group
+        for group in workload.groups() if workload else ():
+            if _belongs(pod, labels, group):
+                self._latest = group
+                return group
         return None
 
     def create(self, space: Space, pod: Pod) -> Group:
@@ -44,6 +45,7 @@ class Roster:
         group = Group(siblings, self._telling_labels(pod), spec, self._constraints.admission(spec))
         siblings.groups += (group,)
         self._constraints.link(group)
+        self._latest = group
         return group
 
     def enrol(self, pod: Pod, group: Group) -> Member:
@@ -61,6 +63,7 @@ class Roster:
         group.enrolled -= 1
         if group.enrolled:
             return
+        self._latest = None
         self._constraints.unlink(group)
         siblings, workload = group.siblings, group.siblings.workload
         siblings.groups = without(siblings.groups, group)
@@ -73,6 +76,12 @@ class Roster:
         if self.ignored_labels.isdisjoint(pod.labels):
             return pod.labels
         return {key: value for key, value in pod.labels.items() if key not in self.ignored_labels}
+
+
+def _belongs(pod: Pod, labels: dict[str, str], group: Group) -> bool:
+    if group.labels != labels or pod.owner != group.siblings.owner or group.spec != pod.spec:
+        return False
+    return pod.owner is not None or group.siblings.workload.name == workload_of(pod)  # Such a pod stands alone.
 
 
 def selected_keys(spec: PodSpec) -> Iterator[str]:
