@@ -1,0 +1,1 @@
+"""Faults on the real stack. docs/safety-testing.md has the method."""

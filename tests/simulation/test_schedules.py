@@ -1,0 +1,8 @@
+import pytest
+
+from tests.simulation.schedule import run_schedule
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_schedule_of_faults_breaks_no_promise(seed):
+    run_schedule(seed)

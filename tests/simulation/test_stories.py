@@ -1,0 +1,129 @@
+"""Single stories with the default timings: what the contract promises, and what random schedules once found."""
+
+import asyncio
+import json
+from datetime import datetime, timedelta
+
+import pytest
+
+from streamer.kafka.log import Message
+from streamer.model.records import Pause, moment
+from streamer.roles.fleet import Fleet
+from tests.faults import workloads
+from tests.faults.rig import ROLES
+from tests.simulation.loop import now
+from tests.simulation.world import DEFAULT_LIMITS, JUNK, NAME, simulate
+
+WEB, LEDGER = workloads.WORKLOADS["web"], workloads.WORKLOADS["ledger"]
+
+
+def story(**options):
+    def decorate(tell):
+        def test():
+            async def started(world):
+                await world.start_all()  # This allows 15 s for a new cluster.
+                await tell(world)
+
+            simulate(started, **options)
+
+        return test
+
+    return decorate
+
+
+def drift(world, *chosen):
+    for workload in chosen:
+        workloads.drift(world.cluster, workload, world.chance)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_a_successor_is_at_work_within_a_minute(role):
+    async def tell(world):
+        await world.start_all()
+        world.roles[role].kill()
+        world.start(role)
+        drift(world, WEB)
+        await world.until(lambda: world.cluster.evicted, 60, "an eviction")
+
+    simulate(tell, settle=0)
+
+
+@story()
+async def test_a_violation_is_published_at_once_and_moved_after_a_minute(world):
+    drift(world, WEB)
+    began = now()
+    await world.until(world.published, 1, "the violation")
+    await world.until(lambda: world.cluster.evicted, 62, "an eviction")
+    assert now() >= began + 60
+    await world.check(patient=True)
+
+
+@story()
+async def test_a_cluster_is_stale_30_seconds_after_its_last_heartbeat(world):
+    drift(world, WEB)
+    await world.until(world.published, 1, "the violation")
+    world.roles["informer"].kill()
+    heard = world.entries(world.events)
+    last = max(entry.timestamp for entry in heard if entry.key.startswith(b"Heartbeat")) / 1000
+    await world.until(lambda: world.published()[0]["blocked"] == "Stale", 31, "Stale")
+    assert now() - last == pytest.approx(30, abs=0.5)
+    await asyncio.sleep(120)
+    assert not world.records(world.evictions)
+
+
+@story(settle=0)
+async def test_a_command_expires_two_minutes_after_its_heartbeat(world):
+    world.roles["evictor"].kill()
+    drift(world, WEB)
+    [command] = await world.until(lambda: world.records(world.evictions), 1, "a command")
+    expires = datetime.fromisoformat(command["expires"])
+    beats = [json.loads(entry.value) for entry in world.entries(world.events) if entry.key.startswith(b"Heartbeat")]
+    assert expires - timedelta(minutes=2) in [datetime.fromisoformat(beat["time"]) for beat in beats[-2:]]
+    await asyncio.sleep(expires.timestamp() - now())
+    world.start("evictor")
+    [result, *_] = await world.until(lambda: world.records(world.results), 30, "its result")
+    assert (result["eviction"], result["outcome"]) == (command["id"], "Expired")
+
+
+@pytest.mark.parametrize("value", [JUNK, None])
+@pytest.mark.parametrize("key", [b"Node//n1", b"Pod/shop/nobody", b"junk"])
+def test_the_events_topic_is_repaired_within_30_seconds(key, value):
+    async def tell(world):
+        def objects():
+            return {key: value for key, value in world.latest(world.events).items() if b"Heartbeat" not in key}
+
+        await world.start_all()
+        whole = objects()
+        await world.log.write(world.events, [Message(key, value)])
+        await world.until(lambda: objects() == whole, 30, "the repair")
+        drift(world, WEB)
+        await world.until(lambda: world.published() and world.is_fresh(), 30, "the processor to go on")
+
+    simulate(tell)
+
+
+@story(settle=0, limits=DEFAULT_LIMITS | {"window": 120, "perCluster": 1})
+async def test_a_cap_counts_from_the_eviction_not_from_a_command_that_waited(world):
+    world.roles["evictor"].stop()
+    drift(world, WEB, LEDGER)
+    await asyncio.sleep(90)
+    world.start("evictor")
+    await world.check(patient=True)
+    first, second = world.cluster.evicted.values()
+    assert 120 <= second - first < 125
+
+
+@story(settle=0)
+async def test_a_processor_frozen_as_its_ownership_is_confirmed_orders_nothing_after_a_pause(world):
+    old = world.roles["processor"]
+    await asyncio.sleep(1)  # Between two statuses, so that the next confirmation is the command's.
+    old.traps["confirm"] = old.freeze
+    drift(world, WEB)
+    await world.until(lambda: old.frozen and world.published()[0]["blocked"] is None, 1, "a move to be decided")
+    fleet = Fleet(world.log, world.settings, now)
+    await fleet.set_pause(NAME, Pause(id="now", since=moment(now())))
+    world.start("processor")
+    assert not await fleet.await_pause(NAME, 60, lambda _: None)
+    old.thaw()
+    await asyncio.sleep(30)
+    assert not world.cluster.evicted

@@ -1,0 +1,145 @@
+"""One cluster, its roles and their log, and the checks of a schedule."""
+
+import asyncio
+import json
+import logging
+import random
+
+import msgspec
+import structlog
+
+from streamer.engine.audit import Audit
+from streamer.kafka.memory import MemoryLog
+from streamer.kafka.topics import Topics
+from streamer.kube.api import Call
+from streamer.kube.slimming import Slimmer
+from streamer.model.objects import KINDS
+from streamer.settings.schema import Scope, Settings
+from streamer.settings.values import Duration
+from tests.faults import workloads
+from tests.faults.judge import Judgement, Terms
+from tests.faults.rig import ROLES, summary
+from tests.simulation.cluster import FakeCluster
+from tests.simulation.loop import Loop, now
+from tests.simulation.process import Process, links
+
+NAME = "sim"
+JUNK = b"\xff junk"
+DEFAULT_LIMITS = {"window": 600, "perNode": 5, "perNamespace": 20, "perCluster": 50, "perWorkloadDaily": 10}
+COMMAND_LIFETIME = 120
+HELD_BY_THE_CLOCK = ("Pacing", "Backoff")
+
+
+def simulate(story, seed=0, **options):
+    """Run `story(world)` under fake time, and return the world."""
+
+    async def run():
+        world = World(random.Random(seed), **options)
+        try:
+            await story(world)
+        finally:
+            for process in world.processes:
+                process.kill()
+            await asyncio.gather(*(process.task for process in world.processes), return_exceptions=True)
+        return world
+
+    random.seed(seed)  # The roles' own jitter.
+    with asyncio.Runner(loop_factory=Loop) as runner:
+        return runner.run(run())
+
+
+def hush():
+    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger(logging.CRITICAL))
+
+
+class World:
+    def __init__(self, chance, limits=DEFAULT_LIMITS, settle=60):
+        self.chance, self.cluster, self.log = chance, FakeCluster(chance), MemoryLog(now)
+        scope = Scope(limits=limits | {"window": f"{limits['window']}s"}, settle=Duration(settle))
+        self.settings = Settings(cluster=NAME, policy=(scope,))
+        self.terms = Terms(limits, COMMAND_LIFETIME)
+        self.api_link, self.log_link = links()
+        self.silenced, self.processes, self.roles = set(), [], {}
+        topics = Topics(self.settings.kafka.topics)
+        self.events, self.evictions, self.results = (topic.name for topic in topics.of_cluster(NAME))
+        self.violations, self.clusters = topics.violations.name, topics.clusters.name
+
+    def start(self, role, skew=0):
+        self.processes.append(Process(role, self, skew))
+        return self.processes[-1]
+
+    async def start_all(self):
+        self.roles = {role: self.start(role) for role in ROLES}
+        deadline = now() + 15
+        replayed = (await self.until(self.status, 15, "a status"))["heartbeat"]
+        await self.until(lambda: self.status()["heartbeat"] != replayed, deadline - now(), "a heartbeat that counts")
+
+    async def until(self, condition, seconds, what, every=0.25):
+        deadline = now() + seconds
+        while not (value := condition()):
+            self.check_processes()
+            assert now() < deadline, f"late: waited {seconds} s for {what}"
+            await asyncio.sleep(every)
+        return value
+
+    def entries(self, topic):
+        return self.log.partitions[topic].entries if topic in self.log.partitions else []
+
+    def latest(self, topic):
+        return {key: value for key, value in {e.key: e.value for e in self.entries(topic)}.items() if value}
+
+    def records(self, topic):
+        """The readable ones."""
+        return [json.loads(entry.value) for entry in self.entries(topic) if entry.value != JUNK]
+
+    def published(self):
+        return [json.loads(value) for value in self.latest(self.violations).values() if value != JUNK]
+
+    def status(self):
+        return json.loads(self.latest(self.clusters).get(f"status/{NAME}".encode(), "{}"))
+
+    def is_fresh(self):
+        return self.status().get("stale", "no status") is None
+
+    def audit(self):
+        """What `streamer check` finds."""
+        slimmer = Slimmer(())
+        pages = [slimmer.decode_page(kind, self.cluster.answer(Call("list", kind))) for kind in KINDS]
+        audit = Audit(NAME, self.settings, [item for page in pages for item in page.objects], now())
+        return json.loads(msgspec.json.encode(audit.plan().violations))
+
+    def judge(self):
+        return Judgement(self.cluster.changes, self.cluster.evicted, self.terms)
+
+    def check_processes(self):
+        for process in self.processes:
+            if process.task.done() and not process.task.cancelled():
+                raise AssertionError(f"crash: the {process.role} ended") from process.task.exception()
+
+    async def check(self, patient):
+        """Unless `patient`, a violation that waits for a cap or a back-off counts as at rest."""
+        deadline = now() + (3 * 3600 if patient else 600)
+        while problem := self._unfinished(patient):
+            self.check_processes()
+            assert now() < deadline, problem
+            await asyncio.sleep(5)
+        breaches = self.judge().breaches
+        assert not breaches, "; ".join(breaches)
+
+    def _unfinished(self, patient):
+        if self.cluster.unrest() or not self.is_fresh() or self.status()["movesUnderWay"]:
+            return f"unrest: {self.status()}"
+        published = self.published()
+        for workload in workloads.MOVABLE:
+            if workloads.violators(self.cluster, workload):
+                own = [one for one in published if one["workload"] == f"Deployment/{workload.name}"]
+                held = [one["blockedDetail"] for one in own if one["blocked"] in HELD_BY_THE_CLOCK]
+                for_long = any("perWorkloadDaily" in detail or "held until" in detail for detail in held)
+                if not (for_long if patient else held):
+                    return f"unrest: {workload.name} is in violation: {own}"
+        answered = {record["eviction"] for record in self.records(self.results) if "outcome" in record}
+        if unanswered := {command["id"] for command in self.records(self.evictions)} - answered:
+            return f"results: none for {unanswered}"
+        if (found := summary(published)) != (wanted := summary(self.audit())):
+            return f"violations: the topic has {sorted(found - wanted)} where check has {sorted(wanted - found)}"
+        return None
