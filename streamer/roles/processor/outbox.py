@@ -14,6 +14,7 @@ from streamer.roles.processor.metrics import Figures
 from streamer.roles.processor.shared import Shared
 
 TRUSTED_FOR = 10.0  # The group gives a silent member's clusters away no sooner.
+OLDEST_PROOF = 5.0  # An older answer may have lain unread in a frozen process, while another took over.
 CONFIRM_AGAIN_AFTER = 1.0
 MAX_QUEUED = 1000
 
@@ -31,10 +32,11 @@ class Ownership:
         """Returns once a group commit has proved the cluster ours. If it is not, the next assignment cancels us."""
         while True:
             asked_at = self._time()
-            if await self._member.confirm({self._events.topic.name: self._events.position}):
+            if not await self._member.confirm({self._events.topic.name: self._events.position}):
+                await asyncio.sleep(CONFIRM_AGAIN_AFTER)
+            elif self._time() - asked_at < OLDEST_PROOF:
                 self._confirmed_at = asked_at
                 return
-            await asyncio.sleep(CONFIRM_AGAIN_AFTER)
 
     async def confirm_if_due(self) -> None:
         """So that a process which was frozen, or cut off, does not write over the new owner's violations."""
