@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install lock test test-quick lint schemas differential benchmark
+.PHONY: install lock test test-quick lint schemas differential benchmark faults simulate
 
 install: $(INSTALLED)
 
@@ -44,3 +44,11 @@ differential: $(INSTALLED)
 # Speed and memory against their targets; see docs/performance.md.
 benchmark: $(INSTALLED)
 	$(BIN)/python -m tests.benchmark $(ARGS)
+
+# Seeded faults on real Kafka and real control planes.
+faults: $(INSTALLED)
+	$(BIN)/python -m tests.faults --faults 200 $(ARGS)
+
+# Seeded schedules of faults against a fake cluster, under fake time.
+simulate: $(INSTALLED)
+	$(BIN)/python -m tests.simulation --schedules 2000 $(ARGS)
