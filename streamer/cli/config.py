@@ -8,7 +8,7 @@ import click
 import msgspec
 import yaml
 
-from streamer.cli.options import known_rules, shared_options, warn_of
+from streamer.cli.options import shared_options
 from streamer.engine.policies import Effective
 from streamer.model.errors import StreamerError
 from streamer.model.text import printable
@@ -17,7 +17,6 @@ from streamer.settings.document import parse_document
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import PROTECTIONS, Match, Scope, Settings
 from streamer.settings.scopes import cluster_scopes, covers_every_pod, fold
-from streamer.settings.validation import to_settings
 from streamer.settings.values import encode_value
 
 
@@ -42,22 +41,21 @@ def check(configuration: Configuration) -> None:
 
 
 @command.command("import")
-@click.argument("file", type=click.Path(readable=False, path_type=Path))
-def import_policy(file: Path) -> None:
+@shared_options(logs=False, file_argument=True)
+def import_policy(configuration: Configuration) -> None:
     """Print a descheduler policy as streamer's settings.
 
     FILE holds the policy bare, in its ConfigMap or in the chart's values. What streamer does otherwise is listed on
-    stderr, and in comments at the top of the settings.
+    stderr, and in comments at the top of the settings. Flags and variables are not written into them.
     """
-    configuration = Configuration(known_rules(), file)
+    if (file := configuration.path) is None:
+        raise StreamerError("name the policy's file: streamer config import FILE")
     document = parse_document(configuration.content, str(file))
     if not is_descheduler_file(document):
         raise StreamerError(
             f"{file} holds no DeschedulerPolicy: bare, in a ConfigMap or as a chart's deschedulerPolicy"
         )
     translation = translate(document, configuration.rules)
-    to_settings(translation.as_given(document.origin), configuration.rules)
-    warn_of(translation.differences, logs=False)
     click.echo("# Imported from a descheduler policy. Unlike the descheduler:")
     for difference in translation.differences:
         click.echo(f"# - {printable(difference)}")

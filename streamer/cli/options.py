@@ -68,7 +68,7 @@ def shared_options(
                 from streamer.roles.logs import set_up_logs
 
                 set_up_logs(settings.log_level)
-            warn_of(configuration.differences(configuration.content), logs=logs)
+            _warn_of(configuration.differences(configuration.content), logs=logs)
             return function(configuration=configuration, **given)
 
         decorated: Command = command
@@ -79,7 +79,7 @@ def shared_options(
     return decorate
 
 
-def warn_of(differences: list[str], *, logs: bool) -> None:
+def _warn_of(differences: list[str], *, logs: bool) -> None:
     for difference in differences:
         if logs:
             import structlog

@@ -16,7 +16,8 @@ DIFFERENCES = {
     "storage": "memory-backed volumes, service meshes' own and those marked safe to evict are not local storage",
     "states": "a crash loop counts through all its steps; only finished or unready pods' conditions are seen",
     "age": "minPodAge counts from a pod's creation, not its start",
-    "utilization": "terminating pods are not counted, and no move takes a node over its target",
+    "utilization": "terminating pods don't count, no move takes a node over its target, and moves end once no node is "
+    "underused",
     "packing": "the scheduler is taken to score with MostAllocated; if it does not, set fitStrategy: LeastAllocated",
     "node-limit": "evictionLimits.node becomes limits.perNode, for every rule",
 }

@@ -47,7 +47,7 @@ def uses_of(profile: Given, nodes: str, notes: Notes) -> Iterator[Use]:
     for name in sorted(configured.keys() - enabled.keys() - {_EVICTOR}):
         notes.unused(f"{name} in {profile.key}", "it is configured, but not enabled")
     evictor = _read(configured.get(_EVICTOR, profile._replace(value=None)), DefaultEvictor)
-    for name, place in enabled.items():
+    for name, place in sorted(enabled.items()):
         plugin = _read(_by_requests(configured.get(name, place._replace(value=None)), name), PLUGINS[name])
         notes.add(*plugin.differences)
         if (selection := _selection(plugin, evictor, notes)) is not None:
