@@ -132,7 +132,9 @@ class Holders:
 
     def mark(self, groups: list[Group], host: Host, value: str, dirty: set[Group]) -> None:
         """A conflict lies within one domain. Where that is one node, a broad selector touches only what runs there."""
-        if len(groups) > len(host.members) and self._nodes_by_value[value] == host.bit:
+        if self._nodes_by_value[value] != host.bit:
+            dirty.update(groups)
+        elif len(groups) > len(host.members):
             dirty.update([member.group for member in host.members])
         else:
-            dirty.update(groups)
+            dirty.update([group for group in groups if host in group.siblings.by_host])

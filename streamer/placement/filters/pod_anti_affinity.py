@@ -36,21 +36,22 @@ def is_skipped(group: Group) -> bool:
 
 def refused_in_place(group: Group, reading: Reading) -> dict[Conflict, list[Member]]:
     """The running pods that would be refused where they are, even without the terminating pods."""
-    refused: dict[Conflict, list[Member]] = {}
-    for term in reading.anti_affinity:
-        if members := _beside_another(group, term.key, term.live, term.total, term in group.counted_in):
-            refused[Conflict(term, incoming=False)] = members
+    tests = [
+        (Conflict(term, incoming=False), term.live, term.total, term in group.counted_in)
+        for term in reading.anti_affinity
+    ]
     for counter in group.counted_in:
         if isinstance(counter, TermCounter) and (holders := counter.holders) is not None:
             holds_it_too = counter in group.readings[-1].anti_affinity
-            if members := _beside_another(group, counter.key, holders.live, holders.total, holds_it_too):
-                refused[Conflict(counter, incoming=True)] = members
+            tests.append((Conflict(counter, incoming=True), holders.live, holders.total, holds_it_too))
+    refused: dict[Conflict, list[Member]] = {}
+    own_domains: dict[str, set[str | None]] = {}
+    for conflict, counts, total, itself in tests:
+        if total == (len(counts) if itself else 0):  # Each is alone in its domain, or there are none.
+            continue
+        key = conflict.term.key
+        if key not in own_domains:
+            own_domains[key] = {member.host.labels.get(key) for member in group.members if member.running}
+        if shared := {value for value in counts.keys() & own_domains[key] if counts[value] > itself}:
+            refused[conflict] = [member for member in group.running() if member.host.labels.get(key) in shared]
     return refused
-
-
-def _beside_another(group: Group, key: str, counts: dict[str, int], total: int, itself: bool) -> list[Member]:
-    if total == (len(counts) if itself else 0):
-        return []
-    return [
-        m for m in group.members if m.running and key in m.host.labels and counts.get(m.host.labels[key], 0) > itself
-    ]
