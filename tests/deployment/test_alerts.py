@@ -66,6 +66,8 @@ CASES = [
     ({'evictor_refusals_total{reason="Ceiling"}': ONCE}, ["CeilingReached"]),
     ({'evictor_refusals_total{reason="DisruptionBudget"}': RISING}, []),
     ({"evictor_overdue_released_pods": ON}, ["ReleasedPodsOverdue"]),
+    ({"export_waiting_records": RISING}, ["ExportStalled"]),
+    ({"export_waiting_records": ONCE}, []),
     ({"settings_valid": OFF}, ["SettingsRefused"]),
     ({"settings_valid": BRIEFLY_OFF}, []),
 ]

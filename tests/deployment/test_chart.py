@@ -7,6 +7,7 @@ import tomllib
 import pytest
 import yaml
 
+from streamer.cli import run
 from streamer.cli.options import known_rules
 from streamer.kube.lease import lease_name
 from streamer.settings.loading import Configuration
@@ -82,9 +83,10 @@ def test_an_agent_evicts_only_when_told_to():
 
 
 def test_standalone_can_export():
-    arguments = container(render({"cluster": "prod", "export": "kafka:9092"}), "standalone")["args"]
+    command, *flags = container(render({"cluster": "prod", "export": "kafka:9092"}), "standalone")["args"]
+    parsed = run.command.make_context(command, flags).params
 
-    assert {"run", "--cluster=prod", "--export=kafka:9092"} <= set(arguments)
+    assert (command, parsed["cluster"], parsed["export"], parsed["brokers"]) == ("run", "prod", "kafka:9092", None)
 
 
 def test_the_users_scopes_come_last_and_may_say_off(tmp_path):

@@ -14,14 +14,29 @@ from tests.stack.processes import scratch_folder
 from tests.stack.runner import Runner
 
 CLUSTER = "Prod_1"  # No valid part of a Lease's name.
-SETTINGS = {"policy": [{"settle": "1s"}], "timings": {"heartbeat": "1s"}}
+TLS = {"caFile": "ca.crt", "certFile": "tls.crt", "keyFile": "tls.key"}
+SETTINGS = {
+    "policy": [{"settle": "1s"}],
+    "timings": {"heartbeat": "1s"},
+    "kafka": {"tls": {setting: f"/etc/kafka/user/{file}" for setting, file in TLS.items()}},
+}
+EXPORT_ONLY = {"streamer_export_waiting_records"}
 METRIC = re.compile(r"\bstreamer_\w+")
 
 
+def create_kafka_user(cluster, kafka):
+    kafka.allow("fleet", ["READ", "WRITE", "CREATE", "DESCRIBE_CONFIGS"], topic="streamer.", prefixed=True)
+    kafka.allow("fleet", ["READ"], group="streamer")
+    identity = kafka.authority.issue("fleet")
+    files = {"ca.crt": kafka.authority.file, "tls.crt": identity.certificate, "tls.key": identity.key}
+    texts = {name: file.read_text() for name, file in files.items()}
+    cluster.create(manifests.manifest("v1", "Secret", "user", NAMESPACE, stringData=texts))
+
+
 @pytest.fixture(scope="module")
-def fleet(control_plane, kafka):
+def fleet(control_plane, secure_kafka):
     """A rack is renamed under two replicas and two ownerless pods. One replica is moved; the others are protected."""
-    cluster = control_plane
+    cluster, kafka = control_plane, secure_kafka
     cluster.reset()
     kafka.reset()
     cluster.create_all(*(manifests.node(name, labels={"rack": name}) for name in "abc"))
@@ -29,9 +44,10 @@ def fleet(control_plane, kafka):
     first, second = cluster.wait_ready("web", 2).values()
     for node in (first, second):
         cluster.create(manifests.pod(f"lone-{node}", app="lone", node=node, affinity=manifests.apart("lone", "rack")))
-    shared = {"brokers": kafka.brokers, "settings": SETTINGS}
+    shared = {"brokers": kafka.mutual_tls_brokers, "kafkaSecrets": ["user"], "settings": SETTINGS}
     releases.install(cluster, "streamer", shared | {"shape": "agent", "cluster": CLUSTER, "execute": True})
     releases.install(cluster, "hub", shared | {"shape": "hub"})
+    create_kafka_user(cluster, kafka)
 
     with Runner(scratch_folder("fleet")) as runner:
         roles = {role: releases.start(cluster, runner, role) for role in ("informer", "evictor", "processor")}
@@ -122,7 +138,7 @@ def test_the_alerts_read_metrics_that_exist_and_none_fires(fleet):
     rules = [rule for group in fleet.prometheus.get("rules")["groups"] for rule in group["rules"]]
     scraped = fleet.prometheus.get("label/__name__/values")
 
-    assert set(METRIC.findall(ALERTS.read_text())) <= set(scraped)
+    assert set(METRIC.findall(ALERTS.read_text())) - set(scraped) == EXPORT_ONLY
     assert {rule["health"] for rule in rules} == {"ok"}
     assert [rule["name"] for rule in rules if rule["state"] == "firing"] == []
 
@@ -132,4 +148,4 @@ def test_the_manual_lists_every_metric(fleet):
     rows = [line for line in (ROOT / "docs" / "operating.md").read_text().splitlines() if line.startswith("|")]
     listed = {name.removesuffix("_total") for row in rows for name in METRIC.findall(row.split("|")[1])}
 
-    assert {name.removesuffix("_info") for name in listed} == served
+    assert {name.removesuffix("_info") for name in listed} == served | EXPORT_ONLY

@@ -149,6 +149,14 @@ groups:
           summary: "A surge left pods without a ReplicaSet in {{ $labels.cluster }}."
           runbook: docs/operating.md#streamerreleasedpodsoverdue
 
+      - alert: StreamerExportStalled
+        expr: max by (cluster, job) (streamer_export_waiting_records) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The shared topics lack the latest records of {{ $labels.job }}."
+          runbook: docs/operating.md#streamerexportstalled
+
   - name: streamer-settings
     rules:
       - alert: StreamerSettingsRefused
