@@ -6,13 +6,12 @@ from pathlib import Path
 
 import click
 import pytest
-from cloudevents.core.bindings.kafka import KafkaMessage, from_binary_event
 from msgspec.structs import replace
 
 from streamer.kafka import cloudevents
 from streamer.model.errors import StreamerError
 from tests.cli import invoking
-from tests.kafka.contract.shipped import validate
+from tests.kafka.contract.shipped import events
 from tests.kafka.test_cloudevents import EVICTION, LANDING, RESULT, VIOLATION
 from tests.stack import manifests, wait_until
 from tests.stack.processes import Process
@@ -26,17 +25,6 @@ PATIENCE = 180
 def settings_file(folder, name, **settings):
     (folder / name).write_text(json.dumps(settings))
     return "--config", folder / name
-
-
-def events(broker, topic):
-    """The topic through confluent-kafka and the CloudEvents SDK, each record checked against the shipped schemas."""
-    found = []
-    for record in broker.read(topic):
-        if record.value is not None:
-            headers = {name: value.encode() for name, value in record.headers.items()}
-            found.append(from_binary_event(KafkaMessage(headers, record.key, record.value)))
-            validate(record.key, record.headers, found[-1].get_data())
-    return found
 
 
 def produce(broker, topic, record):
@@ -111,12 +99,12 @@ def test_the_printed_acls_suffice_to_export_to_one_topic_and_to_read(secure_brok
     cluster.create(manifests.node("a"))
     cluster.create(manifests.pod("stray", node="a", nodeSelector={"disk": "ssd"}))
     streamer.start("run", "--cluster", "prod", "--kubeconfig", cluster.kubeconfig, *credentials("exporter"))
-    reader = credentials("reader")
-    watch = streamer.start("watch", "--type", "violation", *reader)
     broker.wait_for(VIOLATIONS, timeout=PATIENCE)
     assert broker.topics() == [VIOLATIONS]
     assert events(broker, VIOLATIONS)[0].get_data()["rule"] == "NodeAffinity"
 
+    reader = credentials("reader")
+    watch = streamer.start("watch", "--type", "violation", *reader)
     for topic, records in {"streamer.evictions.hub": [EVICTION], "streamer.results.hub": [RESULT, LANDING]}.items():
         broker.create_topic(topic)
         for record in records:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.kafka.contract.shipped import events
 from tests.stack import manifests, wait_until
 
 
@@ -30,3 +31,7 @@ def test_run_repairs_a_break_and_prints_its_story(request, log, cluster, streame
     assert {record["cluster"] for record in printed()} == {"default"}
     assert len(cluster.evictions()) == 1
     assert "Traceback" not in run.tail(1000)
+    if log == "broker":
+        broker = request.getfixturevalue("broker")
+        valid = {event.get_type().split(".")[2] for topic in broker.topics() for event in events(broker, topic)}
+        assert valid == {"object", "heartbeat", "violation", "eviction", "result", "landing", "status"}

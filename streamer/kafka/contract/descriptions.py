@@ -103,6 +103,7 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "pauses": "The `id` of each pause that the owner has acknowledged.",
         "degraded": "Why the breaker is open, or null.",
         "degradedUntil": "When the breaker will close, if nothing else goes wrong.",
+        "releasedPods": "Pods that a surge has released, and that are not yet evicted or given back.",
         "lostNodes": "Nodes that were seen to become NotReady or cordoned.",
         "heldNamespaces": "Namespaces in which nothing is evicted, each with its reason.",
     },

@@ -57,7 +57,9 @@ def test_the_summary_the_picture_and_the_plan_agree_with_the_json():
         ["shop ReplicaSet/web TopologySpread", "3 → 1", "0 → 1", "0 → 1", "3 → 0"],
         ["shop ReplicaSet/api", "2", "1", "0", "2"],
     ]
-    assert shown.rows("plan") == [[str(n), e["pod"], e["node"], e["target"], e["rule"]] for n, e in enumerate(plan, 1)]
+    assert shown.rows("plan") == [
+        [str(n), f"{e['pod']} for {e['rule']}", e["node"], e["target"]] for n, e in enumerate(plan, 1)
+    ]
 
 
 def test_names_stay_text_and_the_page_needs_nothing_else():

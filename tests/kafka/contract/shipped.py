@@ -4,6 +4,7 @@ import json
 from datetime import datetime
 from pathlib import Path
 
+from cloudevents.core.bindings.kafka import KafkaMessage, from_binary_event
 from jsonschema import Draft7Validator, FormatChecker
 
 SCHEMAS = Path(__file__).parents[3] / "config" / "schemas"
@@ -26,3 +27,14 @@ def validate(key, headers, data):
     Draft7Validator(message["headers"]).validate(headers)
     Draft7Validator(schema, format_checker=FORMATS).validate(data)
     Draft7Validator({"components": document["components"], **payload}, format_checker=FORMATS).validate(data)
+
+
+def events(broker, topic):
+    """The topic through confluent-kafka and the CloudEvents SDK, each record checked against the shipped schemas."""
+    found = []
+    for record in broker.read(topic):
+        if record.value is not None:
+            headers = {name: value.encode() for name, value in record.headers.items()}
+            found.append(from_binary_event(KafkaMessage(headers, record.key, record.value)))
+            validate(record.key, record.headers, found[-1].get_data())
+    return found

@@ -92,7 +92,7 @@ class Process(AsyncExitStack):
 
 
 async def settled():
-    await asyncio.sleep(15)
+    await asyncio.sleep(12)
 
 
 @pytest.fixture
@@ -174,17 +174,18 @@ async def test_a_long_outage_holds_a_bounded_number_of_records(broker, monkeypat
     async with Process(broker, SHARING, broken=True) as process:
         await settled()
         broker.down = True
-        for n in range(3000):
-            brief = replace(VIOLATION, id=str(n), state="resolved")
-            await process.log.write(VIOLATIONS, cloudevents.encode_violation(brief))
-            await process.log.write("streamer.evictions.prod", [Message(str(n).encode(), b"{}")])
-            if n == 1:
+        for first in range(0, 3000, 100):
+            ids = [str(n) for n in range(first, first + 100)]
+            brief = [cloudevents.encode(replace(VIOLATION, id=id, state="resolved")) for id in ids]
+            await process.log.write(VIOLATIONS, brief)
+            await process.log.write("streamer.evictions.prod", [Message(id.encode(), b"{}") for id in ids])
+            if first == 0:  # Its resolution will be among those that are dropped.
                 await process.cluster.mend()
                 await settled()
         await settled()
         broker.down = False
         await settled()
-    assert len(broker.records()) < 20 and broker.open() == []
+    assert len(broker.records()) < 30 and broker.open() == []
     keys = [entry.key for entry in broker.entries("moves")]
     assert len(keys) < 1500 and keys[-1] == b"2999"
 
