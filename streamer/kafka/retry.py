@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import structlog
 
+from streamer.backoff import Backoff
 from streamer.kafka.log import LogError
 
-FIRST_WAIT = 0.25
 LONGEST_WAIT = 4.0
 REPEAT_AFTER = 30.0
 
@@ -35,11 +35,10 @@ class Complaints:
 async def persist(attempt: Callable[[], Awaitable[T]], complaints: Complaints | None = None) -> T:
     """Repeat `attempt` until it raises no LogError. Tasks that share `complaints` report one outage once."""
     complaints = complaints or Complaints()
-    wait = FIRST_WAIT
+    backoff = Backoff(longest=LONGEST_WAIT)
     while True:
         try:
             return await attempt()
         except LogError as error:
             complaints.warn(f"{error}; retrying")
-        await asyncio.sleep(wait)
-        wait = min(2 * wait, LONGEST_WAIT)
+        await backoff.wait()

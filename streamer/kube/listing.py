@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import NamedTuple
 
+from streamer.backoff import Backoff
 from streamer.kube.api import Api, ApiError, Call, KubeError
-from streamer.kube.backoff import Backoff
 from streamer.kube.client import Client
 from streamer.kube.slimming import MalformedObject, Page, Slimmer
 from streamer.model.objects import KINDS, SlimObject

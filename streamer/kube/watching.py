@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import NoReturn, Protocol
 
+from streamer.backoff import Backoff
 from streamer.kube.api import Api, ApiError, Call, KubeError, one_line
-from streamer.kube.backoff import Backoff
 from streamer.kube.listing import pages
 from streamer.kube.slimming import MalformedObject, Page, Slimmer
 from streamer.model.objects import SlimObject

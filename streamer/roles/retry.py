@@ -1,18 +1,17 @@
 """Trying again, with one log line for a lasting problem and one for its end."""
 
 import asyncio
-import random
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import structlog
 
+from streamer.backoff import Backoff
 from streamer.model.errors import StreamerError
 from streamer.settings.values import format_duration
 
 T = TypeVar("T")
 
-FIRST_DELAY = 0.2
 MAX_DELAY = 5.0
 REMINDER_INTERVAL = 300.0
 
@@ -35,7 +34,7 @@ class Trouble:
         self._context = context
         self._since: float | None = None
         self._said: dict[str, float] = {}
-        self._delay = FIRST_DELAY
+        self._backoff = Backoff(longest=MAX_DELAY)
 
     def report(self, problem: BaseException | str) -> None:
         """Logs a cause when it is new, and again every five minutes while it lasts."""
@@ -52,15 +51,15 @@ class Trouble:
     async def wait(self, problem: BaseException | str) -> None:
         """Reports the problem, then sleeps, longer each time up to five seconds."""
         self.report(problem)
-        delay, self._delay = self._delay, min(self._delay * 2, MAX_DELAY)
-        await asyncio.sleep(delay * random.uniform(0.5, 1))
+        await self._backoff.wait()
 
     def over(self) -> None:
         """Call it after every success; it logs only if there was trouble."""
         if self._since is not None:
             lasted = format_duration(round(asyncio.get_running_loop().time() - self._since))
             log.info(f"{self._doing} works again", after=lasted, **self._context)
-            self._since, self._said, self._delay = None, {}, FIRST_DELAY
+            self._since, self._said = None, {}
+            self._backoff.reset()
 
 
 async def retry(

@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
+from streamer.backoff import Backoff
 from streamer.kube.api import ApiError, KubeError
-from streamer.kube.backoff import Backoff
 from streamer.kube.eviction import Verdict
 from streamer.kube.pods import LivePod, read_pod
 from streamer.model.records import Eviction

@@ -5,6 +5,7 @@ import traceback
 
 import structlog
 
+from streamer.backoff import Backoff
 from streamer.roles.processor.intake import Rebuild
 from streamer.roles.processor.metrics import Figures
 from streamer.roles.processor.shared import Shared
@@ -36,7 +37,7 @@ class OwnedCluster:
         logger.info("releasing a cluster", cluster=self._name)
 
     async def _run(self) -> None:
-        time, wait = asyncio.get_running_loop().time, FIRST_WAIT
+        time, backoff = asyncio.get_running_loop().time, Backoff(FIRST_WAIT, LONGEST_WAIT)
         while True:
             began = time()
             try:
@@ -53,9 +54,8 @@ class OwnedCluster:
             if self._released:  # A task group that fails as it is cancelled raises only the failure.
                 return
             if time() - began > FORGIVEN_AFTER:
-                wait = FIRST_WAIT
-            await asyncio.sleep(wait)
-            wait = min(2 * wait, LONGEST_WAIT)
+                backoff.reset()
+            await backoff.wait()
 
     def _note(self, error: Exception) -> None:
         if isinstance(error, Rebuild):

@@ -1,4 +1,4 @@
-"""Waits between attempts."""
+"""Waits between attempts, for every layer that does I/O."""
 
 import asyncio
 import random
