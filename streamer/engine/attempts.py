@@ -6,10 +6,9 @@ from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, Workload, is_active
 from streamer.model.objects import Controller
 from streamer.model.pod import Pod
-from streamer.model.records import Eviction, Landing, Result
+from streamer.model.records import LONGEST_LIFETIME, Eviction, Landing, Result
 from streamer.placement.owners import BUILT_IN_OWNERS
 
-_LONGEST_LIFETIME = 3600  # No evictor takes a command that claims more, so it holds its workload no longer.
 _LONGEST_CALL = 60  # An eviction that is asked for just before its command expires may take effect after that.
 
 
@@ -35,12 +34,19 @@ class Attempt:
         self.left: float | None = None  # When it was first seen terminating or gone.
         self.gone: float | None = None
         self.released = False
+        self.inherited = False  # It was read in a replay.
+        self._pod_is_known = False
+        self._first_seen = float("inf")
         self._elders: set[str] | None = None  # The UIDs that can't be the replacement.
 
     @property
     def expires(self) -> float:
-        latest = self.commands[-1]
-        return min(latest.expires.timestamp(), latest.issued.timestamp() + _LONGEST_LIFETIME)
+        return min(self.commands[-1].expires.timestamp(), self._first_seen + LONGEST_LIFETIME)
+
+    @property
+    def is_move(self) -> bool:
+        """False for a command whose pod may never have existed. It books nothing, and counts against no cap."""
+        return self._pod_is_known or self.evicted or self.landing is not None
 
     @property
     def made_by(self) -> float:
@@ -60,10 +66,15 @@ class Attempt:
         return member if member is not None and member.pod.uid == self.command.uid else None
 
     def observe(self, cluster: Cluster, now: float) -> None:
+        self._first_seen, self.issued = min(self._first_seen, now), min(self.issued, now)
         member = self.old_pod(cluster)
         if member is None:
             self.gone = self.gone or now
+            # Only a processor names the controller. It knew the pod, which left while nobody was looking.
+            self._pod_is_known |= self.inherited and self.controller is not None and now <= self.expires
         else:
+            self._pod_is_known, self.gone = True, None  # The command may have overtaken the pod's first event.
+            self.left = self.left if member.pod.terminating else None
             self.pod, workload = member.pod, member.group.siblings.workload
             # Another program's command may word these otherwise, or lack them.
             self.workload, self.controller, self.node = workload.name, _controller_of(member.pod), member.pod.node

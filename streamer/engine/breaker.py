@@ -66,8 +66,8 @@ class Breaker:
             self._nodes_changed, self._outage = False, self._find_outage()
         if self._outage is not None:
             self.cause, self.until = self._outage, None
-        elif self.cause is not None and self.until is None:
-            self.until = now + self.timings.breaker_cooldown
+        elif self.cause is not None:  # An inherited end may come from a fast clock.
+            self.until = min(self.until or float("inf"), now + self.timings.breaker_cooldown)
         if self.until is not None and now >= self.until:
             self.cause = self.until = None
 

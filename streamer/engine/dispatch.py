@@ -60,7 +60,7 @@ class Dispatcher:
         if not self.history.open:
             return False
         violation = case.id(self.name)
-        if any(attempt.command.violation == violation for attempt in self.history.open.values()):
+        if any(attempt.command.violation == violation for attempt in self.history.under_way()):
             return True
         if self.bookings.touched.isdisjoint(self.docket.cases[case]):
             return False

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from streamer.engine.agenda import Ticks, Timers
 from streamer.engine.cases import Case, Docket
 from streamer.engine.decider import Decider, Warrant
@@ -16,6 +18,7 @@ from streamer.index.cluster import Cluster
 from streamer.index.groups import Group
 from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.objects import Node, SlimObject
+from streamer.model.pod import Pod
 from streamer.model.records import Eviction, Landing, Pause, Result, Status, Violation
 from streamer.settings.schema import Settings
 
@@ -53,6 +56,7 @@ class Engine:
         self._ticks = Ticks()
         self._groups_to_retest: list[Group] = []
         self._cases_to_retest: dict[Case, None] = {}
+        self._released: set[tuple[str, str]] = set()  # Pods that a surge has released, unless they are terminating.
         self._restored = False
         self._stale: str | None = None
         self._braking: object = None  # What held the whole cluster when its cases were last decided.
@@ -82,17 +86,26 @@ class Engine:
     def put(self, item: SlimObject) -> None:
         if type(item) is Node:
             self._decider.breaker.see_node(item.name, item)
+        elif type(item) is Pod:
+            if item.released and not item.terminating:
+                self._released.add((item.namespace, item.name))
+            elif self._released:
+                self._released.discard((item.namespace, item.name))
         self.cluster.put(item)
 
     def remove(self, kind: str, namespace: str, name: str) -> None:
         if kind == "Node":
             self._decider.breaker.see_node(name, None)
+        elif kind == "Pod":
+            self._released.discard((namespace, name))
         self.cluster.remove(kind, namespace, name)
 
     def apply_eviction(self, command: Eviction) -> None:
         """Commands, results and landings may come in any order across their topics, and more than once."""
-        if command.cluster == self._name and (attempt := self._decider.history.add_command(command)) and self._restored:
-            attempt.observe(self.cluster, self._now)
+        if command.cluster == self._name and (attempt := self._decider.history.add_command(command)):
+            attempt.inherited = not self._restored
+            if self._restored:
+                attempt.observe(self.cluster, self._now)
 
     def apply_result(self, result: Result) -> None:
         self._decider.history.add_answer(result)
@@ -133,6 +146,12 @@ class Engine:
         return self._restored and (not self._heartbeats or (self._freshness.proven and self._stale is None))
 
     @property
+    def condition(self) -> object:
+        """When this changes a status is due: a pause waits for moves to end, and a successor inherits the breaker."""
+        decider = self._decider
+        return self.deciding, decider.breaker.cause, len(decider.history.open), len(self._released)
+
+    @property
     def needs_replay(self) -> bool:
         """Our state has lastingly differed from what the heartbeats vouch for: start again from zero."""
         return self._freshness.needs_replay
@@ -142,7 +161,8 @@ class Engine:
         return self._decider.bulletin.open
 
     def status(self, now: float, owner: str) -> Status:
-        return status_of(self._name, owner, self.cluster, self._decider, self._freshness, now)
+        status = status_of(self._name, owner, self.cluster, self._decider, self._freshness, now)
+        return replace(status, released_pods=len(self._released))
 
     @property
     def next_wakeup(self) -> float | None:

@@ -61,6 +61,9 @@ class History:
         ended.append(attempt)
         ended.sort(key=lambda other: other.issued)
 
+    def under_way(self) -> list[Attempt]:
+        return [attempt for attempt in self.open.values() if attempt.is_move]
+
     def ended_of(self, namespace: str, workload: str) -> list[Attempt]:
         return self._by_workload.get((namespace, workload), [])
 

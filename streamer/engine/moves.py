@@ -34,13 +34,15 @@ class Moves:
 
     def follow(self, now: float, heard: float | None) -> Iterator[tuple[Attempt, Landing | None]]:
         """Yields the moves that end. `heard` is the last good heartbeat's time, which the state is known to reach."""
+        # A replay reopens every attempt. A pod that was ordered out again had outlasted the earlier commands.
+        last_ordered = {attempt.command.uid: attempt.issued for attempt in self._history.open.values()}
         for key, attempt in list(self._history.open.items()):
             workload = attempt.workload_in(self._cluster)
             basis = workload and workload.version, self._history.version, heard
             if key in self._seen and self._seen[key][0] == basis and now < self._seen[key][1]:
                 continue
             had_landing = attempt.landing is not None
-            state = self._state(attempt, now, heard)
+            state = self._state(attempt, now, heard, outlasted=last_ordered[attempt.command.uid] > attempt.expires)
             if state is State.OPEN:
                 self._seen[key] = basis, self._deadline(attempt)
                 continue
@@ -106,11 +108,13 @@ class Moves:
             simulation.remove(new)
         simulation.add(replacement(new.pod if new else attempt.pod, attempt.command.target, now))
 
-    def _state(self, attempt: Attempt, now: float, heard: float | None) -> State:
+    def _state(self, attempt: Attempt, now: float, heard: float | None, *, outlasted: bool) -> State:
         attempt.observe(self._cluster, now)
         expired = heard is not None and heard > attempt.expires
         if attempt.landing is not None:
             return State.MADE
+        if outlasted and expired and not attempt.evicted and not attempt.released:
+            return State.NOT_MADE
         if attempt.left is None:
             if not expired:
                 return State.OPEN
@@ -119,7 +123,7 @@ class Moves:
             # A surge that was given back made a pod for nothing, and backs off like any move that didn't help.
             attempt.landing = self._landing(attempt, attempt.replacement(self._cluster), now, helped=False)
             return State.MADE
-        if attempt.pod is None and not attempt.evicted:  # We never saw this pod, and nobody says that it was evicted.
+        if not attempt.is_move:
             return State.NOT_MADE if expired or attempt.result is not None else State.OPEN
         rule = RULES.get(attempt.command.rule)
         new = attempt.replacement(self._cluster)
@@ -156,7 +160,7 @@ class Moves:
         )
 
     def _deadline(self, attempt: Attempt) -> float:
-        if attempt.left is None or (attempt.pod is None and not attempt.evicted):
+        if attempt.left is None or not attempt.is_move:
             return float("inf")
         return attempt.left + _grace(attempt.pod) + self.timings.replacement_deadline
 

@@ -12,11 +12,13 @@ from streamer.engine.holds import Hold
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member
 from streamer.model.records import PASSING_REFUSALS
+from streamer.model.text import printable
 from streamer.settings.schema import Limits, Timings
 from streamer.settings.values import format_duration
 
 _PASSED_OVER_FOR = 3600
 _LONGEST_BACKOFF = 6 * 3600
+_LONGEST_QUOTE = 1000
 
 
 class Pacing:
@@ -40,7 +42,7 @@ class Pacing:
     def delay(self, member: Member, limits: Limits, now: float) -> Hold | None:
         """What only makes a move wait its turn."""
         pod, workload = member.pod, member.group.siblings.workload.name
-        flying = list(self._history.open.values())
+        flying = self._history.under_way()
         if any((attempt.namespace, attempt.workload) == (pod.namespace, workload) for attempt in flying):
             return Hold("Pacing", f"{workload} has a move under way, and makes one at a time")
         for attempts, most, where, setting in (
@@ -56,9 +58,8 @@ class Pacing:
             if len(attempts) >= most:
                 return Hold("Pacing", f"the {where} has the {most} moves under way that `limits.{setting}` allows")
         window = limits.window
-        recent = [
-            a for a in self._history.since(now - window) if a.state is not State.NOT_MADE and a.made_by + window > now
-        ]
+        moves = (a for a in self._history.since(now - window) if a.is_move and a.state is not State.NOT_MADE)
+        recent = [a for a in moves if a.made_by + window > now]
         return (
             _cap([a for a in recent if a.node == pod.node], limits.per_node, window, "a node", "perNode")
             or _cap(
@@ -101,7 +102,8 @@ class Pacing:
 
     def _went_unserved(self, attempt: Attempt) -> bool:
         outcome = attempt.result.outcome if attempt.result else None
-        if attempt.state is not State.NOT_MADE or outcome == "Refused":
+        # These answers show that an evictor is there, and that a new command may fare better.
+        if attempt.state is not State.NOT_MADE or not attempt.is_move or outcome in ("Refused", "Expired", "Gone"):
             return False
         return outcome == "Failed" or attempt.issued >= self.evictor_since
 
@@ -116,7 +118,8 @@ def _after_refusal(member: Member, ended: list[Attempt]) -> Iterator[Hold]:
         refused = result is not None and result.outcome == "Refused" and result.reason not in PASSING_REFUSALS
         if refused and attempt.name == member.pod.name:
             assert result is not None
-            detail = f"the eviction of {attempt.name} was refused, so it is passed over for an hour: {result.message}"
+            cause = printable(result.message[:_LONGEST_QUOTE])
+            detail = f"the eviction of {attempt.name} was refused, so it is passed over for an hour: {cause}"
             yield Hold("Backoff", detail, until=attempt.issued + _PASSED_OVER_FOR)
 
 

@@ -15,11 +15,14 @@ def status_of(name: str, owner: str, cluster: Cluster, decider: Decider, freshne
     heartbeat, breaker, history = freshness.heartbeat, decider.breaker, decider.history
     blocked = Counter(violation.blocked for violation in decider.bulletin.open.values() if violation.blocked)
     pause = decider.brakes.pause(decider.policies.fleet.policy, now)
+    stale = freshness.staleness(now)
+    # The evictor goes by its own clock, for which the informer's, in the same cluster, is the better guide.
+    slower_clock = now if stale or heartbeat is None else min(now, heartbeat.time.timestamp())
     return Status(
         cluster=name,
         owner=owner,
         time=moment(now),
-        stale=freshness.staleness(now),
+        stale=stale,
         heartbeat=heartbeat.time if heartbeat else None,
         nodes=len(cluster.nodes),
         pods=cluster.pod_count,
@@ -30,7 +33,7 @@ def status_of(name: str, owner: str, cluster: Cluster, decider: Decider, freshne
             for attempt in history.since(now - _RECENT)
         ),
         moves_under_way=len(history.open),
-        outstanding_commands=history.outstanding(now),
+        outstanding_commands=history.outstanding(slower_clock),
         evictor=heartbeat.evictor if heartbeat else None,
         paused=pause.detail if pause else None,
         pauses=[pause.id for pause in decider.brakes.pauses],

@@ -15,7 +15,7 @@ import msgspec
 from streamer.kafka.log import MAX_MESSAGE_BYTES, Entry, Message
 from streamer.model.errors import StreamerError
 from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
-from streamer.model.records import Eviction, Landing, Pause, Result, Status, Violation
+from streamer.model.records import MAX_ID_LENGTH, Eviction, Landing, Pause, Result, Status, Violation
 
 ALL_CLUSTERS = "*"
 STATUS_PREFIX = "status/"
@@ -102,13 +102,15 @@ def decode(entry: Entry | Message, *kinds: type[R]) -> R:
     for kind in kinds:
         if stated == TYPES[kind] or not stated.startswith(_OUR_TYPES):
             try:
-                return _with_zones(msgspec.json.decode(entry.value, type=kind))
+                return _checked(msgspec.json.decode(entry.value, type=kind))
             except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
                 problem = str(error)[:200]
     raise Unreadable(f"it is no {' or '.join(kind.__name__ for kind in kinds)}: {problem}")
 
 
-def _with_zones(record: R) -> R:
+def _checked(record: R) -> R:
+    if isinstance(record, Eviction) and not 0 < len(record.id) <= MAX_ID_LENGTH:
+        raise Unreadable(f"its id must have 1 to {MAX_ID_LENGTH} characters")
     for name in record.__struct_fields__:
         value = getattr(record, name)
         if isinstance(value, datetime) and value.tzinfo is None:

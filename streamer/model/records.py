@@ -11,6 +11,8 @@ Resolution = Literal["Cured", "Gone", "RuleOff"]
 
 MAX_PODS_LISTED = 50
 MAX_DOMAINS_LISTED = 20
+MAX_ID_LENGTH = 1000  # A command's id becomes its result's key, and part of a released pod's mark.
+LONGEST_LIFETIME = 24 * 3600  # The evictor refuses a command that expires later, so none books a move for longer.
 
 # The `reason` of a refusal that says nothing of the pod itself. After any other, the pod is passed over for a while.
 PASSING_REFUSALS = frozenset({"DisruptionBudget", "Throttled", "KillSwitch", "Ceiling", "Repeated"})
@@ -128,6 +130,7 @@ class Status(Record, frozen=True, kw_only=True):
     degraded_until: datetime | None = None
     lost_nodes: list[str] = []  # Seen to become NotReady or cordoned; the next owner's breaker starts from them.
     held_namespaces: dict[str, str] = {}  # With the reason for each.
+    released_pods: int = 0  # Taken from their ReplicaSets by a surge. The evictor may evict one with no command.
 
 
 def moment(seconds: float) -> datetime:

@@ -79,6 +79,8 @@ class Fleet:
                 waiting.append(Unacknowledged(cluster, "no processor has acknowledged it"))
             elif status.outstanding_commands:
                 waiting.append(Unacknowledged(cluster, "an earlier command has no result yet"))
+            elif status.released_pods:
+                waiting.append(Unacknowledged(cluster, "a pod that a surge released is not yet evicted or given back"))
         return waiting
 
     async def forget(self, cluster: str) -> int:

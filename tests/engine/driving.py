@@ -106,8 +106,8 @@ class Driver:
     def pod_of(self, command):
         return self.objects[event_key("Pod", *command.pod.split("/"))]
 
-    def answer(self, command, outcome, reason=None):
-        said = {"outcome": outcome, "message": "", "reason": reason, "time": moment(self.now)}
+    def answer(self, command, outcome, reason=None, message=""):
+        said = {"outcome": outcome, "message": message, "reason": reason, "time": moment(self.now)}
         result = Result(eviction=command.id, cluster="test", pod=command.pod, **said)
         self.results.append(result)
         self.engine.apply_result(result)

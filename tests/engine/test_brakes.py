@@ -47,6 +47,105 @@ def test_another_programs_command_books_its_move():
     assert len(driver.commands) == 1
 
 
+def foreign(**fields):
+    """A command with the contract's fields alone."""
+    bare = dict.fromkeys(("id", "rule", "violation", "message"), "theirs")
+    bare |= {"cluster": "test", "workload": "Deployment/web", "pod": "shop/web-1", "uid": "uid-web-1"}
+    return Eviction(
+        **bare | {"node": None, "target": None, "issued": moment(NOW), "expires": moment(NOW + 120)} | fields
+    )
+
+
+def settling(command):
+    driver = draining(*replicas("web", "n1", "n1"), settle="10s")
+    [violation] = driver.open.values()
+    driver.engine.apply_eviction(command := replace(command, workload=violation.workload))
+    return driver, command
+
+
+@pytest.mark.parametrize(
+    ("fields", "outcome"), [({"uid": "another"}, "Gone"), ({"expires": moment(NOW - 1)}, "Expired")]
+)
+def test_a_command_that_an_evictor_found_void_causes_no_back_off(fields, outcome):
+    driver, command = settling(foreign(**fields))
+    driver.answer(command, outcome)
+    driver.wait(10)
+    assert len(driver.commands) == 1
+
+
+def test_commands_for_unknown_pods_hold_nothing_and_spend_no_cap():
+    driver, command = settling(foreign(uid="another"))
+    for at in range(60):
+        driver.engine.apply_eviction(replace(command, id=f"junk-{at}", pod=f"shop/junk-{at}", node="n1"))
+    driver.wait(10)
+    assert len(driver.commands) == 1
+
+
+def test_a_command_that_overtakes_its_pod_is_no_vain_move():
+    driver, _ = settling(foreign(pod="shop/new-1", uid="new-1"))
+    driver.successor(driver.objects[b"Pod/shop/web-1"], "n1")
+    driver.wait(120)
+    assert driver.commands == []
+    driver.wait(400)
+    assert (len(driver.commands), driver.landings) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("issued", "expires", "held_until"),
+    [(-7200, 120, 120), (0, 7200, 7200), (10**9, 10**9 + 120, 86400)],
+    ids=["issued long ago", "long-lived", "from the future"],
+)
+def test_a_command_books_its_move_for_as_long_as_an_evictor_would_take_it(issued, expires, held_until):
+    driver, _ = settling(foreign(issued=moment(NOW + issued), expires=moment(NOW + expires)))
+    driver.skip_to(NOW + held_until - 5)
+    assert (driver.commands, driver.blocked(), driver.status().outstanding_commands) == ([], None, 1)
+    driver.wait(320)
+    assert len(driver.commands) == 1
+
+
+@pytest.mark.parametrize(
+    "fields", [{"target": "nowhere"}, {"target": ""}, {"pod": ""}, {"method": "surge"}, {"controller": "x"}]
+)
+def test_a_command_that_makes_no_sense_only_delays_the_repair(fields):
+    driver, _ = settling(foreign(**fields))
+    driver.wait(425)
+    assert len(driver.commands) == 1
+
+
+def test_an_eviction_counts_though_both_roles_died_before_its_result():
+    driver = draining(*replicas("web", "n1", "n1", "n1"))
+    [command] = driver.commands
+    old = driver.pod_of(command)
+    driver.delete(old)
+    new = driver.successor(old, "spare", ready=False)
+    driver.answer(command, "Gone")
+    driver.restart()
+    assert len(driver.commands) == 1
+    driver.put(replace(new, ready=True))
+    assert [landing.eviction for landing in driver.landings] == [command.id]
+
+
+def test_a_restart_does_not_take_earlier_dry_runs_for_moves():
+    driver = draining(*replicas("web", "n1", "spare"))
+    driver.answer(driver.commands[0], "DryRun")
+    driver.wait(430)
+    old = driver.evict(driver.commands[1])
+    driver.restart()
+    driver.successor(old, "spare")
+    driver.delete(old)
+    assert [landing.eviction for landing in driver.landings] == [driver.commands[1].id]
+
+
+def test_a_command_is_outstanding_until_it_has_expired_by_the_clusters_clock_too():
+    driver = draining(*replicas("web", "n1", "n1"))
+    driver.heartbeat = {"time": moment(NOW + 110)}
+    driver.skip_to(NOW + 130)
+    assert driver.status().outstanding_commands == 1
+    driver.heartbeat = None
+    driver.wait(15)
+    assert driver.status().outstanding_commands == 0
+
+
 def test_a_budget_is_not_spent_twice_on_moves_under_way():
     shared = replace(budget("any", 1), selector=())
     driver = draining(shared, *replicas("api", "n1", "spare"), *replicas("web", "n1", "spare"))
@@ -247,3 +346,21 @@ def test_a_spike_of_new_violations_holds_the_cluster(workloads, seconds_apart, s
 
 def test_what_is_found_on_first_sight_is_no_spike():
     assert draining(*(pod for at in range(30) for pod in replicas(f"a{at}", "n1"))).status().degraded is None
+
+
+def test_an_inherited_hold_lasts_no_longer_than_the_cooldown():
+    driver = draining(*replicas("web", "n1", "n1"), settle="10s")
+    driver.engine.inherit(replace(driver.status(), degraded="a spike", degraded_until=moment(NOW + 7200)))
+    driver.wait(299)
+    assert driver.blocked() == "ClusterDegraded"
+    driver.wait(10)
+    assert len(driver.commands) == 1
+
+
+def test_a_refusal_is_quoted_briefly_and_as_text():
+    driver = draining(*replicas("web", "n1", "spare"))
+    driver.answer(driver.commands[0], "Refused", message="\x1b[2J" + "no" * 400_000)
+    driver.wait(130)
+    [violation] = driver.open.values()
+    assert "\\x1b[2Jnono" in violation.blocked_detail
+    assert len(violation.blocked_detail) < 2000

@@ -12,10 +12,8 @@ from streamer.kube.lease import Lease
 from streamer.kube.pods import LivePod, Mark, is_name
 from streamer.model.objects import PAUSE_ANNOTATION
 from streamer.model.pod import OPT_OUT_ANNOTATION
-from streamer.model.records import Eviction
+from streamer.model.records import LONGEST_LIFETIME, Eviction
 from streamer.roles.evictor.ceilings import Allowance
-
-LONGEST_LIFETIME = 24 * 3600  # An expiry further off than this is no expiry.
 
 EXPIRED = Verdict("Expired", "the command expired before it could be carried out")
 

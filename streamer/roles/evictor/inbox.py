@@ -19,7 +19,6 @@ from streamer.roles.health import Probe
 from streamer.roles.retry import Trouble, retry
 
 MAX_UNDER_WAY = 200
-MAX_ID_LENGTH = 1000  # It becomes the result's key, and part of a released pod's mark.
 DRAIN_SECONDS = 2
 
 logger = structlog.get_logger()
@@ -91,8 +90,6 @@ class Inbox:
             command = cloudevents.decode(entry, Eviction)
         except cloudevents.Unreadable as error:
             return self._skip(self._commands.name, entry, str(error))
-        if not 0 < len(command.id) <= MAX_ID_LENGTH:
-            return self._skip(self._commands.name, entry, f"its id must have 1 to {MAX_ID_LENGTH} characters")
         if command.id in self._taken:
             if is_news:
                 self._metrics.repeated.inc()

@@ -10,7 +10,8 @@ import structlog
 from streamer.kube.api import ApiError, KubeError
 from streamer.kube.kill_switch import read_standing
 from streamer.kube.pods import LivePod, list_released, read_pod, read_replica_set
-from streamer.roles.evictor.gates import LONGEST_LIFETIME, Gates
+from streamer.model.records import LONGEST_LIFETIME
+from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.metrics import Metrics
 from streamer.roles.retry import Trouble
 

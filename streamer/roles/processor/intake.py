@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from streamer.engine.engine import Engine
 from streamer.kafka.cloudevents import Unreadable, decode
-from streamer.kafka.log import Batch, Entry
+from streamer.kafka.log import MAX_MESSAGE_BYTES, Batch, Entry
 from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.records import Eviction, Landing, Result, Violation
 from streamer.roles.processor.metrics import Figures
@@ -105,6 +105,8 @@ class Intake:
                 seen = decode(entry, Violation)
                 if (seen.cluster, seen.id) != (self._cluster, violation_id):
                     raise Unreadable("its key names another violation")
+                if len(violation_id) + len(entry.value or b"") > MAX_MESSAGE_BYTES // 2:
+                    raise Unreadable("it is too large to be written again as Stale or resolved")
             except Unreadable as error:
                 self._skip("violations", entry, str(error))
                 seen = None

@@ -103,7 +103,7 @@ class Tenure:
     async def _decide(self, ownership: Ownership, outbox: Outbox, section: Section) -> None:
         """While a write is under way events go on being applied, so a slow broker makes changes coalesce, not queue."""
         shared, engine, intake = self._shared, self._engine, self._intake
-        was_deciding, busy = False, True
+        condition, busy = engine.condition, True
         while True:
             await ownership.confirm_if_due()
             await shared.turns.take(busy)
@@ -123,8 +123,8 @@ class Tenure:
                 await outbox.queue.put(landing)
             for command in output.evictions:
                 await outbox.queue.put(command)
-            if engine.deciding != was_deciding:
-                was_deciding = engine.deciding
+            if engine.condition != condition:
+                condition = engine.condition
                 intake.status_due.set()
             if engine.needs_replay:
                 raise Rebuild("mismatch", "its state does not match its informer's heartbeats")

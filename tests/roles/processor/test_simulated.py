@@ -10,7 +10,7 @@ from prometheus_client import generate_latest
 
 from streamer.engine.engine import Engine
 from streamer.kafka import cloudevents
-from streamer.kafka.log import LogError, Message
+from streamer.kafka.log import MAX_MESSAGE_BYTES, LogError, Message
 from streamer.kafka.memory import MemoryLog
 from streamer.model.errors import StreamerError
 from streamer.model.records import Pause, moment
@@ -19,7 +19,7 @@ from streamer.roles.processor import Processor
 from streamer.roles.runtime import Runtime
 from streamer.settings.schema import Scope, Settings
 from streamer.settings.values import Duration
-from tests.roles.processor.world import TOPICS, Cluster, node, until
+from tests.roles.processor.world import TOPICS, Cluster, node, replica, until
 
 pytestmark = pytest.mark.looptime
 
@@ -267,6 +267,48 @@ async def test_a_pause_is_confirmed_only_when_no_command_can_follow():
         await world.fleet.set_pause("*", None)
         await asyncio.sleep(10)
         assert len(await prod.commands()) == 2
+
+
+async def test_a_pause_is_not_confirmed_while_a_surge_has_a_pod_released():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        await prod.put(replace(replica("web-3", "c"), released=True))
+        assert await world.pause("prod", 30) == [
+            ("prod", "a pod that a surge released is not yet evicted or given back")
+        ]
+        await prod.put(replica("web-3", "c"))
+        assert await world.pause("prod", 1) == []
+
+
+async def test_a_successor_inherits_a_breaker_that_has_only_just_opened():
+    async with World() as world:
+        world.processor()
+        prod = await world.cluster()
+        await prod.put(*map(node, "xyz"))
+        await prod.fresh()
+        await prod.put(*(replace(node(name), cordoned=True) for name in "xyz"))
+        await asyncio.sleep(0.5)
+        await world.stop_processors()
+        world.log.clean(prod.events.name)
+        world.processor()
+        assert (await prod.fresh()).degraded
+
+
+async def test_records_too_large_to_be_answered_or_rewritten_are_skipped():
+    async with World() as world:
+        runtime = world.processor()
+        prod = await world.cluster()
+        await prod.break_rule()
+        [command], [violation] = await until(prod.commands), await prod.violations()
+        huge = "x" * (MAX_MESSAGE_BYTES - 1000)
+        await world.log.write(prod.evictions.name, [cloudevents.encode(replace(command, id=huge))])
+        await world.log.write(TOPICS.violations.name, [cloudevents.encode(replace(violation, message=huge))])
+        await prod.carry_out(command)
+        await until(prod.clean, timeout=10)
+        assert metric(runtime, "rebuilds_total", cluster="prod", cause="bug") == 0
+        for topic in ("evictions", "violations"):
+            assert metric(runtime, "unreadable_records_total", cluster="prod", topic=topic) == 1
 
 
 async def test_an_unreadable_pause_holds():
