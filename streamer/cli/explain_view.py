@@ -25,7 +25,7 @@ def show_explanation(screen: Screen, explanation: Explanation) -> None:
         show_violation(screen, violation)
     if not explanation.violations:
         screen.line("  ", Span("It is in no violation.", "good"))
-    if explanation.held:
+    if explanation.held and not explanation.violations:  # A violation tells its own reason.
         screen.line("  ", Span("It would not be moved: ", "warning"), explanation.held)
     for note in explanation.notes:
         screen.line("  ", Span("Note: ", "faint"), note)

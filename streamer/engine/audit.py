@@ -8,7 +8,7 @@ from streamer.engine.cases import Case, Docket, account_of, record_of, violators
 from streamer.engine.commands import command_for, reason_for
 from streamer.engine.explanation import Explanation, explain
 from streamer.engine.holds import Hold
-from streamer.engine.planner import Brakes, Planner
+from streamer.engine.planner import Brakes, Planner, report_only
 from streamer.engine.policies import Policies
 from streamer.engine.whole_plan import WholePlan
 from streamer.index.cluster import Cluster
@@ -17,6 +17,7 @@ from streamer.model.errors import StreamerError
 from streamer.model.objects import SlimObject
 from streamer.model.pod import Pod
 from streamer.model.records import Eviction, Violation, moment
+from streamer.rules import RULES
 from streamer.settings.schema import Settings
 
 
@@ -39,6 +40,8 @@ class Audit:
     def plan(self) -> Report:
         planner = Planner(self.cluster, self._policies, self._now, Brakes())
         cases, evictions = sorted(self._docket.cases), list[Eviction]()
+        # No move is made for these, even where another rule's move happens to ease them.
+        reported = {case: report_only(RULES[case.rule]) for case in cases if not self._may_evict(case)}
         expires = self._now + self._settings.timings.command_lifetime
         with simulate(self.cluster) as simulation:
             plan = WholePlan(planner, simulation, cases)
@@ -52,6 +55,7 @@ class Audit:
                 for case in cases
                 if case not in served and self._docket.violators(case) <= violators(planner.findings(case))
             }
+        holds |= reported
         return Report([self._record(case, holds.get(case)) for case in cases], evictions)
 
     def explain(self, pod: str) -> Explanation:
@@ -76,6 +80,9 @@ class Audit:
         for group in self.cluster.groups():
             docket.judge(group, self._policies, self._now)
         return docket
+
+    def _may_evict(self, case: Case) -> bool:
+        return any(self._policies.of(group).effective.evicts(case.rule) for group in self._docket.cases[case])
 
     def _record(self, case: Case, hold: Hold | None, docket: Docket | None = None) -> Violation:
         findings = (docket or self._docket).cases[case].values()

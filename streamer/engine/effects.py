@@ -18,6 +18,7 @@ PLANNED = "planned"  # The UID of a replacement that exists only in a simulation
 
 PodKey = tuple[str, str]  # Namespace and name. A planned replacement goes by the name of the pod that it replaces.
 Breaches = dict[PodKey, set[Case]]
+Offenders = dict[Case, set[Member]]
 
 
 class Effect:
@@ -58,15 +59,21 @@ def _some(breaches: Breaches) -> Breaches:
     return {pod: cases for pod, cases in breaches.items() if cases}
 
 
-def breaches(cluster: Cluster, policies: Policies, groups: Iterable[Group], now: float) -> Breaches:
-    found: Breaches = {}
+def offenders(cluster: Cluster, policies: Policies, groups: Iterable[Group], now: float) -> Offenders:
+    found: Offenders = {}
     for group in groups:
         for rule, arguments in policies.of(group).guarded if group.members else ():
             for finding in rule.judge(cluster, group, arguments, now):
-                case = Case.of(group, rule.name, finding)
-                for member in finding.members:
-                    found.setdefault((case.namespace, member.pod.name), set()).add(case)
+                found.setdefault(Case.of(group, rule.name, finding), set()).update(finding.members)
     return found
+
+
+def _breaches(found: Offenders, among: set[Member]) -> Breaches:
+    breaches: Breaches = {}
+    for case, members in found.items():
+        for member in members & among:
+            breaches.setdefault((case.namespace, member.pod.name), set()).add(case)
+    return breaches
 
 
 def replacement(pod: Pod, node: str | None, now: float) -> Pod:
@@ -94,5 +101,9 @@ def carry_out(simulation: Simulation, member: Member, target: Host | None, now: 
 def effect_of(cluster: Cluster, policies: Policies, member: Member, target: Host | None, now: float) -> Effect:
     with simulate(cluster) as simulation:
         carry_out(simulation, member, target, now, replaced=target is not None)
-        after = breaches(cluster, policies, simulation.touched, now)
-    return Effect(breaches(cluster, policies, simulation.touched, now), after)
+        after = offenders(cluster, policies, simulation.touched, now)
+    before = offenders(cluster, policies, simulation.touched, now)
+    changed: set[Member] = set()  # Of a large workload's violators, few.
+    for case in before.keys() | after.keys():
+        changed |= before.get(case, set()) ^ after.get(case, set())
+    return Effect(_breaches(before, changed), _breaches(after, changed))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from streamer.engine.holds import all_of
 from streamer.engine.protections import Standing, protections
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
@@ -43,7 +44,8 @@ def explain(cluster: Cluster, member: Member, policy: Policy, violations: list[V
     workload = member.group.siblings.workload
     holds = [violation.blocked_detail for violation in violations]
     if not violations and member.running:
-        holds = [hold.detail for hold in protections(cluster, member, policy, Standing(workload), now).values()]
+        held = list(protections(cluster, member, policy, Standing(workload), now).values())
+        holds = [all_of(held).detail] if held else []
     return Explanation(
         member.pod,
         workload.name,

@@ -35,6 +35,17 @@ class Hold(NamedTuple):
     until: float | None = None  # When time alone may lift it.
 
 
+def all_of(holds: list[Hold]) -> Hold:
+    """One pod's holds, told together: lifting only the first would move nothing."""
+    if len(holds) == 1:
+        return holds[0]
+    flags = [hold.lifted_by for hold in holds if hold.lifted_by is not UNSET]
+    return holds[0]._replace(
+        detail=". Also ".join(hold.detail for hold in holds),
+        lifted_by=" ".join(flags) if len(flags) == len(holds) else UNSET,
+    )
+
+
 def nearest_to_moving(holds: list[Hold]) -> Hold:
     """Where a violation's pods are held for different reasons, lifting this one is the shortest way to a move."""
     return max(holds, key=lambda hold: ORDER.index(hold.blocked))

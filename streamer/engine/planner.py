@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from functools import cache
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from msgspec import UNSET
@@ -11,11 +12,11 @@ from msgspec import UNSET
 from streamer.engine.budgets import Budgets
 from streamer.engine.cases import Case
 from streamer.engine.destinations import Destination, can_surge, destination
-from streamer.engine.effects import PLANNED, Effect, breaches, carry_out, effect_of
-from streamer.engine.holds import Hold, nearest_to_moving
+from streamer.engine.effects import PLANNED, Effect, carry_out, effect_of, offenders
+from streamer.engine.holds import Hold, all_of, nearest_to_moving
 from streamer.engine.policies import Effective, Policies
 from streamer.engine.protections import Standing, node_hold, owner_hold, protections
-from streamer.engine.ranking import TieBreak, as_source, as_target, tie_break
+from streamer.engine.ranking import TieBreak, as_source, as_target, in_order, tie_break
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, is_finished
 from streamer.index.nodes import Host
@@ -29,6 +30,7 @@ from streamer.settings.scopes import Policy
 
 # The bounds of the look ahead, for one violation and one move.
 _MOST_MOVES_COMPARED = 8
+_MOST_VIOLATORS_COMPARED = 100  # Of more, the first move that works is taken: each comparison judges them all.
 _MOST_PODS_TRIED = 64
 _MOST_TARGETS_WEIGHED = 6
 _MOST_FOLLOW_UPS = 32
@@ -43,11 +45,12 @@ class Move(NamedTuple):
     without_fit: bool = False
     no_better: tuple[str, ...] = ()
     follow_ups: tuple["Move", ...] = ()  # Of the pods that it would put in violation.
+    detour: bool = False  # It helps, but a shortest cure would not make it.
 
-    def rank(self) -> tuple[bool, float, int, TieBreak]:
+    def rank(self) -> tuple[bool, bool, float, int, TieBreak]:
         """Lower is better."""
         gain = (len(self.effect.cured) - len(self.effect.broken)) / (1 + len(self.follow_ups))
-        return self.without_fit, -gain, -RULES[self.case.rule].relief(self.member), tie_break(self.member)
+        return self.without_fit, self.detour, -gain, -RULES[self.case.rule].relief(self.member), tie_break(self.member)
 
 
 class Brakes:
@@ -63,6 +66,7 @@ class Brakes:
 class Planner:
     def __init__(self, cluster: Cluster, policies: Policies, now: float, brakes: Brakes) -> None:
         self._cluster, self._policies, self._now, self._brakes = cluster, policies, now, brakes
+        self._tie_break = cache(tie_break)
         self.budgets = Budgets()
         self.provisioning = False  # A pod has been moved without a fit, and its replacement has no node yet.
 
@@ -80,19 +84,44 @@ class Planner:
 
     def choose(self, case: Case, among: Collection[str] | None = None, *, ahead: bool = True) -> Move | Hold | None:
         """None where no pod is left to move. `among` names the only pods that may be."""
-        members = [
-            member
+        findings = [
+            finding._replace(members=members)
             for finding in self.findings(case)
-            for member in finding.members
-            if member.pod.uid != PLANNED and (among is None or member.pod.name in among)
+            if (
+                members := [
+                    m for m in finding.members if m.pod.uid != PLANNED and (among is None or m.pod.name in among)
+                ]
+            )
         ]
-        if not members:
+        if not findings:
             return None
         rule = RULES[case.rule]
-        members = [member for member in members if self._policies.of(member.group).effective.evicts(rule.name)]
-        if not members:
+        findings = [each for each in findings if self._policies.of(each.members[0].group).effective.evicts(rule.name)]
+        if not findings:
             return report_only(rule)
-        standing = Standing(members[0].group.siblings.workload)
+        detours = [member for finding in findings for member in rule.detours(finding)]
+        members = [member for finding in findings for member in finding.members]
+        if not detours:
+            return self._best_of(case, members, ahead)
+        roundabout, holds = set(detours), []
+        for some, detour in (([member for member in members if member not in roundabout], False), (detours, True)):
+            if some:
+                outcome = self._best_of(case, some, ahead)
+                if isinstance(outcome, Move):
+                    return outcome._replace(detour=detour)
+                holds.append(outcome)
+        return nearest_to_moving(holds)
+
+    def make(self, simulation: Simulation, move: Move) -> None:
+        """Suppose that the move has ended, without its follow-ups."""
+        if move.method == "evict":
+            self.budgets.spend(move.member)
+        self.provisioning |= move.without_fit
+        carry_out(simulation, move.member, move.target, self._now, replaced=move.target is not None or move.without_fit)
+
+    def _best_of(self, case: Case, members: list[Member], ahead: bool) -> Move | Hold:
+        rule, standing = RULES[case.rule], Standing(members[0].group.siblings.workload)
+        enough = _MOST_MOVES_COMPARED if len(members) <= _MOST_VIOLATORS_COMPARED else 1
         moves: list[Move] = []
         holds: list[Hold] = []
         tried: dict[Hashable, Move | Hold] = {}
@@ -102,24 +131,20 @@ class Planner:
                 holds.append(outcome)
             elif outcome.member is member:
                 moves.append(outcome)
-            if len(moves) == _MOST_MOVES_COMPARED or len(tried) >= _MOST_PODS_TRIED:
+            if len(moves) == enough or len(tried) >= _MOST_PODS_TRIED:
                 break
         return min(moves, key=Move.rank) if moves else nearest_to_moving(holds)
 
-    def make(self, simulation: Simulation, move: Move) -> None:
-        """Suppose that the move has ended, without its follow-ups."""
-        if move.method == "evict":
-            self.budgets.spend(move.member)
-        self.provisioning |= move.without_fit
-        carry_out(simulation, move.member, move.target, self._now, replaced=move.target is not None or move.without_fit)
-
-    def _most_troubled_first(self, rule: Rule[Any], members: list[Member]) -> list[Member]:
+    def _most_troubled_first(self, rule: Rule[Any], members: list[Member]) -> Iterator[Member]:
         if rule.remedy is Remedy.RESTART:
-            return sorted(members, key=lambda member: (-rule.relief(member), tie_break(member)))
-        if len(members) <= _MOST_MOVES_COMPARED:
-            return sorted(members, key=tie_break)
-        troubles = breaches(self._cluster, self._policies, {member.group for member in members}, self._now)
-        return sorted(members, key=lambda m: (-len(troubles.get((m.pod.namespace, m.pod.name), ())), tie_break(m)))
+            yield from sorted(members, key=lambda member: (-rule.relief(member), tie_break(member)))
+        elif len(members) <= _MOST_MOVES_COMPARED:
+            yield from sorted(members, key=tie_break)
+        else:
+            found = offenders(self._cluster, self._policies, {member.group for member in members}, self._now)
+            troubles = Counter(chain.from_iterable(found.values()))
+            for count in range(max(troubles.values(), default=0), -1, -1):
+                yield from in_order([member for member in members if troubles[member] == count], self._tie_break)
 
     def _consider(
         self,
@@ -153,7 +178,7 @@ class Planner:
         if surge_is_the_way and policy.surge:
             outcome = attempt("surge")
         else:
-            outcome = next(iter(held.values())) if held else attempt("evict")
+            outcome = all_of(list(held.values())) if held else attempt("evict")
             if isinstance(outcome, Move) and budget is not None:
                 outcome = budget.hold
             if surge_is_the_way and isinstance(outcome, Hold) and isinstance(attempt("surge"), Move):
@@ -216,12 +241,7 @@ class Planner:
             move = self._with_follow_ups(move)
         if move.effect.is_worth_it(hard=RULES[move.case.rule].hard):
             return move
-        others = listing(f"{case.rule} for {case.namespace}/{case.workload}" for case, _ in move.effect.broken)
-        return Hold(
-            "WouldBreakOthers",
-            f"moving {move.member.pod.name} would cure {move.effect.pods_cured} and put {move.effect.pods_broken} in "
-            f"violation, breaking {others}; that is lifted when those pods can move too",
-        )
+        return _breaks_others(move)
 
     def _with_follow_ups(self, move: Move) -> Move:
         with self._supposing() as simulation:
@@ -256,6 +276,19 @@ class Planner:
 def _is_only_removed(rule: Rule[Any], member: Member) -> bool:
     """A finished pod has nothing left to restart."""
     return rule.remedy is Remedy.REMOVE or is_finished(member.pod)
+
+
+def _breaks_others(move: Move) -> Hold:
+    cases = {case for case, _ in move.effect.broken}
+    others = listing(f"{case.rule} for {case.namespace}/{case.workload}" for case in cases)
+    detail = (
+        f"moving {move.member.pod.name} would break {others}: {move.effect.pods_broken} more in violation, against "
+        f"{move.effect.pods_cured} wholly cured; that is lifted when those pods can move too"
+    )
+    if any(RULES[case.rule].hard for case in cases):
+        return Hold("WouldBreakOthers", detail)
+    flags = " ".join(f"--mode {rule}=report" for rule in sorted({case.rule for case in cases}))
+    return Hold("WouldBreakOthers", f"{detail}, or by {flags}", flags)
 
 
 def report_only(rule: Rule[Any]) -> Hold:

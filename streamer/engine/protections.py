@@ -25,20 +25,21 @@ class Standing:
 
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
-        self._active = [member for member in workload.members() if is_active(member.pod)]
         self._deployment = deployment_of(workload)
         self._owners = [owner for siblings in workload.controllers if (owner := owner_object(siblings))]
+        self._active: list[Pod] = []
         self._ready: dict[Siblings, int] = {}
-        for member in self._active:
-            siblings = member.group.siblings
-            self._ready[siblings] = self._ready.get(siblings, 0) + member.pod.ready
+        for siblings in workload.controllers:
+            active = [m.pod for group in siblings.groups for m in group.members if m.running or is_active(m.pod)]
+            self._active += active
+            self._ready[siblings] = sum([pod.ready for pod in active])
 
     def ready(self, siblings: Siblings | None = None) -> int:
         return sum(self._ready.values()) if siblings is None else self._ready.get(siblings, 0)
 
     @cached_property
     def rollout(self) -> str | None:
-        groups = {member.group for member in self._active if member.running}
+        groups = [group for group in self._workload.groups() if any(member.running for member in group.members)]
         revisions = {(getattr(group.siblings.owner, "name", None), revision_of(group.labels)) for group in groups}
         if len(revisions) > 1:
             return f"{self._workload.name} has running pods of {len(revisions)} revisions"
@@ -50,7 +51,7 @@ class Standing:
     def degradation(self) -> str | None:
         name, pods = self._workload.name, len(self._active)
         wanted = self._deployment.replicas if self._deployment else sum(owner.replicas for owner in self._owners)
-        if any(member.pod.phase == "Pending" for member in self._active):
+        if "Pending" in [pod.phase for pod in self._active]:
             return f"{name} has a Pending pod"
         if pods < wanted:
             return f"{name} has {pods} of the {wanted} pods that it wants"

@@ -1,6 +1,7 @@
 """Which pod goes first, and which pods and nodes the planner need not tell apart."""
 
-from collections.abc import Hashable
+import heapq
+from collections.abc import Callable, Hashable, Iterator
 
 from streamer.index.counters import Counter, SpreadCounter, TermCounter
 from streamer.index.groups import Group, Member
@@ -17,6 +18,12 @@ def tie_break(member: Member) -> TieBreak:
     pod = member.pod
     youth = -pod.created.timestamp() if pod.created else 0.0
     return pod.ready, pod.spec.priority, _QOS_ORDER[pod.spec.qos], pod.deletion_cost, youth, pod.namespace, pod.name
+
+
+def in_order(members: list[Member], key: Callable[[Member], TieBreak]) -> Iterator[Member]:
+    """Sorted, but the first pod nearly always serves, so the rest wait until they are asked for."""
+    yield from heapq.nsmallest(1, members, key=key)
+    yield from sorted(members, key=key)[1:]
 
 
 def as_source(member: Member, *, hard: bool) -> Hashable:

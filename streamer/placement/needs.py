@@ -56,7 +56,7 @@ def describe_needs(needs: Needs | None) -> str:
     if needs is None:
         return "a new node would not help"
     room = " and ".join(f"{amount} {name}" for name, amount in needs.requests.items()) or "one more pod"
-    offers = [f"{key} {' or '.join(values[:5])}" for key, values in needs.labels.items()]
+    offers = [f"{key}={' or '.join(values[:5])}" for key, values in needs.labels.items()]
     offers += [
         f"a {key} other than {', '.join(values[:5])}{' and more' * (len(values) > 5)}"
         for key, values in needs.avoid.items()

@@ -74,6 +74,10 @@ class Rule(Generic[Args]):
         """What `helps` would need of a node that has yet to join."""
         return ()
 
+    def detours(self, finding: Finding) -> Iterable[Member]:
+        """Its pods that no shortest cure moves. They are moved only where the others can't be."""
+        return ()
+
     def relief(self, member: Member) -> int:
         """How much nearer to a cure the pod's leaving brings others; it decides between moves that cure as many."""
         return 0

@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
 from streamer.index.groups import Group, Member
+from streamer.placement.filters.spread import without_surplus
 from streamer.placement.usable import surely_usable
 from streamer.rules.rule import Account, Finding, Rule, found
 from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
@@ -46,6 +47,9 @@ class SoftTopologySpread(Rule[RuleSettings]):
                 fuller = [value for value, count in counter.live.items() if count > most]
                 nodes |= counter.domains.eligible & ~cluster.nodes.in_domains(spread.key, fuller)
         return nodes
+
+    def detours(self, finding: Finding) -> list[Member]:
+        return without_surplus(finding.members, *finding.evidence)
 
 
 def _beside(member: Member, counter: SpreadCounter) -> int:

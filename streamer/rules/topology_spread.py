@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
-from streamer.placement.filters.spread import refused_in_place
+from streamer.index.groups import Group, Member
+from streamer.placement.filters.spread import refused_in_place, without_surplus
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings
 from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
 
@@ -34,3 +34,6 @@ class TopologySpread(HardRule[HardRuleSettings]):
         if spread.min_domains is not None and counter.domains.size < spread.min_domains:
             few = f", measured from 0 as there are fewer domains than minDomains {spread.min_domains}"
         return Account(f"{skew}, which puts {pods_on(finding.members)} over maxSkew {spread.max_skew}{few}.", counts)
+
+    def detours(self, finding: Finding) -> list[Member]:
+        return without_surplus(finding.members, *finding.evidence)

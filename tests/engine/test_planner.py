@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from streamer.model.labels import HOSTNAME, ZONE, Requirement
 from streamer.model.objects import Namespace, PersistentVolume, PersistentVolumeClaim, ReplicaSet, Taint
-from streamer.model.pod import EphemeralVolume, NodeTerm, PodTerm
+from streamer.model.pod import EphemeralVolume, NodeTerm, PodTerm, Spread
 from tests.engine.building import DRAIN, blocked, budget, check, moves, node, replicas, select, spread, term
 
 HARD = {"only": ("PodAffinity", "PodAntiAffinity", "TopologySpread", "NodeAffinity"), "lift": ("LastReplica",)}
@@ -220,3 +220,44 @@ def test_an_id_lasts_through_a_rollout_and_tells_of_the_worst_revision():
         {"b": 3, "a": 0},
         "RollingOut",
     )
+
+
+@pytest.mark.parametrize(
+    ("rule", "hard"), [("TopologySpread", True), ("SoftTopologySpread", False)], ids=["hard", "soft"]
+)
+@pytest.mark.parametrize(("in_a", "in_b", "fewest"), [(6, 3, 3), (5, 3, 2), (9, 4, 4), (4, 4, 2), (130, 65, 65)])
+def test_a_domain_that_has_no_pod_to_spare_gives_none(rule, hard, in_a, in_b, fewest):
+    nodes = [node(f"{zone}{index}", zone, cpu=100) for zone in "abc" for index in range(2)]
+    places = [f"{zone}{index % 2}" for zone, count in (("a", in_a), ("b", in_b)) for index in range(count)]
+    web = replicas("web", *places, spreads=(spread("web", hard=hard),))
+    made = moves(check([*nodes, *web], only=(rule,), evict=(rule,), margin=0))
+    assert len(made) == fewest
+
+
+def test_the_fullest_domain_gives_though_its_pods_are_another_workloads():
+    nodes = [node("a1", "a"), node("b1", "b"), node("c1", "c")]
+    shared = {"spreads": (Spread(ZONE, 1, select(tier="front")),), "pod": {"labels": {"tier": "front"}}}
+    report = check([*nodes, *replicas("web", *["a1"] * 6, **shared), *replicas("api", *["b1"] * 3, **shared)], **HARD)
+    assert moves(report) == [("web-0", "c1"), ("web-1", "c1"), ("web-2", "c1")]
+
+
+def test_a_lesser_domain_gives_where_the_fullest_cannot():
+    nodes = [node("a1", "a"), node("b1", "b"), node("c1", "c")]
+    held = replicas("web", *["a1"] * 6, spreads=(spread("web"),), pod={"opt_out": "streamer.io/do-not-evict"})
+    free = replicas("web", *["b1"] * 3, first=6, spreads=(spread("web"),))
+    assert moves(check([*nodes, *held, *free], **HARD)) == [("web-6", "c1")]
+
+
+def test_every_protection_that_holds_a_pod_is_named():
+    web = replicas("web", "n1", "n1", priority=2_000_000_000, empty_dir=True)
+    [violation] = check([node("n1"), node("n2"), *web], only=("SingleNode",)).violations
+    assert violation.lifted_by == "--unprotect SystemCritical --unprotect ScratchVolume"
+    assert all(f"--unprotect {name}" in violation.blocked_detail for name in ("SystemCritical", "ScratchVolume"))
+
+
+def test_a_move_that_only_a_rule_in_evict_mode_forbids_names_the_flag():
+    nodes = [node("n1"), node("n2", labels={"pool": "red"}), node("full", cpu=0, labels={"pool": "red"})]
+    objects = [*nodes, *replicas("web", "n1", "n2", node_selector=RED)]
+    [violation] = check(objects).violations
+    assert (violation.blocked, violation.lifted_by) == ("WouldBreakOthers", "--mode SingleNode=report")
+    assert moves(check(objects, rules={"SingleNode": {"mode": "report"}})) == [("web-0", "n2")]

@@ -14,7 +14,7 @@ LIKES_RED = (NodeTerm(RED, weight=100),)
 def test_stacked_replicas_are_parted_with_one_eviction():
     report = check([node("n1"), node("n2"), node("n3"), *replicas("web", "n1", "n1", "n1")])
     assert moves(report) == [("web-0", "n2")]
-    assert blocked(report) == {("web", "SingleNode"): None, ("web", "Duplicates"): None}
+    assert blocked(report) == {("web", "SingleNode"): None, ("web", "Duplicates"): "ReportOnly"}
 
 
 @pytest.mark.parametrize(

@@ -46,10 +46,27 @@ def refused_in_place(group: Group, spread: Spread, counter: SpreadCounter) -> li
         return []
     group.watch(domains)
     itself = matches(spread.selector, group.labels)
-    refused = []
-    for member in group.running():
-        value = member.host.labels.get(spread.key)
-        uncounted = itself and not member.host.within(domains.eligible)
+    running, refused = group.running(), set()
+    for host in {member.host for member in running}:
+        value = host.labels.get(spread.key)
+        uncounted = itself and not host.within(domains.eligible)
         if value is None or counter.live.get(value, 0) + uncounted > most:
-            refused.append(member)
-    return refused
+            refused.add(host)
+    return [member for member in running if member.host in refused]
+
+
+def without_surplus(members: list[Member], spread: Spread, counter: SpreadCounter) -> list[Member]:
+    """Those whose domain gives up no pod on a shortest way to an even spread: of 6, 3 and 0, the 3."""
+    size, skew = counter.domains.size, spread.max_skew
+    if size < (spread.min_domains or 1):
+        return []
+    histogram = counter.histogram | {0: size - len(counter.live)}
+    ways = []  # For each minimum that could be reached: the moves it takes, and the count above which they start.
+    for floor in range(max(0, -(-counter.total // size) - skew), counter.total // size + 1):
+        lacking = sum(domains * (floor - count) for count, domains in histogram.items() if count < floor)
+        excess = sum(domains * (count - floor - skew) for count, domains in histogram.items() if count > floor + skew)
+        ways.append((max(lacking, excess), floor if lacking > excess else floor + skew))
+    _, level = min(ways, default=(0, 0))
+    most = counter.lowest(None) + skew
+    lean = {value for value, count in counter.live.items() if most < count <= level}
+    return [member for member in members if member.host.labels.get(spread.key) in lean] if lean else []
