@@ -61,8 +61,8 @@ def command(
     elif configuration.settings.output == "html":
         from streamer.cli.report.page import render  # Only this format needs Jinja.
 
-        name = configuration.settings.cluster
-        sys.stdout.buffer.write(render(name, audit.cluster, violations, evictions, namespaces).encode())
+        page = render(configuration.settings.cluster, audit.cluster, violations, evictions, namespaces)
+        sys.stdout.buffer.write(page.encode())
     else:
         size = len(audit.cluster.nodes), audit.cluster.pod_count
         show_report(Screen(), violations, evictions, size, namespaces)
