@@ -51,7 +51,7 @@ class DefaultEvictor(Section, frozen=True, kw_only=True):
     label_selector: LabelSelector = LabelSelector()
     namespace_label_selector: LabelSelector = LabelSelector()
     priority_threshold: _Threshold = _Threshold()
-    node_fit: bool = False
+    node_fit: bool | None = None
     min_replicas: Count = 0
     min_pod_age: Duration = Duration(0)
     no_eviction_policy: Literal["Preferred", "Mandatory", ""] = ""

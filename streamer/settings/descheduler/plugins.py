@@ -40,7 +40,7 @@ _State = Literal[
 
 
 class Context(NamedTuple):
-    node_fit: bool
+    node_fit: bool | None  # None where the policy is silent: then a plugin that checks the fit itself still does.
     nodes: str  # The policy's nodeSelector.
 
 
@@ -82,12 +82,13 @@ class RemovePodsViolatingTopologySpreadConstraint(_Selective, frozen=True, kw_on
     differences = ("counting", "victims")
 
     constraints: tuple[Literal["DoNotSchedule", "ScheduleAnyway"], ...] = ()
-    topology_balance_node_fit: bool = True
+    topology_balance_node_fit: bool | None = None
 
     def rules(self, context: Context) -> dict[str, Arguments]:
         rules: dict[str, Arguments] = {}
         if "DoNotSchedule" in self.constraints or not self.constraints:
-            rules["TopologySpread"] = _given(withoutFit=not (context.node_fit or self.topology_balance_node_fit))
+            fits = (context.node_fit, self.topology_balance_node_fit)
+            rules["TopologySpread"] = _given(withoutFit=False in fits and True not in fits)
         if "ScheduleAnyway" in self.constraints:
             rules["SoftTopologySpread"] = {}
         return rules
@@ -114,11 +115,13 @@ class RemovePodsViolatingNodeAffinity(_Selective, frozen=True, kw_only=True):
     ]
 
     def rules(self, context: Context) -> dict[str, Arguments]:
-        # This plugin asks for a fit whatever nodeFit says.
-        return {
-            "NodeAffinity" if sort.startswith("required") else "PreferredNodeAffinity": {}
-            for sort in self.node_affinity_type
-        }
+        rules: dict[str, Arguments] = {}
+        for sort in self.node_affinity_type:
+            if sort.startswith("required"):
+                rules["NodeAffinity"] = _given(withoutFit=context.node_fit is False)
+            else:
+                rules["PreferredNodeAffinity"] = {}
+        return rules
 
 
 class RemovePodsViolatingNodeTaints(_Selective, frozen=True, kw_only=True):

@@ -100,6 +100,16 @@ def test_just_the_enabled_plugin_runs_and_it_evicts(plugin, arguments, rules):
     }
 
 
+@pytest.mark.parametrize(("evictor", "waived"), [({"nodeFit": False}, True), ({}, False), ({"nodeFit": True}, False)])
+def test_plugins_that_check_the_fit_themselves_waive_it_only_when_told(evictor, waived):
+    plugins = {
+        "RemovePodsViolatingNodeAffinity": {"nodeAffinityType": ["requiredDuringSchedulingIgnoredDuringExecution"]},
+        "RemovePodsViolatingTopologySpreadConstraint": {},
+    }
+    rules = in_effect(policy(profile(evictor, **plugins))).rules
+    assert (rules["NodeAffinity"].without_fit, rules["TopologySpread"].without_fit) == (waived, waived)
+
+
 def test_node_fit_keeps_a_pod_that_has_nowhere_to_go():
     objects = [node("n1", taints=(DRAIN,)), node("n2", cpu=0), *replicas("web", "n1", "n1")]
     assert evicted(policy(profile(**{TAINTS: {}})), objects) == {("web", "NodeTaints")}
