@@ -119,7 +119,7 @@ class Lease:
                     await self._serve_term(work)
                 except* LeaseLost as losses:
                     self._trusted_until = -math.inf
-                    log.warning("lost the Lease", lease=self.name, cause=str(losses.exceptions[0]))
+                    log.warning("lost the Lease", lease=self.name, cause=str(_first_of(losses)))
         finally:
             await self._release()
 
@@ -221,6 +221,10 @@ class Lease:
                 async with asyncio.timeout(RELEASE_TIMEOUT):
                     await self._catch_up()  # A renewal may have been cancelled in flight.
                     await self._write(None)
+
+
+def _first_of(error: BaseException) -> BaseException:
+    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _now() -> float:
