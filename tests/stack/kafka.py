@@ -150,6 +150,10 @@ class Kafka:
         with contextlib.closing(_Reader(self, topic)) as reader:
             return reader.catch_up()
 
+    def follow(self, topic) -> "_Reader":
+        """A reader whose `catch_up()` gives what is new each time. Close it."""
+        return _Reader(self, topic)
+
     def latest(self, topic) -> dict[str, Record]:
         """What full compaction would leave: each key's last record, unless that is a tombstone."""
         last = {record.key: record for record in self.read(topic)}
