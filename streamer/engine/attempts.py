@@ -49,6 +49,14 @@ class Attempt:
         return self._pod_is_known or self.evicted or self.landing is not None
 
     @property
+    def counts_against_caps(self) -> bool:
+        """Also where the pod left while no processor was looking, and nobody says that the command was turned down."""
+        if self.is_move:
+            return self.state is not State.NOT_MADE
+        in_doubt = self.result is None or self.result.outcome in ("Gone", "Failed")
+        return in_doubt and self.inherited and self.controller is not None
+
+    @property
     def made_by(self) -> float:
         """The latest that the pod can have been evicted. Caps count from here, since a command may wait a while."""
         reported = self.result.time.timestamp() if self.evicted and self.result and self.result.time else None

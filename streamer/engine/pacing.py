@@ -34,7 +34,7 @@ class Pacing:
         for hold in holds:
             if hold.until is None or now < hold.until:
                 return hold
-        today = [attempt for attempt in ended if attempt.state is State.MADE and attempt.made_by + DAY > now]
+        today = [attempt for attempt in ended if attempt.counts_against_caps and attempt.made_by + DAY > now]
         daily = _cap(today, limits.per_workload_daily, DAY, "a workload", "perWorkloadDaily")
         # Under a cap of zero the pod's turn never comes.
         return daily or (self.delay(member, limits, now) if 0 in astuple(limits) else None)
@@ -58,8 +58,7 @@ class Pacing:
             if len(attempts) >= most:
                 return Hold("Pacing", f"the {where} has the {most} moves under way that `limits.{setting}` allows")
         window = limits.window
-        moves = (a for a in self._history.since(now - window) if a.is_move and a.state is not State.NOT_MADE)
-        recent = [a for a in moves if a.made_by + window > now]
+        recent = [a for a in self._history.since(now - window) if a.counts_against_caps and a.made_by + window > now]
         return (
             _cap([a for a in recent if a.node == pod.node], limits.per_node, window, "a node", "perNode")
             or _cap(

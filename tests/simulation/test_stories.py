@@ -127,3 +127,21 @@ async def test_a_processor_frozen_as_its_ownership_is_confirmed_orders_nothing_a
     old.thaw()
     await asyncio.sleep(30)
     assert not world.cluster.evicted
+
+
+@pytest.mark.parametrize(("processor_away_for", "evictor_away_for"), [(5, 0), (5, 150), (150, 0)])
+def test_an_eviction_that_no_role_lived_to_see_counts_against_the_caps(processor_away_for, evictor_away_for):
+    async def tell(world):
+        await world.start_all()
+        world.cluster.stop_delay = 1
+        world.roles["evictor"].traps["eviction"] = lambda: [world.roles[role].kill() for role in ROLES[1:]]
+        drift(world, WEB, LEDGER)
+        await world.until(lambda: world.cluster.evicted, 1, "an eviction")
+        await asyncio.sleep(processor_away_for)
+        world.start("processor")
+        await asyncio.sleep(evictor_away_for)
+        world.start("evictor")
+        await world.check(patient=True)
+        assert len(world.cluster.evicted) == 2
+
+    simulate(tell, settle=0, limits=DEFAULT_LIMITS | {"window": 240, "perCluster": 1})
