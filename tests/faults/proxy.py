@@ -16,6 +16,7 @@ REQUEST_LINE = re.compile(rb"(GET|PUT|POST|PATCH) \S+")
 class _Connection:
     request: str = ""
     silent: bool = False
+    answered: threading.Event | None = None
 
 
 class Proxy:
@@ -44,7 +45,7 @@ class Proxy:
         return connection in self._connections
 
     def lose_next_answer(self, pattern) -> threading.Event:
-        """The next matching request reaches the server, but its answer is lost. The event is set as it goes."""
+        """The next matching request is served, but its answer is lost. The event is set at that moment."""
         self._trap = pattern, (sprung := threading.Event())
         return sprung
 
@@ -65,12 +66,13 @@ class Proxy:
     def _note(self, connection, request):
         connection.request = request
         if self._trap and re.search(self._trap[0], request):
-            (_, sprung), self._trap, connection.silent = self._trap, None, True
-            sprung.set()
+            (_, connection.answered), self._trap, connection.silent = self._trap, None, True
 
     async def _answer(self, connection, from_server, to_client):
         with contextlib.suppress(OSError):
             while chunk := await from_server.read(1 << 16):
+                if connection.answered:
+                    connection.answered.set()
                 if not connection.silent:
                     to_client.write(chunk)
         if not connection.silent:

@@ -93,7 +93,9 @@ class World:
         return [json.loads(entry.value) for entry in self.entries(topic) if entry.value != JUNK]
 
     def published(self):
-        return [json.loads(value) for value in self.latest(self.violations).values() if value != JUNK]
+        """The open ones, as a consumer sees them."""
+        readable = [json.loads(value) for value in self.latest(self.violations).values() if value != JUNK]
+        return [violation for violation in readable if violation["state"] == "open"]
 
     def status(self):
         return json.loads(self.latest(self.clusters).get(f"status/{NAME}".encode(), "{}"))
