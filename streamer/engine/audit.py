@@ -7,8 +7,8 @@ from typing import NamedTuple
 from streamer.engine.cases import Case, Docket, account_of, record_of, violators
 from streamer.engine.commands import command_for, reason_for
 from streamer.engine.explanation import Explanation, explain
-from streamer.engine.holds import Hold
-from streamer.engine.planner import Brakes, Planner, report_only
+from streamer.engine.holds import Hold, report_only
+from streamer.engine.planner import Brakes, Planner
 from streamer.engine.policies import Policies
 from streamer.engine.whole_plan import WholePlan
 from streamer.index.cluster import Cluster

@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from streamer.engine.cases import Case
+from streamer.engine.holds import Hold
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
@@ -13,6 +14,8 @@ from streamer.index.nodes import Host
 from streamer.index.simulation import Simulation, simulate
 from streamer.model.pod import Pod
 from streamer.model.records import moment
+from streamer.rules import RULES
+from streamer.rules.wording import listing
 
 PLANNED = "planned"  # The UID of a replacement that exists only in a simulation.
 
@@ -53,6 +56,19 @@ class Effect:
         if self.pods_broken > self.pods_cured:
             return False
         return not self.broken or (bool(self.cured) if hard else len(self.cured) > len(self.broken))
+
+
+def breaks_others(pod: str, effect: Effect) -> Hold:
+    cases = {case for case, _ in effect.broken}
+    others = listing(f"{case.rule} for {case.namespace}/{case.workload}" for case in cases)
+    detail = (
+        f"moving {pod} would break {others}: {effect.pods_broken} more in violation, against "
+        f"{effect.pods_cured} wholly cured; that is lifted when those pods can move too"
+    )
+    if any(RULES[case.rule].hard for case in cases):
+        return Hold("WouldBreakOthers", detail)
+    flags = " ".join(f"--mode {rule}=report" for rule in sorted({case.rule for case in cases}))
+    return Hold("WouldBreakOthers", f"{detail}, or by {flags}", flags)
 
 
 def _some(breaches: Breaches) -> Breaches:

@@ -1,10 +1,11 @@
 """Why nothing moves."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import UNSET, UnsetType
 
 from streamer.model.records import Needs
+from streamer.rules.rule import Remedy, Rule
 
 # A pod's `blocked` is the first of these that applies.
 ORDER = (
@@ -49,3 +50,10 @@ def all_of(holds: list[Hold]) -> Hold:
 def nearest_to_moving(holds: list[Hold]) -> Hold:
     """Where a violation's pods are held for different reasons, lifting this one is the shortest way to a move."""
     return max(holds, key=lambda hold: ORDER.index(hold.blocked))
+
+
+def report_only(rule: Rule[Any]) -> Hold:
+    if rule.remedy is Remedy.NONE:
+        return Hold("ReportOnly", f"no eviction cures {rule.name}; the message says what does")
+    flag = f"--mode {rule.name}=evict"
+    return Hold("ReportOnly", f"{rule.name} is in report mode; {flag} lifts this", flag)

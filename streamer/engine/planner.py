@@ -12,8 +12,8 @@ from msgspec import UNSET
 from streamer.engine.budgets import Budgets
 from streamer.engine.cases import Case
 from streamer.engine.destinations import Destination, can_surge, destination
-from streamer.engine.effects import PLANNED, Effect, carry_out, effect_of, offenders
-from streamer.engine.holds import Hold, all_of, nearest_to_moving
+from streamer.engine.effects import PLANNED, Effect, breaks_others, carry_out, effect_of, offenders
+from streamer.engine.holds import Hold, all_of, nearest_to_moving, report_only
 from streamer.engine.policies import Effective, Policies
 from streamer.engine.protections import Standing, node_hold, owner_hold, protections
 from streamer.engine.ranking import TieBreak, as_source, as_target, in_order, tie_break
@@ -25,7 +25,6 @@ from streamer.model.records import Method
 from streamer.placement.unknowns import unknowns
 from streamer.rules import RULES
 from streamer.rules.rule import Finding, Remedy, Rule
-from streamer.rules.wording import listing
 from streamer.settings.scopes import Policy
 
 # The bounds of the look ahead, for one violation and one move.
@@ -47,10 +46,11 @@ class Move(NamedTuple):
     follow_ups: tuple["Move", ...] = ()  # Of the pods that it would put in violation.
     detour: bool = False  # It helps, but a shortest cure would not make it.
 
-    def rank(self) -> tuple[bool, bool, float, int, TieBreak]:
-        """Lower is better."""
+    def rank(self) -> tuple[bool, bool, float, int, TieBreak, bool]:
+        """Lower is better. A move that serves several rules goes by the name of a hard one."""
+        rule = RULES[self.case.rule]
         gain = (len(self.effect.cured) - len(self.effect.broken)) / (1 + len(self.follow_ups))
-        return self.without_fit, self.detour, -gain, -RULES[self.case.rule].relief(self.member), tie_break(self.member)
+        return self.without_fit, self.detour, -gain, -rule.relief(self.member), tie_break(self.member), not rule.hard
 
 
 class Brakes:
@@ -241,7 +241,7 @@ class Planner:
             move = self._with_follow_ups(move)
         if move.effect.is_worth_it(hard=RULES[move.case.rule].hard):
             return move
-        return _breaks_others(move)
+        return breaks_others(move.member.pod.name, move.effect)
 
     def _with_follow_ups(self, move: Move) -> Move:
         with self._supposing() as simulation:
@@ -276,23 +276,3 @@ class Planner:
 def _is_only_removed(rule: Rule[Any], member: Member) -> bool:
     """A finished pod has nothing left to restart."""
     return rule.remedy is Remedy.REMOVE or is_finished(member.pod)
-
-
-def _breaks_others(move: Move) -> Hold:
-    cases = {case for case, _ in move.effect.broken}
-    others = listing(f"{case.rule} for {case.namespace}/{case.workload}" for case in cases)
-    detail = (
-        f"moving {move.member.pod.name} would break {others}: {move.effect.pods_broken} more in violation, against "
-        f"{move.effect.pods_cured} wholly cured; that is lifted when those pods can move too"
-    )
-    if any(RULES[case.rule].hard for case in cases):
-        return Hold("WouldBreakOthers", detail)
-    flags = " ".join(f"--mode {rule}=report" for rule in sorted({case.rule for case in cases}))
-    return Hold("WouldBreakOthers", f"{detail}, or by {flags}", flags)
-
-
-def report_only(rule: Rule[Any]) -> Hold:
-    if rule.remedy is Remedy.NONE:
-        return Hold("ReportOnly", f"no eviction cures {rule.name}; the message says what does")
-    flag = f"--mode {rule.name}=evict"
-    return Hold("ReportOnly", f"{rule.name} is in report mode; {flag} lifts this", flag)

@@ -261,3 +261,9 @@ def test_a_move_that_only_a_rule_in_evict_mode_forbids_names_the_flag():
     [violation] = check(objects).violations
     assert (violation.blocked, violation.lifted_by) == ("WouldBreakOthers", "--mode SingleNode=report")
     assert moves(check(objects, rules={"SingleNode": {"mode": "report"}})) == [("web-0", "n2")]
+
+
+def test_a_move_that_serves_a_hard_rule_and_another_goes_by_the_hard_one():
+    report = check([node("a1", "a"), node("b1", "b"), *replicas("web", "a1", "a1", spreads=(spread("web"),))])
+    assert blocked(report)["web", "SingleNode"] is None
+    assert [eviction.rule for eviction in report.evictions] == ["TopologySpread"]
