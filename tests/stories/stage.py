@@ -16,7 +16,11 @@ HELD_WHILE_STAGING = {"match": {"namespaceLabels": "staging"}, "limits": {"perNa
 
 
 def topics_of(*clusters):
-    return [VIOLATIONS, STATUSES, *(f"streamer.{kind}.{name}" for name in clusters for kind in ("evictions", "results"))]
+    return [
+        VIOLATIONS,
+        STATUSES,
+        *(f"streamer.{kind}.{name}" for name in clusters for kind in ("evictions", "results")),
+    ]
 
 
 class Stage:
