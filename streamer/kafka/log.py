@@ -1,6 +1,6 @@
 """What the roles ask of a log, whether it is a Kafka broker or memory.
 
-Every topic has one partition, so a topic and an offset name a record. Each call makes one attempt, within a deadline,
+Only partition 0 is used, so a topic and an offset name a record. Each call makes one attempt, within a deadline,
 and raises `LogError` if that fails; streamer.kafka.reading and streamer.kafka.retry build the patient forms on top:
 
     topics = Topics(settings.kafka.topics)

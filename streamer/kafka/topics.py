@@ -31,6 +31,8 @@ _RETAINED = {
 class Topic(NamedTuple):
     name: str
     compacted: bool
+    # Only partition 0 is ever used. Others are harmless where streamer is the only writer and needs no group.
+    spare_partitions: bool = False
 
     @property
     def config(self) -> Mapping[str, str]:
@@ -38,8 +40,8 @@ class Topic(NamedTuple):
 
     def flaw(self, partitions: int, config: Mapping[str, str]) -> str | None:
         """Why a topic that exists with these settings can't be used, and the fix."""
-        if partitions != 1:
-            return f"{self.name} has {partitions} partitions, so its records would lose their order; recreate it with 1"
+        if partitions != 1 and not self.spare_partitions:
+            return f"{self.name} has {partitions} partitions, so records could be missed; recreate it with 1"
         wanted = self.config["cleanup.policy"]
         policy = config.get("cleanup.policy", wanted)
         if policy != wanted:
@@ -56,10 +58,12 @@ class Topic(NamedTuple):
 class Topics:
     def __init__(self, names: TopicNames) -> None:
         self.names = names
-        self.violations = Topic(names.violations, compacted=True)
-        self.clusters = Topic(names.clusters, compacted=True)
-        self.shared_evictions = Topic(names.shared_evictions, compacted=False) if names.shared_evictions else None
-        self.shared_results = Topic(names.shared_results, compacted=False) if names.shared_results else None
+        self.violations = Topic(names.violations, compacted=True, spare_partitions=True)
+        self.clusters = Topic(names.clusters, compacted=True)  # A pause in another partition would go unheeded.
+        self.shared_evictions, self.shared_results = (
+            Topic(name, compacted=False, spare_partitions=True) if name else None
+            for name in (names.shared_evictions, names.shared_results)
+        )
 
     def events(self, cluster: str) -> Topic:
         return Topic(self.names.events_prefix + cluster, compacted=True)

@@ -62,6 +62,7 @@ async def test_topics_are_created_with_their_settings(broker, log):
         (EVENTS, {}, 1, "set cleanup.policy=compact"),
         (EVENTS, {"cleanup.policy": "compact,delete"}, 1, "set cleanup.policy=compact"),
         (EVENTS, {"cleanup.policy": "compact"}, 3, "recreate it with 1"),
+        (TOPICS.clusters, {"cleanup.policy": "compact"}, 3, "recreate it with 1"),
         (EVICTIONS, {"cleanup.policy": "compact"}, 1, "set cleanup.policy=delete"),
         (EVICTIONS, {"retention.ms": 3_600_000}, 1, "set at least 90000000"),
     ],
@@ -70,6 +71,16 @@ async def test_a_topic_that_would_lose_data_is_refused(broker, log, topic, confi
     broker.create_topic(topic.name, config, partitions)
     with pytest.raises(UnsafeTopic, match=fix):
         await log.ensure(topic)
+
+
+async def test_a_violations_topic_with_several_partitions_keeps_one_order(broker, log):
+    topic = TOPICS.violations
+    broker.create_topic(topic.name, {"cleanup.policy": "compact"}, 6)
+    await log.ensure(topic)
+    messages = [Message(b"prod/%d" % number, b"{}") for number in range(20)]
+    assert await log.write(topic.name, messages) == list(range(20))
+    read = [entry.key async for batch in read_back(log, topic.name) for entry in batch.entries]
+    assert read == [message.key for message in messages]
 
 
 async def test_no_create_mode_creates_nothing(broker):
