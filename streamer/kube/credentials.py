@@ -8,6 +8,7 @@ import urllib.request
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 from yarl import URL
@@ -46,8 +47,10 @@ class Credentials:
 
     @property
     def impersonation(self) -> list[tuple[str, str]]:
-        user = [("Impersonate-User", self._user.impersonate)] if self._user.impersonate else []
-        return user + [("Impersonate-Group", group) for group in self._user.as_groups or ()]
+        user = self._user
+        fields = {"User": [user.impersonate or ""], "Uid": [user.as_uid or ""], "Group": user.as_groups or []}
+        fields |= {f"Extra-{quote(key, safe='')}": values for key, values in (user.as_user_extra or {}).items()}
+        return [(f"Impersonate-{name}", value) for name, values in fields.items() for value in values if value]
 
     def reload(self) -> None:
         """Take up rotated credentials. If somebody has switched context meanwhile, we stay with our cluster."""
@@ -119,6 +122,8 @@ class Credentials:
         except Exception as error:  # The library passes on whatever a plugin or its output causes.
             raise KubeError(f"the kubeconfig's credential plugin failed: {one_line(str(error))}") from None
         pem = _contents(given.cert_file) + b"\n" + _contents(given.key_file) if given.cert_file else b""
+        if not (pem or given.api_key.get("BearerToken")):
+            raise KubeError("the kubeconfig's credential plugin gave neither a token nor a certificate")
         return Identity(given.api_key.get("BearerToken"), pem)
 
 

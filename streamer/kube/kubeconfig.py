@@ -37,7 +37,9 @@ class User(_Entry, kw_only=True):
     client_key: str | None = None
     client_key_data: bytes | None = None
     impersonate: str | None = msgspec.field(default=None, name="as")
+    as_uid: str | None = None
     as_groups: list[str] | None = None
+    as_user_extra: dict[str, list[str]] | None = None
     exec: dict[str, Any] | None = None
     auth_provider: dict[str, Any] | None = None
     username: str | None = None
@@ -96,7 +98,12 @@ def select(paths: list[Path], context_name: str | None) -> Target:
         raise StreamerError(f"{source} gives no server for the cluster {context.cluster!r} of context {name!r}")
     if context.user and context.user not in users:
         raise StreamerError(f"{source} lacks the user {context.user!r} of context {name!r}")
-    return Target(cluster, users.get(context.user or "") or User(), context.namespace or "default")
+    user = users.get(context.user or "") or User()
+    if cluster.proxy_url and not cluster.proxy_url.lower().startswith(("http://", "https://")):
+        raise StreamerError(f"{source}: the proxy-url of {context.cluster!r} must begin with http:// or https://")
+    if user.auth_provider and (provider := user.auth_provider.get("name")) != "oidc":
+        raise StreamerError(f"{source}: the auth-provider {provider!r} is not supported; use an exec plugin")
+    return Target(cluster, user, context.namespace or "default")
 
 
 def _read(path: Path) -> _File:

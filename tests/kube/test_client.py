@@ -25,10 +25,10 @@ def no_ambient_cluster(monkeypatch, tmp_path):
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
 
 
-def kubeconfig(path, server, user=None, name="it", **context):
+def kubeconfig(path, server, user=None, name="it", cluster=None, **context):
     config = {
         "current-context": name,
-        "clusters": [{"name": name, "cluster": {"server": server}}],
+        "clusters": [{"name": name, "cluster": {"server": server, **(cluster or {})}}],
         "users": [{"name": name, "user": user or {}}],
         "contexts": [{"name": name, "context": {"cluster": name, "user": name, **context}}],
     }
@@ -77,6 +77,41 @@ def test_several_files_are_merged_as_kubectl_does(tmp_path, monkeypatch):
     assert [(api.server[-1], api.namespace) for api in chosen] == [("1", "ops"), ("2", "default"), ("1", "own")]
 
 
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ({"cluster": {"proxy-url": "socks5://me:hunter2@127.0.0.1:1"}}, "the proxy-url of 'it' must begin with http"),
+        ({"user": {"auth-provider": {"name": "azure", "config": {"access-token": "hunter2"}}}}, "provider 'azure'"),
+    ],
+)
+def test_what_a_kubeconfig_asks_and_we_cannot_do_is_refused_by_name(tmp_path, entries, cause):
+    with pytest.raises(StreamerError, match=cause) as raised:
+        Client(kubeconfig(tmp_path / "config", "https://127.0.0.1:1", **entries))
+    assert "hunter2" not in str(raised.value)
+
+
+async def test_a_call_goes_by_the_proxy_with_the_whole_impersonation(tmp_path):
+    user = {"as": "ops", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": {"example.com/scope": ["view"]}}
+
+    async def proxy(request):
+        asked = [[name, value] for name, value in request.headers.items() if name.startswith("Impersonate-")]
+        return web.json_response([request.raw_path, asked])
+
+    server = f"127.0.0.1:{free_port()}"
+    async with serving(proxy) as url:
+        settings = kubeconfig(tmp_path / "config", f"http://{server}", user, cluster={"proxy-url": url})
+        async with Client(settings) as api:
+            path, asked = json.loads(await api.send(NODES))
+    assert path == f"http://{server}/api/v1/nodes"
+    assert [f"{name.removeprefix('Impersonate-')}={value}" for name, value in asked] == [
+        "User=ops",
+        "Uid=7",
+        "Group=a",
+        "Group=b",
+        "Extra-example.com%2Fscope=view",
+    ]
+
+
 PLUGIN = """
 import json, pathlib, sys
 status = {"token": pathlib.Path(sys.argv[1]).read_text(), "expirationTimestamp": sys.argv[2]}
@@ -86,6 +121,19 @@ print(json.dumps({"apiVersion": "client.authentication.k8s.io/v1", "kind": "Exec
 
 def plugin(*arguments):
     return {"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": arguments}}
+
+
+async def test_a_plugin_may_give_a_certificate_but_not_nothing(tmp_path):
+    async def identity(status):
+        said = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status}
+        user = plugin("-c", "import sys; print(sys.argv[1])", json.dumps(said))
+        user["exec"] |= {"env": None, "provideClusterInfo": False, "interactiveMode": "IfAvailable"}
+        kubeconfig(tmp_path / "config", "https://127.0.0.1:1", user)
+        return await credentials.Credentials(str(tmp_path / "config"), None).identity()
+
+    assert await identity({"clientCertificateData": "CERT", "clientKeyData": "KEY"}) == (None, b"CERT\nKEY")
+    with pytest.raises(KubeError, match="neither a token nor a certificate"):
+        await identity({})
 
 
 @pytest.mark.parametrize("source", ["file", "expired plugin", "revoked plugin"])
@@ -192,3 +240,16 @@ async def test_the_real_server_takes_a_service_account_and_a_client_certificate(
         await list_cluster(Settings(kubeconfig=str(path)), Slimmer())
     with pytest.raises(KubeError, match="is not trusted"):
         await list_cluster(kubeconfig(tmp_path / "config", cluster.url), Slimmer())
+
+
+async def test_the_real_server_is_trusted_under_the_kubeconfigs_server_name_alone(cluster, tmp_path):
+    (tmp_path / "beside.crt").write_text(cluster.authority.file.read_text())
+
+    async def nodes_as(name):
+        trust = {"certificate-authority": "beside.crt", "tls-server-name": name}
+        async with Client(kubeconfig(tmp_path / "config", cluster.url, {"token": cluster.token}, cluster=trust)) as api:
+            return json.loads(await api.send(NODES))["kind"]
+
+    assert await nodes_as("localhost") == "NodeList"
+    with pytest.raises(KubeError, match=r"is not trusted.*another\.test"):
+        await nodes_as("another.test")
