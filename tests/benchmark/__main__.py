@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import streamer
+from streamer.roles.logs import set_up_logs
 from tests.benchmark import clusters, commands, core, live, plot, stream
 from tests.benchmark.figures import Options
 
@@ -69,6 +70,7 @@ def main(argv=None) -> int:
         parser.error("--plot needs the part live or sizes")
 
     options = Options(arguments.nodes, tuple(arguments.mix or clusters.MIXES), arguments.descheduler, arguments.profile)
+    set_up_logs("error")
     compileall.compile_dir(streamer.__path__[0], quiet=1)  # As installing it does.
     figures = []
     for name in arguments.parts or PARTS:

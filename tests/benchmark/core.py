@@ -5,7 +5,8 @@ import statistics
 import time
 
 from streamer.engine.engine import Engine
-from streamer.roles.processor.tenure import SLICE_SECONDS
+from streamer.roles.processor.feed import PIECE_ENTRIES
+from streamer.roles.processor.turns import SLICE_SECONDS
 from streamer.settings.schema import Scope, Settings
 from tests.benchmark import clusters, records
 from tests.benchmark.figures import (
@@ -65,8 +66,8 @@ class Driven:
     def disturb(self, changes) -> tuple[float, float]:
         """The longest stall and the whole cost of these records, the next tick's retests included."""
         self.longest = total = 0.0
-        for change in changes:
-            total += (seconds := self.apply([change]))
+        for piece in records.chunks(changes, PIECE_ENTRIES):
+            total += (seconds := self.apply(piece))
             self.longest = max(self.longest, seconds)
         total += self.settle() + self.tick()
         return self.longest, total

@@ -10,7 +10,6 @@ from contextlib import aclosing, suppress
 import urllib3
 
 from streamer.kafka.reading import follow
-from streamer.model.heartbeat import HEARTBEAT_KEY
 from tests.benchmark import baselines, clusters, commands, peer
 from tests.benchmark.figures import (
     BYTES_BESIDES,
@@ -167,14 +166,15 @@ async def _noise(bench, site, options):
     """What kubelets write all day. Then a real change of each kind, behind which nothing can still be on its way."""
     topic, count = TOPICS.events(NAME).name, max(10, options.scaled(500))
     start = await bench.log.end(topic)
-    quiet = site.cluster.workloads[0::4]
+    quiet, touched = site.cluster.workloads[0::4], set()
     for number in range(count):
         beat = {"type": "Ready", "status": "True", "lastHeartbeatTime": "2026-02-01T00:00:00Z"}
         images = [{"names": [f"example.com/app{number}:1"], "sizeBytes": 1}]
         await site.set_status(clusters.node(number), {"conditions": [beat], "images": images})
-        container = {"name": "main", "image": "i", "imageID": "i", "ready": True, "restartCount": number + 1}
+        container = {"name": "main", "image": "i", "imageID": "i", "ready": True, "restartCount": 0}
         status = {"podIP": "10.1.0.1", "podIPs": [{"ip": "10.1.0.1"}], "containerStatuses": [container]}
-        await site.set_status(clusters.pod(quiet[number % len(quiet)], 2), status)
+        await site.set_status(pod := clusters.pod(quiet[number % len(quiet)], 2), status)
+        touched |= {f"n{number}", pod["metadata"]["name"]}
     unready, last = {"conditions": [{"type": "Ready", "status": "False"}]}, clusters.pod(quiet[0], 3)
     await site.set_status(clusters.node(count), unready)
     await site.set_status(last, unready)
@@ -183,7 +183,7 @@ async def _noise(bench, site, options):
         while awaited:
             for entry in (await anext(batches)).entries:
                 name = entry.key.decode().rpartition("/")[2]
-                strays += name not in awaited and entry.key != HEARTBEAT_KEY
+                strays += name in touched
                 awaited.discard(name)
     return Figure("idle status updates that reached Kafka", strays, "", 0, detail=f"of {2 * count:,}")
 

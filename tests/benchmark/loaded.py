@@ -14,6 +14,14 @@ from tests.stack.processes import Process
 
 _FOLDERS = {"Namespace": "namespaces", "Node": "minions", "Pod": "pods"}
 _MOST_IN_A_TRANSACTION = 128
+_ADDED_BY_ADMISSION = {
+    "priority": 0,
+    "preemptionPolicy": "PreemptLowerPriority",
+    "tolerations": [
+        {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+        for state in ("not-ready", "unreachable")
+    ],
+}
 
 
 class LoadedControlPlane(ControlPlane):
@@ -48,6 +56,9 @@ class LoadedControlPlane(ControlPlane):
 
 def _put(manifest) -> dict:
     metadata = manifest["metadata"]
+    if manifest["kind"] == "Pod":
+        manifest["spec"] |= _ADDED_BY_ADMISSION
+        manifest["status"]["qosClass"] = "Burstable"
     path = filter(None, ("/registry", _FOLDERS[manifest["kind"]], metadata.get("namespace"), metadata["name"]))
     return {"requestPut": {"key": "/".join(path).encode(), "value": msgspec.json.encode(manifest)}}
 

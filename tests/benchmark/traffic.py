@@ -132,10 +132,14 @@ class Prober:
 
     async def during(self, work, rate) -> list[float]:
         """Latencies in milliseconds. Faults come on time, whether or not the earlier ones were found yet."""
+
+        async def probe():
+            return None if self._healthy.empty() else await self.once()  # None only when seconds' worth are unanswered.
+
         async with asyncio.TaskGroup() as tasks:
             working = tasks.create_task(work)
-            probes = await paced(self.once, rate, working.done)
-        return [(read - made) * 1e3 for made, read in probes]
+            probes = await paced(probe, rate, working.done)
+        return [(read - made) * 1e3 for made, read in filter(None, probes)]
 
 
 async def paced(action, rate, finished) -> list:

@@ -9,9 +9,9 @@ from streamer.kafka.reading import POLL_SECONDS
 from streamer.kafka.retry import Complaints
 from streamer.kafka.topics import Topic
 from streamer.roles.health import Probe
-from streamer.roles.processor.turns import give_way
+from streamer.roles.processor.turns import SLICE_SECONDS, give_way
 
-MANY_ENTRIES = 50
+PIECE_ENTRIES = 20
 
 Handler = Callable[[Batch], None]
 
@@ -23,22 +23,22 @@ class Cursor:
         self.topic = topic
         self.position = position
         self.handler = handler
-        self._rewinds = 0
+        self.rewinds = 0
         self._moved = asyncio.Event()
 
     def take(self, batch: Batch) -> None:
         self.handler(batch)
         self.position = batch.position
-        self._rewinds += batch.rewound
+        self.rewinds += batch.rewound
         self._moved.set()
 
     async def catch_up(self, log: Log) -> None:
         """Wait until all that the topic holds now has been handled."""
-        rewinds, end = self._rewinds, await log.end(self.topic.name)
-        while self.position < end and self._rewinds == rewinds:
+        rewinds, end = self.rewinds, await log.end(self.topic.name)
+        while self.position < end and self.rewinds == rewinds:
             self._moved.clear()
             await self._moved.wait()
-        if self._rewinds != rewinds:
+        if self.rewinds != rewinds:
             raise LogError(f"the topic {self.topic.name} was recreated while it was being read")
 
 
@@ -70,29 +70,42 @@ class Feed:
         self._probe.ready()
         while True:
             self._probe.progress()
-            batches = await self._reader.poll(POLL_SECONDS)
-            for topic in self._hand_out(batches):
+            for topic in await self._hand_out(await self._reader.poll(POLL_SECONDS)):
                 try:
                     await self._log.ensure(topic)
                 except (LogError, UnsafeTopic) as error:
                     self._complaints.warn(f"{error}; retrying")
-            if sum(len(batch.entries) for batch in batches) >= MANY_ENTRIES:
-                await give_way()
 
     async def close(self) -> None:
         await self._reader.close()
 
-    def _hand_out(self, batches: list[Batch]) -> list[Topic]:
+    async def _hand_out(self, batches: list[Batch]) -> list[Topic]:
         """Returns the topics to be ensured. Apart from `run`, where the last cursor would keep a released engine."""
-        missing = []
-        for batch in batches:
-            cursor = self._cursors.get(batch.topic)
-            if cursor is None:
-                continue
-            if batch.error is None:
-                cursor.take(batch)
-            elif isinstance(batch.error, MissingTopic) and self._recreates:
+        clock, missing = asyncio.get_running_loop().time, []
+        followed = [(batch, cursor, cursor.rewinds) for batch in batches if (cursor := self._cursors.get(batch.topic))]
+        began = clock()
+        for batch, cursor, rewinds in followed:
+            if isinstance(batch.error, MissingTopic) and self._recreates:
                 missing.append(cursor.topic)
-            else:
+            elif batch.error:
                 self._complaints.warn(f"{batch.error}; retrying")
+            else:
+                for piece in _pieces(batch):
+                    if self._cursors.get(batch.topic) is not cursor or cursor.rewinds != rewinds:
+                        break  # Dropped, or started over, while we gave way.
+                    cursor.take(piece)
+                    if clock() - began > SLICE_SECONDS:
+                        await give_way()
+                        began = clock()
+        if sum(len(batch.entries) for batch in batches) > PIECE_ENTRIES:
+            await give_way()
         return missing
+
+
+def _pieces(batch: Batch) -> Iterator[Batch]:
+    """A node's record can take a millisecond, and a lost zone is a thousand of them."""
+    entries = batch.entries
+    while len(entries) > PIECE_ENTRIES:
+        yield Batch(batch.topic, entries[:PIECE_ENTRIES], entries[PIECE_ENTRIES].offset)
+        entries = entries[PIECE_ENTRIES:]
+    yield batch._replace(entries=entries)

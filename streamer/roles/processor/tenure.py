@@ -20,9 +20,8 @@ from streamer.roles.processor.intake import Intake, Rebuild
 from streamer.roles.processor.metrics import Figures
 from streamer.roles.processor.outbox import Outbox, Ownership
 from streamer.roles.processor.shared import Shared
-from streamer.roles.processor.turns import RetestStopwatch
+from streamer.roles.processor.turns import SLICE_SECONDS, RetestStopwatch
 
-SLICE_SECONDS = 0.01
 STATUS_EVERY = 5.0
 STATUS_GAP = 0.1  # The least time between two, however much changes.
 LONGEST_SLEEP = 5.0  # The engine's times are the wall clock's, which can be set.

@@ -1,0 +1,40 @@
+import asyncio
+from contextlib import ExitStack
+
+import pytest
+
+from streamer.kafka.log import Message
+from streamer.kafka.memory import MemoryLog
+from streamer.kafka.retry import Complaints
+from streamer.roles.health import Health
+from streamer.roles.processor import feed
+from tests.roles.processor.world import TOPICS
+
+TOPIC = TOPICS.events("prod")
+
+
+@pytest.mark.parametrize("interruption", ["follow anew", "start over"])
+async def test_the_rest_of_a_batch_is_dropped_when_its_topic_is_read_from_the_start(monkeypatch, interruption):
+    monkeypatch.setattr(feed, "SLICE_SECONDS", -1)
+    log, offsets, following = MemoryLog(), [], ExitStack()
+    await log.ensure(TOPIC)
+    await log.write(TOPIC.name, [Message(b"%d" % number, b"") for number in range(90)])
+    reading = feed.Feed(log, Complaints(), Health().probe("feed"), recreates=False)
+
+    def follow():
+        handler = lambda batch: offsets.extend(entry.offset for entry in batch.entries)  # noqa: E731
+        return following.enter_context(reading.follow(TOPIC, 0, handler))
+
+    cursor, running = follow(), asyncio.create_task(reading.run())
+    while not offsets:  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    assert cursor.position == feed.PIECE_ENTRIES
+    if interruption == "start over":
+        reading.start_over(cursor)
+    else:
+        following.close()
+        cursor = follow()
+    await asyncio.wait_for(cursor.catch_up(log), 30)
+    running.cancel()
+
+    assert offsets == [*range(feed.PIECE_ENTRIES), *range(90)]
