@@ -1,4 +1,5 @@
 import json
+import random
 from datetime import datetime
 
 import pytest
@@ -103,3 +104,19 @@ def test_what_is_no_recording(read, text, fault):
 )
 def test_the_clock_is_the_newest_timestamp(read, manifest, seconds):
     assert read(both=event("ADDED", node("n1")) + event("ADDED", manifest)).start == START + seconds
+
+
+def test_damage_gives_a_recording_or_an_input_error(read):
+    original = event("ADDED", node("a"), 1, None) + event("MODIFIED", pod("web"), 2, None) + event("DELETED", node("a"))
+    debris = [*'\0{}[]":,-9\n\\', "null", "\\ud800", "", "1e999", '"items":[', '"object":', "0000", "ERROR"]
+    chance, refused = random.Random(1), 0
+    for _ in range(500):
+        damaged = list(original)
+        for _ in range(chance.randint(1, 3)):
+            place = chance.randrange(len(damaged))
+            damaged[place : place + chance.choice([0, 1, 8])] = chance.choice(debris)
+        try:
+            read(events="".join(damaged))
+        except InputError:
+            refused += 1
+    assert 0 < refused < 500
