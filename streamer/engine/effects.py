@@ -42,6 +42,12 @@ class Effect:
     def broken(self) -> set[tuple[Case, PodKey]]:
         return {(case, pod) for pod, cases in self._after.items() for case in cases - self._before[pod]}
 
+    @cached_property
+    def gain(self) -> int:
+        """Cures less breaks. Nothing is gained on a pod that must still move for another hard rule."""
+        stuck = {pod for pod, cases in self._after.items() if any(RULES[case.rule].hard for case in cases)}
+        return sum(pod not in stuck for _, pod in self.cured) - len(self.broken)
+
     @property
     def pods_cured(self) -> int:
         return sum(not cases for cases in self._after.values())

@@ -49,7 +49,7 @@ class Move(NamedTuple):
     def rank(self) -> tuple[bool, bool, float, int, TieBreak, bool]:
         """Lower is better. A move that serves several rules goes by the name of a hard one."""
         rule = RULES[self.case.rule]
-        gain = (len(self.effect.cured) - len(self.effect.broken)) / (1 + len(self.follow_ups))
+        gain = self.effect.gain / (1 + len(self.follow_ups))
         return self.without_fit, self.detour, -gain, -rule.relief(self.member), tie_break(self.member), not rule.hard
 
 

@@ -267,3 +267,10 @@ def test_a_move_that_serves_a_hard_rule_and_another_goes_by_the_hard_one():
     report = check([node("a1", "a"), node("b1", "b"), *replicas("web", "a1", "a1", spreads=(spread("web"),))])
     assert blocked(report)["web", "SingleNode"] is None
     assert [eviction.rule for eviction in report.evictions] == ["TopologySpread"]
+
+
+def test_a_pod_stays_where_those_that_it_clashes_with_must_leave_anyway():
+    nodes = [node("n1"), node("n2", labels={"pool": "red"}), node("n3")]
+    loner = replicas("x", "n1", anti_affinity=(term("web"),))
+    report = check([*nodes, *loner, *replicas("web", "n1", "n1", "n1", node_selector=RED)], **HARD)
+    assert moves(report) == [("web-0", "n2"), ("web-1", "n2"), ("web-2", "n2")]
