@@ -41,7 +41,7 @@ class Audit:
         planner = Planner(self.cluster, self._policies, self._now, Brakes())
         cases, evictions = sorted(self._docket.cases), list[Eviction]()
         # No move is made for these, even where another rule's move happens to ease them.
-        reported = {case: report_only(RULES[case.rule]) for case in cases if not self._may_evict(case)}
+        reported = {case: report_only(RULES[case.rule]) for case in cases if not self._docket.may_evict(case, self._policies)}
         expires = self._now + self._settings.timings.command_lifetime
         with simulate(self.cluster) as simulation:
             plan = WholePlan(planner, simulation, cases)
@@ -80,9 +80,6 @@ class Audit:
         for group in self.cluster.groups():
             docket.judge(group, self._policies, self._now)
         return docket
-
-    def _may_evict(self, case: Case) -> bool:
-        return any(self._policies.of(group).effective.evicts(case.rule) for group in self._docket.cases[case])
 
     def _record(self, case: Case, hold: Hold | None, docket: Docket | None = None) -> Violation:
         findings = (docket or self._docket).cases[case].values()

@@ -60,6 +60,10 @@ class Docket:
     def violators(self, case: Case) -> set[str]:
         return violators(self.cases.get(case, {}).values())
 
+    def may_evict(self, case: Case, policies: Policies) -> bool:
+        """Whether its rule is in evict mode for any of its violators."""
+        return any(policies.of(group).effective.evicts(case.rule) for group in self.cases[case])
+
     def _file(self, group: Group, findings: dict[Case, Finding]) -> None:
         for case in self.by_group.pop(group, ()):
             if case not in findings:

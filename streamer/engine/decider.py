@@ -154,7 +154,7 @@ class Decider:
         attempt.observe(cluster, now)
         self.moves.book(attempt, planner, dispatcher.bookings, now)
         for case in sorted({move.case, *(case for case, _ in move.effect.cured)} & self._since.keys()):
-            if dispatcher.is_served(case):
+            if self._docket.may_evict(case, self.policies) and dispatcher.is_served(case):
                 self._hold(case, None)
         return command
 

@@ -6,12 +6,13 @@ from itertools import islice
 
 from streamer.engine.cases import Case, Docket, violators
 from streamer.engine.history import History
-from streamer.engine.holds import Hold
+from streamer.engine.holds import Hold, report_only
 from streamer.engine.pacing import Pacing
 from streamer.engine.planner import Move, Planner
 from streamer.engine.policies import Policies
 from streamer.index.groups import Group
 from streamer.index.simulation import Simulation
+from streamer.rules import RULES
 from streamer.settings.values import format_duration
 
 _MOST_RIVALS = 6
@@ -33,6 +34,8 @@ class Dispatcher:
 
     def decide(self, case: Case, since: float) -> Move | Hold | None:
         """A move to order now, why there is none, or None while a move that serves the violation is under way."""
+        if not self.docket.may_evict(case, self.policies):
+            return report_only(RULES[case.rule])
         if self.is_served(case):
             return None
         move = self.planner.choose(case, self.docket.violators(case))

@@ -53,6 +53,13 @@ def test_one_pod_against_three_moves_the_one():
     assert ([command.pod for command in driver.commands], driver.open) == (["shop/x-0"], {})
 
 
+def test_a_rule_that_only_reports_says_so_while_another_rule_moves_its_pod():
+    driver = Driver(stacked("n2"))
+    driver.wait(5)
+    blocked = {violation.rule: violation.blocked for violation in driver.open.values()}
+    assert blocked == {"PodAntiAffinity": None, "SingleNode": None, "Duplicates": "ReportOnly"}
+
+
 def test_booked_room_is_not_given_twice():
     others = replicas("api", "n1", "n1", anti_affinity=(term("api"),))
     driver = Driver([*stacked(), node("n2", cpu=1), *others], **ONLY)
