@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install lock test test-quick lint schemas differential benchmark faults simulate
+.PHONY: install lock test test-quick lint schemas differential benchmark faults simulate demo recording convergence forecast
 
 install: $(INSTALLED)
 
@@ -52,3 +52,19 @@ faults: $(INSTALLED)
 # Seeded schedules of faults against a fake cluster, under fake time.
 simulate: $(INSTALLED)
 	$(BIN)/python -m tests.simulation --schedules 2000 $(ARGS)
+
+# Watch a drifted pod being moved, on a real local broker and control plane.
+demo: $(INSTALLED)
+	$(BIN)/python -m tests.stories.demo
+
+# Remake config/recording/ on a real control plane.
+recording: $(INSTALLED)
+	$(BIN)/python -m tests.stories.demo --record config/recording
+
+# Random broken clusters with real controllers, each of which must come to rest.
+convergence: $(INSTALLED)
+	$(BIN)/python -m tests.stories.convergence $(ARGS)
+
+# How many moves for the rules that no filter enforces help, on the real kube-scheduler.
+forecast: $(INSTALLED)
+	$(BIN)/python -m tests.forecast $(ARGS)

@@ -30,17 +30,19 @@ def random_cluster(stage, seed=1):
         # Together the workloads fit on any one node.
         stage.deploy("anchor", 2)
         for app in ("red", "green", "blue"):
-            replicas, rules = chance.choice(_rules(app, chance))
+            # Red is always spread by zone, so the new zone is sure to break something.
+            replicas, rules = chance.choice(_rules(app, chance)[: 1 if app == "red" else None])
             stage.deploy(app, replicas, build=chance.choice([manifests.deployment, manifests.stateful_set]), **rules)
             if chance.random() < 0.3:
                 stage.cluster.create(manifests.disruption_budget(app, namespace=stage.namespace, maxUnavailable=1))
         pods = len(stage.pods())
 
-        for node in chance.sample(nodes, 2):
+        for node in chance.sample(nodes, 3):
             stage.cluster.label_node(node, {"rack": "merged", "disk": chance.choice(["ssd", "hdd"])})
         for number in range(4, chance.randint(6, 8)):
-            join(number, "abc")
+            join(number, "c" if number == 4 else "abc")
 
+    stage.wait(stage.evictions, "a first move")
     stage.wait_at_rest()  # Which never comes if a replacement is left Pending.
     evictions = len(stage.evictions())
     assert len(stage.pods()) == pods

@@ -1,0 +1,1 @@
+"""How often the forecast of the scheduler's choice is right, measured on the real scheduler."""
