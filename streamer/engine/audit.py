@@ -41,7 +41,9 @@ class Audit:
         planner = Planner(self.cluster, self._policies, self._now, Brakes())
         cases, evictions = sorted(self._docket.cases), list[Eviction]()
         # No move is made for these, even where another rule's move happens to ease them.
-        reported = {case: report_only(RULES[case.rule]) for case in cases if not self._docket.may_evict(case, self._policies)}
+        reported = {
+            case: report_only(RULES[case.rule]) for case in cases if not self._docket.may_evict(case, self._policies)
+        }
         expires = self._now + self._settings.timings.command_lifetime
         with simulate(self.cluster) as simulation:
             plan = WholePlan(planner, simulation, cases)
