@@ -1,5 +1,6 @@
 """A real API server that holds a large cluster, and a quick client of it."""
 
+import contextlib
 import os
 import time
 
@@ -37,8 +38,9 @@ class LoadedControlPlane(ControlPlane):
         for chunk in records.chunks(self.cluster.manifests(), _MOST_IN_A_TRANSACTION):
             answer = etcd.request("POST", "/v3/kv/txn", body=msgspec.json.encode({"success": list(map(_put, chunk))}))
             assert answer.status == 200, answer.data
-        self.start_api_server()
-        wait_until(self._serves_pods_from_its_cache, 600, "the API server's cache of pods")
+        with contextlib.suppress(TimeoutError):  # Reading that many pods can take longer than the tests allow.
+            self.start_api_server()
+        wait_until(self._serves_pods_from_its_cache, 900, "the API server's cache of pods")
         return self
 
     def _serves_pods_from_its_cache(self) -> bool:

@@ -167,18 +167,24 @@ async def fleet(options):
         detail = f"{peak / pods:,.0f} B a pod"
         yield Figure("peak memory of both processors", peak / MIB, "MiB", 4e9 / MIB, detail=detail)
 
+        async def reshare(among):
+            """The first cluster stays where it is, since a processor gives up those whose names sort last."""
+            sharing = asyncio.create_task(_shared_out(bench, sources, probers, among))
+            latencies = await probers[0].during(asyncio.wait([sharing]), PROBES_A_SECOND)
+            for source in sources:
+                await bench.observer.agrees(source.name, cluster)
+            p99, detail = percentile(latencies, 0.99), latency_detail(latencies)
+            return sharing.result(), Figure("p99 meanwhile of a cluster that stays", p99, "ms", 250, detail=detail)
+
         joiner = bench.processor()
-        sharing = asyncio.create_task(_shared_out(bench, sources, probers, [*processors, joiner]))
-        # A processor gives up the clusters whose names sort last.
-        latencies = await probers[0].during(asyncio.wait([sharing]), PROBES_A_SECOND)
-        three = sharing.result()
+        three, meanwhile = await reshare([*processors, joiner])
         yield _evenness("three", three)
         yield Figure("clusters moved when a third joins", _moved(owners, three), "", len(names) // 3)
-        detail = latency_detail(latencies)
-        yield Figure("p99 meanwhile of a cluster that stays", percentile(latencies, 0.99), "ms", 250, detail=detail)
+        yield meanwhile
         await asyncio.to_thread(joiner.terminate)
-        two = await _shared_out(bench, sources, probers, processors)
+        two, meanwhile = await reshare(processors)
         yield Figure("clusters moved when it leaves", _moved(three, two), "", list(three.values()).count(joiner.pid))
+        yield meanwhile
         peak = sum(peak_resident(process.pid) for process in processors)
         yield Figure("peak memory of both processors after that", peak / MIB, "MiB", 4e9 / MIB)
 
@@ -219,7 +225,6 @@ async def _shared_out(bench, sources, probers, processors) -> dict[str, int]:
     await asyncio.gather(*(prober.once() for prober in probers))
     since = time.time()
     for source in sources:
-        await observer.agrees(source.name, source.cluster)
         await until(lambda name=source.name: observer.reported_at(name) > since, f"the status of {source.name}")
     return owners()
 

@@ -34,7 +34,8 @@ class Intake:
         self._held_back: list[Entry] = []
         self.news = asyncio.Event()
         self.status_due = asyncio.Event()
-        self.oldest_unjudged: float | None = None  # When the log took the first event since the last `advance`.
+        self.unjudged = 0  # Events since the last `advance`.
+        self.oldest_unjudged: float | None = None  # When the log took the first of them.
         self._failure: Exception | None = None
         self._failed = asyncio.Event()
 
@@ -90,6 +91,7 @@ class Intake:
         if self.live:
             self._figures.lag = max(0, now - entries[-1].timestamp / 1000)
             self.oldest_unjudged = self.oldest_unjudged or entries[0].timestamp / 1000
+            self.unjudged += len(entries)
             self.news.set()
 
     def evictions(self, batch: Batch) -> None:

@@ -22,6 +22,8 @@ from streamer.roles.processor.outbox import Outbox, Ownership
 from streamer.roles.processor.shared import Shared
 from streamer.roles.processor.turns import SLICE_SECONDS, RetestStopwatch
 
+# So many events at once mean that more are coming. Waiting for those saves judging the same groups over and over.
+FLOOD, FLOOD_WAIT = 150, 0.05
 STATUS_EVERY = 5.0
 STATUS_GAP = 0.1  # The least time between two, however much changes.
 LONGEST_SLEEP = 5.0  # The engine's times are the wall clock's, which can be set.
@@ -104,11 +106,13 @@ class Tenure:
         shared, engine, intake = self._shared, self._engine, self._intake
         condition, busy = engine.condition, True
         while True:
+            if intake.unjudged >= FLOOD and not busy:
+                await asyncio.sleep(FLOOD_WAIT)
             await ownership.confirm_if_due()
             await shared.turns.take(busy)
             intake.check()
             intake.news.clear()
-            arrived, intake.oldest_unjudged = intake.oldest_unjudged, None
+            arrived, intake.oldest_unjudged, intake.unjudged = intake.oldest_unjudged, None, 0
             out_of_time = partial(self._is_past, self._loop.time() + SLICE_SECONDS)
             output = engine.advance(shared.clock(), out_of_time)
             busy = out_of_time()
