@@ -33,7 +33,7 @@ class Cluster:
         self.version = 0  # Rises with each observed change, and never in a simulation.
         self.dirty: set[Group] = set()
         self.node_changes = NodeChanges()
-        self.own_trouble = Watched()  # Fires only for the group of the pod whose trouble changed.
+        self.own_trouble = Watched()  # Fires only for the group of the pod whose phase or trouble changed.
         self.gauges: dict[Scale, Gauge] = {}
         self.anything = Watched()  # Too broad to fire on each event: the engine visits its watchers on a tick.
 
@@ -145,18 +145,35 @@ class Cluster:
     def _put_pod(self, pod: Pod) -> None:
         space = self._space(pod.namespace)
         old = space.pods.get(pod.name)
-        if old is None or not _alike(old.pod, pod):
-            self._replace(space, self.enrol(pod))
-        elif _placed_alike(old.pod, pod):
-            was = old.pod
-            pod.namespace, pod.name, pod.node = was.namespace, was.name, was.node
-            pod.spec, pod.labels, pod.owner = was.spec, was.labels, was.owner
-            old.pod = pod
-            if pod.trouble != was.trouble and old.group in self.own_trouble.watchers:
-                self.dirty.add(old.group)
-            old.group.siblings.workload.version = self.version
+        if old is not None and _is_update(old.pod, pod):
+            self._update(old, pod)
         else:
-            self._replace(space, self.roster.enrol(pod, old.group))
+            self._replace(space, self.enrol(pod))
+
+    def _update(self, member: Member, pod: Pod) -> None:
+        """The pod stays in its group, and is taken out and put back only as far as the change reaches."""
+        was, group = member.pod, member.group
+        pod.namespace, pod.name, pod.spec, pod.labels, pod.owner = (
+            was.namespace,
+            was.name,
+            was.spec,
+            was.labels,
+            was.owner,
+        )
+        group.siblings.workload.version = self.version
+        if not _takes_same_room(was, pod):
+            self.attach(member, -1)
+            member.pod = pod
+            self.attach(member, 1)
+            return
+        pod.node = was.node
+        if was.terminating != pod.terminating and member.host.known:
+            self._count(member, -1)
+            member.pod = pod
+            self._count(member, 1)
+        member.pod = pod
+        if group in self.own_trouble.watchers and (pod.phase, pod.trouble) != (was.phase, was.trouble):
+            self.dirty.add(group)
 
     def _replace(self, space: Space, member: Member) -> None:
         old = space.pods.get(member.pod.name)
@@ -244,21 +261,13 @@ class Cluster:
             del self.spaces[space.name]
 
 
-def _alike(old: Pod, new: Pod) -> bool:
-    return old.owner == new.owner and old.labels == new.labels and old.spec == new.spec
+def _is_update(old: Pod, new: Pod) -> bool:
+    return old.uid == new.uid and old.labels == new.labels and old.owner == new.owner and old.spec == new.spec
 
 
-def _placed_alike(old: Pod, new: Pod) -> bool:
-    """Whether no count and no verdict can differ between the two, as when a pod turns Ready."""
-    return (
-        old.node == new.node
-        and new.node is not None
-        and old.terminating == new.terminating
-        and old.phase == new.phase
-        and old.uid == new.uid
-        and old.held == new.held
-        and old.disputed == new.disputed
-    )
+def _takes_same_room(old: Pod, new: Pod) -> bool:
+    same = old.node == new.node and old.held == new.held and old.disputed == new.disputed
+    return same and occupies_node(old) and occupies_node(new)
 
 
 def _filters_alike(old: Node, new: Node) -> bool:

@@ -132,6 +132,8 @@ class Holders:
 
     def mark(self, groups: list[Group], host: Host, value: str, dirty: set[Group]) -> None:
         """A conflict lies within one domain. Where that is one node, a broad selector touches only what runs there."""
+        if dirty.issuperset(groups):
+            return
         if self._nodes_by_value[value] != host.bit:
             dirty.update(groups)
         elif len(groups) > len(host.members):
