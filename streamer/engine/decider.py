@@ -1,6 +1,6 @@
 """Turns the open cases into published violations and ordered moves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -101,8 +101,7 @@ class Decider:
                 self._name, self._docket, self.policies, self.history, self.pacing, planner, bookings, now
             )
             due = []
-            for case in list(queue):
-                del queue[case]
+            for case in _drain(queue):
                 if case in self._since and (move := self._ask(dispatcher, case, warrant)):
                     due.append(move)
                 if out_of_time():
@@ -115,8 +114,7 @@ class Decider:
 
     def publish(self, out_of_time: Callable[[], bool]) -> None:
         """Outside any simulation: a violation tells of what was observed."""
-        for case in list(self.unpublished):
-            del self.unpublished[case]
+        for case in _drain(self.unpublished):
             if case in self._holds and case not in self.urgent:
                 findings = self._docket.cases[case].values()
                 account = account_of(self._cluster, self.policies, case, findings)
@@ -180,3 +178,12 @@ class Decider:
         moving = any(attempt.command.violation == violation.id for attempt in self.history.open.values())
         remains = workload is not None and any(is_active(member.pod) for member in workload.members())
         return "Cured" if moving or remains else "Gone"
+
+
+def _drain(queue: dict[Case, None]) -> Iterator[Case]:
+    """Takes each off the queue as it is reached."""
+    for case in list(queue):
+        del queue[case]
+        if not queue:
+            queue.clear()  # An emptied dict keeps its size, and each later pass would scan it.
+        yield case

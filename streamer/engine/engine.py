@@ -214,6 +214,7 @@ class Engine:
             self._judge(dirty.pop(), now)
             if len(dirty) % 8 == 7 and out_of_time():
                 return False
+        dirty.clear()  # An emptied set keeps its size, and each pop would scan it.
         return True
 
     def _judge(self, group: Group, now: float) -> None:

@@ -17,6 +17,8 @@ SomeCounter = TypeVar("SomeCounter", bound=Counter)
 # Where a counter is filed: a namespace, a label key and a value, each None where the selector leaves it open.
 Anchor = tuple[str | None, str | None, str | None]
 
+_CROWD = 8
+
 
 class Constraints:
     """Holds one counter for each distinct selector and topology key, for as long as some group reads it."""
@@ -160,12 +162,13 @@ class Constraints:
                         counter.count(member.host, member.pod.terminating, 1, unread)
 
     def _rarest(self, target: Target, namespace: str | None) -> Requirement | None:
-        """The requirement that the fewest counters are filed under, so that a common label gathers no crowd."""
-        return min(
-            (requirement for requirement in target.selector or () if requirement.operator in ("In", "Exists")),
-            key=lambda r: (r.operator != "In", sum(len(self._filed.get(a, ())) for a in _anchors(namespace, r))),
-            default=None,
-        )
+        """The first requirement under which no crowd of counters is filed, or else that with the smallest."""
+
+        def crowd(requirement: Requirement) -> int:
+            return sum(len(self._filed.get(anchor, ())) for anchor in _anchors(namespace, requirement)) // _CROWD
+
+        indexable = (requirement for requirement in target.selector or () if requirement.operator in ("In", "Exists"))
+        return min(indexable, key=lambda requirement: (requirement.operator != "In", crowd(requirement)), default=None)
 
     def _reached(self, target: Target) -> Iterable[Space]:
         if target.namespace_selector is None:
