@@ -40,10 +40,11 @@ class Kubelet:
         self._report({"name": name, "namespace": namespace}, {"conditions": _conditions(ready)})
 
     def _watch(self):
+        """From version 0: a watch from the latest is refused until a pod changes, as this etcd reports no progress."""
         while not self._stopped.is_set():
             with contextlib.suppress(ApiError, Unreachable):  # The API server may be restarting.
                 for change, pod in self._api.watch(
-                    "Pod", fieldSelector="spec.nodeName!=", timeoutSeconds=WATCH_SECONDS
+                    "Pod", fieldSelector="spec.nodeName!=", resourceVersion="0", timeoutSeconds=WATCH_SECONDS
                 ):
                     if change in ("ADDED", "MODIFIED", "DELETED"):
                         self._note(change, pod)
