@@ -15,11 +15,10 @@ ROLLING_AT_ONCE = 20
 MOST_PODS_ROLLED = 200  # Of one workload, so that a DaemonSet weighs the same in a small cluster as in a large one.
 EVENTS_A_POD = 5
 
-_slimmer = Slimmer()
 
-
-def slim(manifest):
-    return _slimmer.slim(manifest["kind"], msgspec.json.encode(manifest))
+def slim(manifest, slimmer=None):
+    """A lasting Slimmer's caches would count as the engine's memory."""
+    return (slimmer or Slimmer()).slim(manifest["kind"], msgspec.json.encode(manifest))
 
 
 def record(item):
@@ -31,13 +30,14 @@ def tombstone(item):
 
 
 def pods(workload, revision=FIRST_REVISION) -> Iterator:
-    first = slim(clusters.pod(workload, 0, revision))
+    slimmer = Slimmer()
+    first = slim(clusters.pod(workload, 0, revision), slimmer)
     for replica, host in enumerate(workload.hosts):
         if workload.kind == "ReplicaSet":  # The same as slimming each, and five times as quick.
             name = clusters.pod_name(workload, replica, revision)
             yield replace(first, name=name, uid=clusters.uid(name), node=f"n{host}")
         else:
-            yield slim(clusters.pod(workload, replica, revision))
+            yield slim(clusters.pod(workload, replica, revision), slimmer)
 
 
 def snapshot(cluster) -> Iterator:
