@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from streamer.engine.cases import Case, Docket, account_of, record_of, violators
-from streamer.engine.commands import command_for, reason_for
 from streamer.engine.explanation import Explanation, explain
 from streamer.engine.holds import Hold, report_only
-from streamer.engine.planner import Brakes, Planner
+from streamer.engine.planning.commands import command_for, reason_for
+from streamer.engine.planning.planner import Brakes, Planner
+from streamer.engine.planning.whole_plan import WholePlan
 from streamer.engine.policies import Policies
-from streamer.engine.whole_plan import WholePlan
 from streamer.index.cluster import Cluster
 from streamer.index.simulation import simulate
 from streamer.model.errors import StreamerError

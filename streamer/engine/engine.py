@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from streamer.engine.agenda import Ticks, Timers
 from streamer.engine.cases import Case, Docket
-from streamer.engine.decider import Decider, Warrant
-from streamer.engine.freshness import Freshness
+from streamer.engine.deciding.agenda import Ticks, Timers
+from streamer.engine.deciding.decider import Decider, Warrant
+from streamer.engine.deciding.freshness import Freshness
+from streamer.engine.deciding.intake import read_key, read_object
+from streamer.engine.deciding.status import status_of
 from streamer.engine.holds import Hold
-from streamer.engine.intake import read_key, read_object
 from streamer.engine.policies import Policies
-from streamer.engine.status import status_of
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group
 from streamer.model.heartbeat import HEARTBEAT_KEY

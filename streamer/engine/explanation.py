@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamer.engine.holds import all_of
-from streamer.engine.protections import Standing, protections
+from streamer.engine.planning.protections import Standing, protections
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
 from streamer.index.groups import Member, is_finished

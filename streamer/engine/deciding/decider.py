@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from streamer.engine.agenda import Timers
-from streamer.engine.brakes import StreamBrakes
-from streamer.engine.breaker import Breaker
-from streamer.engine.bulletin import Bulletin
 from streamer.engine.cases import Case, Docket, account_of, record_of, violators
-from streamer.engine.commands import circumstances_of, command_for, reason_for
-from streamer.engine.dispatch import Dispatcher
-from streamer.engine.history import History
+from streamer.engine.deciding.agenda import Timers
+from streamer.engine.deciding.bulletin import Bulletin
+from streamer.engine.deciding.dispatch import Dispatcher
+from streamer.engine.following.brakes import StreamBrakes
+from streamer.engine.following.breaker import Breaker
+from streamer.engine.following.history import History
+from streamer.engine.following.moves import Moves
+from streamer.engine.following.pacing import Pacing
 from streamer.engine.holds import Hold
-from streamer.engine.moves import Moves
-from streamer.engine.pacing import Pacing
-from streamer.engine.planner import Move, Planner
+from streamer.engine.planning.commands import circumstances_of, command_for, reason_for
+from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
 from streamer.index.groups import is_active

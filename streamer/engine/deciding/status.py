@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from streamer.engine.attempts import State
-from streamer.engine.decider import Decider
-from streamer.engine.freshness import Freshness
+from streamer.engine.deciding.decider import Decider
+from streamer.engine.deciding.freshness import Freshness
+from streamer.engine.following.attempts import State
 from streamer.index.cluster import Cluster
 from streamer.model.records import Status, moment
 

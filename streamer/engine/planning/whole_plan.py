@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from streamer.engine.cases import Case
 from streamer.engine.holds import Hold
-from streamer.engine.planner import Move, Planner
+from streamer.engine.planning.planner import Move, Planner
 from streamer.index.simulation import Simulation
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from streamer.engine.conditions import outside_nodes, unmet_conditions
 from streamer.engine.holds import Hold
+from streamer.engine.planning.conditions import outside_nodes, unmet_conditions
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, Siblings, Workload, is_active, is_finished
 from streamer.model.pod import PREFER_NO_EVICTION, Pod, revision_of

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from itertools import takewhile
 
-from streamer.engine.attempts import Attempt, State
+from streamer.engine.following.attempts import Attempt, State
 from streamer.model.records import Eviction, Landing, Result
 
 DAY = 86400

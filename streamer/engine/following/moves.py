@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from streamer.engine.attempts import Attempt, State
 from streamer.engine.cases import Docket, digest
-from streamer.engine.effects import replacement
-from streamer.engine.history import History
-from streamer.engine.planner import Planner
+from streamer.engine.following.attempts import Attempt, State
+from streamer.engine.following.history import History
+from streamer.engine.planning.effects import replacement
+from streamer.engine.planning.planner import Planner
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member
 from streamer.index.simulation import Simulation

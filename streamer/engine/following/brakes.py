@@ -1,10 +1,10 @@
 """All that holds a pod on the stream but not in `check`."""
 
-from streamer.engine.breaker import Breaker
+from streamer.engine.following.breaker import Breaker
+from streamer.engine.following.moves import Moves
+from streamer.engine.following.pacing import Pacing
 from streamer.engine.holds import Hold
-from streamer.engine.moves import Moves
-from streamer.engine.pacing import Pacing
-from streamer.engine.planner import Brakes
+from streamer.engine.planning.planner import Brakes
 from streamer.index.groups import Member
 from streamer.model.objects import PAUSE_ANNOTATION
 from streamer.model.records import Pause

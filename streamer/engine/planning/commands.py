@@ -1,7 +1,7 @@
 """A planned move as an eviction command."""
 
 from streamer.engine.cases import account_of, digest
-from streamer.engine.planner import Move, Planner
+from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group

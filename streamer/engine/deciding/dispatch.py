@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from streamer.engine.cases import Case, Docket, violators
-from streamer.engine.history import History
+from streamer.engine.following.history import History
+from streamer.engine.following.pacing import Pacing
 from streamer.engine.holds import Hold, report_only
-from streamer.engine.pacing import Pacing
-from streamer.engine.planner import Move, Planner
+from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.policies import Policies
 from streamer.index.groups import Group
 from streamer.index.simulation import Simulation

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 from msgspec import UNSET
 
-from streamer.engine.budgets import Budgets
 from streamer.engine.cases import Case
-from streamer.engine.destinations import Destination, can_surge, destination
-from streamer.engine.effects import PLANNED, Effect, breaks_others, carry_out, effect_of, offenders
 from streamer.engine.holds import Hold, all_of, nearest_to_moving, report_only
+from streamer.engine.planning.budgets import Budgets
+from streamer.engine.planning.destinations import Destination, can_surge, destination
+from streamer.engine.planning.effects import PLANNED, Effect, breaks_others, carry_out, effect_of, offenders
+from streamer.engine.planning.protections import Standing, node_hold, owner_hold, protections
+from streamer.engine.planning.ranking import TieBreak, as_source, as_target, in_order, tie_break
 from streamer.engine.policies import Effective, Policies
-from streamer.engine.protections import Standing, node_hold, owner_hold, protections
-from streamer.engine.ranking import TieBreak, as_source, as_target, in_order, tie_break
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, is_finished
 from streamer.index.nodes import Host

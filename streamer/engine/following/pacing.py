@@ -5,10 +5,10 @@ from itertools import takewhile
 
 from msgspec.structs import astuple
 
-from streamer.engine.attempts import Attempt, State
-from streamer.engine.commands import circumstances_of
-from streamer.engine.history import DAY, MOST_VAIN_MOVES, History, vain_moves
+from streamer.engine.following.attempts import Attempt, State
+from streamer.engine.following.history import DAY, MOST_VAIN_MOVES, History, vain_moves
 from streamer.engine.holds import Hold
+from streamer.engine.planning.commands import circumstances_of
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member
 from streamer.model.records import PASSING_REFUSALS

@@ -1,0 +1,1 @@
+"""What was ordered and how it went, and the brakes that follow from that."""

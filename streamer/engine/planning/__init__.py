@@ -1,0 +1,1 @@
+"""Which pod to move where, or why none. `check` and the stream plan alike."""
