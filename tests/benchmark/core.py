@@ -171,6 +171,6 @@ def _soak(options):
             driven.settle()
             sizes.append(resident())
     driven.verify()
-    warm = sizes[len(sizes) // 5]
-    detail = f"{warm / MIB:.0f} MiB after the first fifth of {events:,} events"
-    return Figure("growth of memory through rollouts", (max(sizes) - warm) / MIB, "MiB", 2, detail=detail)
+    first, last = max(sizes[: len(sizes) // 2]), max(sizes)  # Peaks, since tables are rebuilt now and then.
+    detail = f"{sizes[0] / MIB:.1f} MiB at first, peaks of {first / MIB:.1f} and {last / MIB:.1f} in {events:,} events"
+    return Figure("growth of memory in the second half of rollouts", (last - first) / MIB, "MiB", 2, detail=detail)
