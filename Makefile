@@ -18,12 +18,13 @@ lock:
 		--custom-compile-command 'make lock' --output-file requirements.lock pyproject.toml $(ARGS)
 
 # Every test. The first run fetches Kafka and the Kubernetes control plane.
+# Tests on the servers mostly wait, so three workers share them, each with one stack and whole files.
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The tests that need no servers.
 test-quick: $(INSTALLED)
-	$(BIN)/pytest -m "not stack" $(ARGS)
+	$(BIN)/pytest --numprocesses 2 -m "not stack" $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

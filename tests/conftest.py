@@ -8,6 +8,7 @@ from tests.stack.runner import Runner
 from tests.stack.secure_kafka import SecureKafka
 
 SERVER_FIXTURES = {"kafka", "secure_kafka", "control_plane", "second_control_plane"}
+SLOWEST_FOLDERS = {"stories", "faults", "deployment"}
 LOG_LINES_SHOWN = 60
 
 
@@ -16,6 +17,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SERVER_FIXTURES.intersection(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.stack)
+    # The slow files go first, so that the quick ones fill the workers' gaps at the end.
+    slow = {item.path for item in items if item.get_closest_marker("stack")}
+    items.sort(key=lambda item: (item.path not in slow, item.path.parent.name not in SLOWEST_FOLDERS))
 
 
 @pytest.hookimpl(wrapper=True)
