@@ -93,7 +93,7 @@ def _audits(plane, rival):
     bound = None if outruns and not keeps_up else 1.3
     yield Figure("live check against downloading the lists", ours.seconds / least, "x", bound, detail=detail)
     if rival:
-        detail = f"whole run {rival.seconds:.1f} s, peak {rival.peak / MIB:,.0f} MiB, {rival.evictions} evictions"
+        detail = f"whole run {rival.seconds:.1f} s, {rival.cpu:.1f} s of CPU, peak {rival.peak / MIB:,.0f} MiB"
         point = Point("descheduler, one cycle", pods, rival.cycle)
         yield Figure("the descheduler's cycle", rival.cycle, "s", detail=detail, point=point)
         bound = None if keeps_up and not outruns else 10

@@ -24,9 +24,9 @@ POLICY = {
 
 class PeerRun(NamedTuple):
     seconds: float
+    cpu: float
     cycle: float  # With its caches already filled.
     peak: int
-    evictions: int
 
 
 def run(program, control_plane) -> PeerRun:
@@ -45,7 +45,8 @@ def run(program, control_plane) -> PeerRun:
     began, ended = (_time_of(text, done.stderr) for text in ("Resetting pod evictor counters", "totalEvicted="))
     evictions = int(re.search(r"totalEvicted=(\d+)", done.stderr)[1])
     assert evictions, f"the descheduler found no fault:\n{done.stderr[-2000:]}"
-    return PeerRun(done.seconds, (ended - began).seconds + (ended - began).microseconds / 1e6, done.peak, evictions)
+    cycle = (ended - began).total_seconds() % 86_400  # The log has no dates.
+    return PeerRun(done.seconds, done.cpu, cycle, done.peak)
 
 
 def _time_of(text, log) -> datetime:

@@ -38,9 +38,12 @@ def draw(points) -> str:
     lines = {}
     for point in sorted(points):
         lines.setdefault(point.series, []).append(point)
-    for colour, (series, line) in zip(COLOURS, lines.items(), strict=False):
+    label_y = 0
+    highest_first = sorted(lines.items(), key=lambda item: -item[1][-1].seconds)
+    for colour, (series, line) in zip(COLOURS, highest_first, strict=False):
+        label_y = max(label_y + 15, y(line[-1].seconds) + 4)
         corners = " ".join(f"{x(point.pods)},{y(point.seconds)}" for point in line)
         parts.append(f'<polyline points="{corners}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts += [f'<circle cx="{x(point.pods)}" cy="{y(point.seconds)}" r="3.5" fill="{colour}"/>' for point in line]
-        parts.append(text(RIGHT - 8, y(line[-1].seconds) + 4, f"{series}: {duration(line[-1].seconds)}", colour=colour))
+        parts.append(text(RIGHT - 8, label_y, f"{series}: {duration(line[-1].seconds)}", colour=colour))
     return "\n".join([*parts, "</svg>", ""])

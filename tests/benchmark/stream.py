@@ -199,8 +199,8 @@ async def _fleet_costs(sources, prober, processors, options):
 
     idle, _ = await cores(asyncio.sleep(seconds))
     yield Figure("CPU of both processors, with heartbeats alone", idle, "cores")
-    # Workloads that can't break, so that a rollout may stop anywhere.
-    storm = records.storm(sources[0].cluster.workloads[2::4], 10**9)
+    # Workloads that no other follows and that have no counts to keep, so that a rollout may stop anywhere.
+    storm = records.storm(sources[0].cluster.workloads[3::4], 10**9)
     steps = ((source, changes) for changes in records.chunks(storm, 5) for source in sources)
 
     async def churn():
