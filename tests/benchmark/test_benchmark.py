@@ -48,5 +48,5 @@ def test_a_figure_says_whether_it_meets_its_target():
 def test_the_plot_has_a_line_for_each_series():
     points = [Point(series, pods, seconds) for series, seconds in (("a", 0.01), ("b", 100)) for pods in (10, 1000)]
     lines = ElementTree.fromstring(plot.draw(points)).findall("{*}polyline")
-    quick, slow = (int(line.get("points").rpartition(",")[2]) for line in lines)
+    slow, quick = (int(line.get("points").rpartition(",")[2]) for line in lines)
     assert slow < quick  # SVG counts from the top.
