@@ -1,5 +1,5 @@
 # The memory that each role needs at rest, and for each pod; and the CPU that it requests.
-informer: {cpu: 100m, baseMiB: 65, bytesPerPod: 250}
+informer: {cpu: 100m, baseMiB: 65, bytesPerPod: 270}
 evictor: {cpu: 20m, baseMiB: 60, bytesPerPod: 0}
 processor: {cpu: 250m, baseMiB: 60, bytesPerPod: 1200}
 standalone: {cpu: 200m, baseMiB: 70, bytesPerPod: 2500} # Both of those, and the log in memory.
