@@ -187,6 +187,11 @@ class Pod(Struct, omit_defaults=True, rename="camel", gc=False):
         return f"{self.namespace}/{self.name}"
 
 
+def controller_of(pod: Pod) -> str | None:
+    """`Kind/name` of its direct owner."""
+    return f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else None
+
+
 def revision_of(labels: Labels) -> str | None:
     for key in (TEMPLATE_HASH, ROLLOUT_HASH, REVISION_HASH, RELEASED_LABEL):
         if key in labels:

@@ -5,7 +5,7 @@ from enum import Enum, auto
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, Workload, is_active
 from streamer.model.objects import Controller
-from streamer.model.pod import Pod
+from streamer.model.pod import Pod, controller_of
 from streamer.model.records import LONGEST_LIFETIME, Eviction, Landing, Result
 from streamer.placement.owners import BUILT_IN_OWNERS
 
@@ -85,7 +85,7 @@ class Attempt:
             self.left = self.left if member.pod.terminating else None
             self.pod, workload = member.pod, member.group.siblings.workload
             # Another program's command may word these otherwise, or lack them.
-            self.workload, self.controller, self.node = workload.name, _controller_of(member.pod), member.pod.node
+            self.workload, self.controller, self.node = workload.name, controller_of(member.pod), member.pod.node
             self.released |= member.pod.released
             if not member.pod.terminating and not self.released:
                 self._elders = {sibling.pod.uid for sibling in member.group.siblings.members()}
@@ -121,17 +121,13 @@ class Attempt:
             for member in (workload.members() if workload else ())
             if is_active(member.pod)
             and not member.pod.released
-            and self.controller in (None, _controller_of(member.pod))
+            and self.controller in (None, controller_of(member.pod))
         ]
 
     def _is_new(self, pod: Pod) -> bool:
         if self._elders is not None:
             return pod.uid not in self._elders
         return pod.uid != self.command.uid and _birth(pod) >= int(self.issued)
-
-
-def _controller_of(pod: Pod) -> str | None:
-    return f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else None
 
 
 def _birth(pod: Pod) -> float:

@@ -5,7 +5,7 @@ from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group
-from streamer.model.pod import revision_of
+from streamer.model.pod import controller_of, revision_of
 from streamer.model.records import Eviction, moment
 
 
@@ -35,7 +35,7 @@ def command_for(cluster: str, move: Move, reason: str, *, attempt: str, now: flo
         issued=moment(now),
         expires=moment(expires),
         method=move.method,
-        controller=f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else None,
+        controller=controller_of(pod),
         without_fit=move.without_fit,
         no_better=list(move.no_better),
     )
