@@ -6,12 +6,13 @@ from tests.stories.wishes import prefers_apart, prefers_near, prefers_nodes, sof
 
 APPS = [f"app-{number}" for number in range(7)]
 SHY = {"key": "draining-soon", "effect": "PreferNoSchedule"}
+IMAGE_MEBIBYTES = (30, 80, 200, 500)
 
 
-def build(stage, chance):
+def build(stage, chance, image_mebibytes):
     """Only the first nodes have the images, which draws replacements back in a way that the forecast can't see."""
     cluster = stage.cluster
-    images = [{"names": [f"{app}:latest"], "sizeBytes": chance.choice([30, 80, 200, 500]) << 20} for app in APPS]
+    images = [{"names": [f"{app}:latest"], "sizeBytes": chance.choice(image_mebibytes) << 20} for app in APPS]
     first = chance.randint(1, 3)
     for number in range(first):
         node = _node(number, chance, zones=chance.choice(["a", "a", "ab"]), cpu=chance.choice([16, 32]))

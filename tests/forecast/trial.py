@@ -24,13 +24,13 @@ class Trial(NamedTuple):
     before: dict  # The cluster, as a dump.
 
 
-def trials(cluster, seed):
+def trials(cluster, seed, image_mebibytes=clusters.IMAGE_MEBIBYTES):
     chance = random.Random(seed)
     cluster.reset()
     cluster.kubelet.stop_delay = math.inf  # So each replacement is scheduled while the old pod is still terminating.
     with PodWatch(cluster) as watch:
         stage = Stage("default", cluster, watch)
-        clusters.build(stage, chance)
+        clusters.build(stage, chance, image_mebibytes)
         yield from _moves(stage, chance)
 
 
