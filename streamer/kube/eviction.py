@@ -23,7 +23,10 @@ class Verdict(NamedTuple):
         return self.outcome == "Evicted" or self.reason in ("Unconfirmed", "ServerError")
 
 
-async def evict(api: Api, pod: LivePod, *, dry_run: bool, grace_seconds: int | None = None) -> Verdict:
+async def evict(
+    api: Api, pod: LivePod, *, dry_run: bool, grace_seconds: int | None = None, within: float = TIMEOUT
+) -> Verdict:
+    """The server itself gives up after `within` seconds, so that a slow webhook can't delay an eviction past them."""
     namespace, name = pod.metadata.namespace, pod.metadata.name
     grace = {} if grace_seconds is None else {"gracePeriodSeconds": grace_seconds}
     body = {
@@ -33,6 +36,8 @@ async def evict(api: Api, pod: LivePod, *, dry_run: bool, grace_seconds: int | N
         "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}, **grace},
     }
     query = {"dryRun": "All"} if dry_run else {}
+    if within < TIMEOUT:
+        query["timeout"] = f"{max(1, int(within * 1000))}ms"  # Zero would mean the server's default.
     try:
         await api.send(Call("create", "Pod", namespace, name, "eviction", query, body, TIMEOUT))
     except ApiError as error:

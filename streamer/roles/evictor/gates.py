@@ -97,7 +97,10 @@ class Gates:
             self._lease.confirm()
         if command and (late := self.check_expiry(command)):  # No await lies between this and the call.
             return late
-        verdict = await eviction.evict(self.api, pod, dry_run=not self.execute, grace_seconds=self._grace_seconds)
+        within = command.expires.timestamp() - self.clock() if command else eviction.TIMEOUT
+        verdict = await eviction.evict(
+            self.api, pod, dry_run=not self.execute, grace_seconds=self._grace_seconds, within=within
+        )
         if verdict.outcome == "Evicted":
             await events.announce(self.api, pod, why, self.clock())
         return verdict
