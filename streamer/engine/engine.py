@@ -50,8 +50,9 @@ class Engine:
         self.cluster = Cluster()
         self._docket = Docket(self.cluster)
         self._freshness = Freshness(settings.timings)
-        self._decider = Decider(cluster, self.cluster, self._docket, Policies(settings, cluster), settings.timings)
-        self.cluster.distinguish(self._decider.policies.selected_keys())
+        policies = Policies(settings, cluster)
+        self._decider = Decider(cluster, self.cluster, self._docket, policies, settings.timings, heartbeats)
+        self.cluster.distinguish(policies.selected_keys())
         self._wakeups = Timers[Group]()
         self._ticks = Ticks()
         self._groups_to_retest: list[Group] = []
@@ -114,6 +115,10 @@ class Engine:
 
     def apply_landing(self, landing: Landing) -> None:
         self._decider.history.add_answer(landing)
+
+    def expect_commands(self, expiries: dict[str, float]) -> None:
+        """By id, those that a former owner was about to write. Each counts as outstanding, seen or not."""
+        self._decider.history.expected = expiries
 
     def see_violation(self, id: str, violation: Violation | None) -> None:
         """What the violations topic holds under that id: at assignment, or after somebody else's write."""
@@ -193,7 +198,8 @@ class Engine:
     def _hear(self, value: bytes, now: float) -> bool:
         before = self._freshness.heartbeat
         readable = self._freshness.hear(value, now)
-        if (heartbeat := self._freshness.heartbeat) is not None:
+        if (heartbeat := self._freshness.heartbeat) is not None and heartbeat is not before:
+            self._decider.reconsider(self._decider.confirmation.hear(heartbeat))
             self._decider.brakes.kill_switch = heartbeat.kill_switch
             if heartbeat.evictor == "executing" and (before is None or before.evictor != "executing"):
                 self._decider.pacing.evictor_since = min(now, heartbeat.time.timestamp())

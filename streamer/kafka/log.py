@@ -108,8 +108,11 @@ class Member(Protocol):
     async def next_assignment(self) -> Assignment:
         """Wait until the topics have been shared out anew. The member keeps trying to join, and logs why it can't."""
 
-    async def confirm(self, positions: Mapping[str, int]) -> bool:
+    async def confirm(self, positions: Mapping[str, int], note: str = "") -> bool:
         """Commit these positions. True proves that we hold their topics now, and have since this call began."""
+
+    async def last_note(self, topic: str) -> str:
+        """The note of the topic's latest commit, by any member. One that has lost the topic can't change it."""
 
     async def close(self) -> None:
         """Leave the group, so that the others take over at once."""

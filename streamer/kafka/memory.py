@@ -66,6 +66,7 @@ class MemoryLog:
         self.partitions: dict[str, _Partition] = {}
         self.readers: list[MemoryReader] = []
         self.members: list[MemoryMember] = []
+        self.notes: dict[tuple[str, str], str] = {}  # By group and topic.
 
     async def ensure(self, topic: Topic) -> None:
         if topic.name not in self.partitions:
@@ -210,8 +211,14 @@ class MemoryMember:
         interrupted, self._interrupted = self._interrupted, False
         return Assignment(self.held, interrupted)
 
-    async def confirm(self, positions: Mapping[str, int]) -> bool:
-        return self in self._log.members and self.held.issuperset(positions)
+    async def confirm(self, positions: Mapping[str, int], note: str = "") -> bool:
+        holds = self in self._log.members and self.held.issuperset(positions)
+        if holds:
+            self._log.notes |= {(self.group, topic): note for topic in positions}
+        return holds
+
+    async def last_note(self, topic: str) -> str:
+        return self._log.notes.get((self.group, topic), "")
 
     async def close(self) -> None:
         if self in self._log.members:

@@ -32,13 +32,19 @@ class Sink(Protocol):
     def health_changed(self, kind: str, failure: KubeError | None) -> None:
         """The feed has failed, or has become healthy."""
 
+    def confirmed(self) -> None:
+        """The feed's `confirmed_until` has moved on."""
+
 
 class _Gap(KubeError):
     """Events were missed, and only a new list can tell which."""
 
 
 class Feed:
-    def __init__(self, api: Api, slimmer: Slimmer, kind: str, sink: Sink) -> None:
+    def __init__(self, api: Api, slimmer: Slimmer, kind: str, sink: Sink, confirm_every: float = math.inf) -> None:
+        """Only a watch's end shows that it was not silent, so `confirm_every` shortens the watches."""
+        self.confirmed_until = -math.inf  # The sink has every change before this time of the loop's clock.
+        self._confirm_every = confirm_every
         self._api = api
         self._slimmer = slimmer
         self._kind = kind
@@ -80,12 +86,16 @@ class Feed:
             await self._sink.replace(self._kind, noting_the_version(snapshot))
         self._in_doubt |= _now() - started > QUICK_LIST
         self._version = version
+        self._confirm(started)
         return version
 
     async def _watch(self, version: str) -> None:
-        seconds = PROBE_SECONDS if self._in_doubt else random.randint(*WATCH_SECONDS)
+        seconds = (
+            PROBE_SECONDS if self._in_doubt else math.ceil(min(random.randint(*WATCH_SECONDS), self._confirm_every))
+        )
         query = {"resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         call = Call("watch", self._kind, query=query)
+        asked = _now()
         async with self._api.watch(call) as stream:
             opened = _now()
             self._due = opened + seconds + OVERRUN_GRACE
@@ -99,6 +109,7 @@ class Feed:
             raise KubeError(f"cannot {call}: the server ended the watch at once")
         self._in_doubt = False
         self._backoff.reset()
+        self._confirm(min(_now(), asked + seconds))  # Its end may have waited behind a backlog.
         self._recover()
 
     async def _next(self, call: Call, stream: AsyncIterator[list[bytes]]) -> list[bytes] | None:
@@ -121,6 +132,10 @@ class Feed:
         if event.type != "BOOKMARK":
             await self._sink.change(self._kind, event.namespace, event.name, event.object)
         self._version = event.resource_version or self._version
+
+    def _confirm(self, until: float) -> None:
+        self.confirmed_until = until
+        self._sink.confirmed()
 
     def _recover(self) -> None:
         if self._problem is not None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 HEARTBEAT_KEY = b"Heartbeat//informer"
+JUDGED_KINDS = ("Namespace", "Node", "Pod")  # These alone say whether a rule is broken.
 
 _SUM_MASK = 2**64 - 1
 
@@ -32,6 +33,8 @@ class Heartbeat(Struct, frozen=True, kw_only=True, rename="camel"):
     kinds: dict[str, KindState]
     kill_switch: bool = False
     evictor: Literal["executing", "dry-run"] | None = None  # What the holder of the evictor's Lease says of itself.
+    # Up to this time the watches of JUDGED_KINDS have missed nothing. None: none of these has changed since.
+    confirmed_until: datetime | None = None
 
 
 class Ledger:

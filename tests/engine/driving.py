@@ -54,13 +54,18 @@ class Driver:
             key = event_key(type(item).__name__, item.namespace, item.name)
             self.objects[key] = item
             self.write(key, msgspec.json.encode(item))
-        self.advance()
+        self._confirm()
 
     def delete(self, *items):
         for item in items:
             key = event_key(type(item).__name__, item.namespace, item.name)
             del self.objects[key]
             self.write(key, None)
+        self._confirm()
+
+    def _confirm(self):
+        """As an informer does once its watches have shown that they flow, but at once."""
+        self.beat()
         self.advance()
 
     def beat(self):

@@ -13,7 +13,7 @@ from tests.faults.rig import PATIENCE, ROLES, TIMINGS, broker_in_use
 from tests.stack import manifests, wait_until
 from tests.stack.api import ApiError
 
-LONGEST_SILENCE = 25  # By then a watch has overrun.
+LONGEST_SILENCE = 6  # A watch lasts half a heartbeat, and has overrun 5 s later.
 SMALL_SKEW, LARGE_SKEW = 3, 7200
 
 

@@ -150,14 +150,16 @@ async def test_a_group_shares_topics_evenly_and_moves_few(log):
     group = str(uuid.uuid4())
     first = log.join(group, EVENTS)
     assert await assigned(first, 4) == (set(names), False)
-    assert await first.confirm(dict.fromkeys(names, 0))
+    assert await first.last_note(names[0]) == ""
+    assert await first.confirm(dict.fromkeys(names, 0), "in time")
 
     second = log.join(group, EVENTS)
     kept, moved = await assigned(first, 2), await assigned(second, 2)
     assert kept.topics | moved.topics == set(names)
     assert not kept.interrupted
     assert await first.confirm(dict.fromkeys(kept.topics, 0))
-    assert not await first.confirm(dict.fromkeys(moved.topics, 0))
+    assert not await first.confirm(dict.fromkeys(moved.topics, 0), "too late")
+    assert [await second.last_note(topic) for topic in moved.topics] == ["in time", "in time"]
 
     await second.close()
     await assigned(first, 4)

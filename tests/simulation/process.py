@@ -27,6 +27,7 @@ class Process:
         self.frozen = self.dead = False
         self.held_up = []  # Callbacks that came due while it was frozen.
         self.traps = {}  # By operation: what happens between its next taking effect and the answer.
+        self.snares = {}  # By operation: what happens just before it is next sent.
         self.members = []
         self._expelled = []
         runtime, log, api = Runtime(world.settings), _Log(self), _Api(self)
@@ -66,6 +67,9 @@ class Process:
 
     async def ask(self, operation, serve, link):
         """A request that was sent takes effect whatever becomes of its sender."""
+        if snare := self.snares.pop(operation, None):
+            snare()
+            await asyncio.sleep(0.001)  # A frozen process gets no further.
         if self.dead or now() < link.down_until:
             await asyncio.sleep(0.1)
             raise link.error("no connection")
@@ -201,10 +205,15 @@ class _Member:
         self.next_assignment = member.next_assignment
         self._member, self._process, self._link = member, process, link
 
-    async def confirm(self, positions):
+    async def confirm(self, positions, note):
         with contextlib.suppress(LogError):
-            return await self._process.ask("confirm", lambda: at_once(self._member.confirm(positions)), self._link)
+            return await self._process.ask(
+                "confirm", lambda: at_once(self._member.confirm(positions, note)), self._link
+            )
         return False
+
+    async def last_note(self, topic):
+        return await self._process.ask("note", lambda: at_once(self._member.last_note(topic)), self._link)
 
     async def close(self):
         if not self._process.dead:

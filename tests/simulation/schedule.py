@@ -15,7 +15,7 @@ from tests.simulation.world import COMMAND_LIFETIME, DEFAULT_LIMITS, JUNK, NAME,
 
 PATIENT_SHARE = 0.1  # Of schedules: these wait out every cap and back-off.
 SKEW = 5
-LONGEST_SILENCE = 25
+LONGEST_SILENCE = 8  # A watch lasts 3 s, and has overrun 5 s later.
 # The moments at which it hurts most to lose a role: just after one of these has taken effect.
 MOMENTS = {
     "informer": ["write events", "list", "update"],
@@ -27,10 +27,14 @@ MOMENTS = {
 async def _at_some_moment(world, process, strike):
     if world.chance.random() < 0.7:
         struck, operation = asyncio.Event(), world.chance.choice(MOMENTS[process.role])
-        process.traps[operation] = lambda: (strike(), struck.set())
+        world.chance.choice([process.traps, process.traps, process.snares])[operation] = lambda: (
+            strike(),
+            struck.set(),
+        )
         with contextlib.suppress(TimeoutError):
             return await asyncio.wait_for(struck.wait(), 40)
         process.traps.clear()
+        process.snares.clear()
     return strike()
 
 

@@ -14,7 +14,7 @@ from tests.faults.rig import ROLES
 from tests.simulation.loop import now
 from tests.simulation.world import DEFAULT_LIMITS, JUNK, NAME, simulate
 
-WEB, LEDGER = workloads.WORKLOADS["web"], workloads.WORKLOADS["ledger"]
+WEB, LEDGER, SEARCH = (workloads.WORKLOADS[name] for name in ("web", "ledger", "search"))
 
 
 def story(**options):
@@ -113,20 +113,69 @@ async def test_a_cap_counts_from_the_eviction_not_from_a_command_that_waited(wor
     assert 120 <= second - first < 125
 
 
-@story(settle=0)
-async def test_a_processor_frozen_as_its_ownership_is_confirmed_orders_nothing_after_a_pause(world):
+async def pause_behind_a_frozen_processor(world):
     old = world.roles["processor"]
-    await asyncio.sleep(1)  # Between two statuses, so that the next confirmation is the command's.
-    old.traps["confirm"] = old.freeze
     drift(world, WEB)
-    await world.until(lambda: old.frozen and world.published()[0]["blocked"] is None, 1, "a move to be decided")
+    await world.until(lambda: old.frozen, 10, "a move to be decided")
     fleet = Fleet(world.log, world.settings, now)
     await fleet.set_pause(NAME, Pause(id="now", since=moment(now())))
     world.start("processor")
-    assert not await fleet.await_pause(NAME, 60, lambda _: None)
-    old.thaw()
+    return fleet
+
+
+@story(settle=0)
+async def test_a_processor_frozen_as_its_ownership_is_confirmed_orders_nothing_after_a_pause(world):
+    old = world.roles["processor"]
+
+    def freeze_at_the_announcement():
+        if any(world.log.notes.values()):
+            old.freeze()
+        else:
+            old.traps["confirm"] = freeze_at_the_announcement
+
+    old.traps["confirm"] = freeze_at_the_announcement
+    fleet = await pause_behind_a_frozen_processor(world)
     await asyncio.sleep(30)
-    assert not world.cluster.evicted
+    old.thaw()
+    assert not await fleet.await_pause(NAME, 180, lambda _: None)
+    assert not world.entries(world.evictions)
+
+
+@pytest.mark.parametrize("successors", [1, 2])
+def test_a_pause_waits_for_the_command_that_a_frozen_processor_was_about_to_write(successors):
+    async def tell(world):
+        await world.start_all()
+        old = world.roles["processor"]
+        old.snares["write evictions"] = old.freeze
+        fleet = await pause_behind_a_frozen_processor(world)
+        for _ in range(successors - 1):
+            await asyncio.sleep(20)
+            world.processes[-1].kill()
+            world.start("processor")
+        assert await fleet.await_pause(NAME, 60, lambda _: None) == [(NAME, "an earlier command has no result yet")]
+        assert not await fleet.await_pause(NAME, 120, lambda _: None)
+        old.thaw()
+        await asyncio.sleep(30)
+        assert [result["outcome"] for result in world.records(world.results)] == ["Expired"]
+
+    simulate(tell, settle=0)
+
+
+@story(settle=0)
+async def test_a_pod_that_is_misplaced_only_by_the_labels_of_a_silent_watch_is_not_evicted(world):
+    cluster = world.cluster
+    hosts = set(workloads.running(cluster, SEARCH).values())
+    others = sorted(set(workloads.NODES) - hosts)
+    for node in others:
+        cluster.label_node(node, {SEARCH.key: "no"})
+    await asyncio.sleep(9.1)  # So that a watch has just begun.
+    world.silenced |= cluster.watchers["Node"]
+    for node in others:
+        cluster.label_node(node, {SEARCH.key: "yes"})
+    cluster.patch("Deployment", SEARCH.name, {"spec": {"replicas": 6}}, SEARCH.namespace)
+    await world.until(world.published, 5, "the seeming violation")
+    await world.check(patient=True)
+    assert not cluster.evicted
 
 
 @pytest.mark.parametrize(("processor_away_for", "evictor_away_for"), [(5, 0), (5, 150), (150, 0)])
@@ -136,7 +185,7 @@ def test_an_eviction_that_no_role_lived_to_see_counts_against_the_caps(processor
         world.cluster.stop_delay = 1
         world.roles["evictor"].traps["eviction"] = lambda: [world.roles[role].kill() for role in ROLES[1:]]
         drift(world, WEB, LEDGER)
-        await world.until(lambda: world.cluster.evicted, 1, "an eviction")
+        await world.until(lambda: world.cluster.evicted, 5, "an eviction")
         await asyncio.sleep(processor_away_for)
         world.start("processor")
         await asyncio.sleep(evictor_away_for)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from streamer.engine.cases import Case, Docket, account_of, record_of, violators
 from streamer.engine.deciding.agenda import Timers
 from streamer.engine.deciding.bulletin import Bulletin
+from streamer.engine.deciding.confirmation import Confirmation
 from streamer.engine.deciding.dispatch import Dispatcher
 from streamer.engine.following.brakes import StreamBrakes
 from streamer.engine.following.breaker import Breaker
@@ -27,6 +28,9 @@ from streamer.rules import RULES
 from streamer.settings.schema import Timings
 
 _SETTLING_CASES_A_ROUND = 16
+_UNCONFIRMED = Hold(
+    "Settling", "the informer has yet to confirm that its watches have missed nothing; that takes seconds"
+)
 
 
 class Warrant(NamedTuple):
@@ -37,10 +41,13 @@ class Warrant(NamedTuple):
 
 
 class Decider:
-    def __init__(self, name: str, cluster: Cluster, docket: Docket, policies: Policies, timings: Timings) -> None:
+    def __init__(
+        self, name: str, cluster: Cluster, docket: Docket, policies: Policies, timings: Timings, heartbeats: bool
+    ) -> None:
         self._name, self._cluster, self._docket = name, cluster, docket
         self.policies = policies
         self.bulletin = Bulletin()
+        self.confirmation = Confirmation(cluster, needed=heartbeats)
         self.history = History()
         self.moves = Moves(cluster, docket, self.history, timings)
         self.pacing = Pacing(cluster, self.history, timings)
@@ -76,6 +83,8 @@ class Decider:
                 continue
             if case not in self._since:
                 self._open(case, now)
+            if violators_changed:
+                self.confirmation.see_violators(case, docket.cases[case].values())
             (self.urgent if violators_changed else self.unpublished)[case] = None
         docket.changed.clear()
         if bulletin.unchecked:
@@ -126,9 +135,12 @@ class Decider:
     def _ask(self, dispatcher: Dispatcher, case: Case, warrant: Warrant | Hold) -> Move | None:
         outcome = dispatcher.decide(case, self._since[case].timestamp())
         if isinstance(outcome, Move):
-            if isinstance(warrant, Warrant):
+            if isinstance(warrant, Hold):
+                outcome = warrant
+            elif self.confirmation.confirms(case, outcome.member):
                 return outcome
-            outcome = warrant
+            else:
+                outcome = _UNCONFIRMED
         self._hold(case, outcome)
         return None
 
@@ -166,6 +178,7 @@ class Decider:
         self._since.pop(case, None)
         self._holds.pop(case, None)
         self.timers.set(case, None)
+        self.confirmation.forget(case)
         if (id := case.id(self._name)) in self.bulletin.open:
             self.bulletin.resolve(id, self._resolution(self.bulletin.open[id]))
 

@@ -16,6 +16,7 @@ class History:
     def __init__(self) -> None:
         self.attempts: dict[str, Attempt] = {}  # By the id of each of their commands, oldest first.
         self.open: dict[str, Attempt] = {}
+        self.expected: dict[str, float] = {}  # When each command that a former owner may yet write expires.
         self.version = 0
         self._by_workload: dict[tuple[str, str], list[Attempt]] = {}  # Those that have ended, oldest first.
         self._answered: set[str] = set()
@@ -79,7 +80,8 @@ class History:
 
     def outstanding(self, now: float) -> int:
         """How many commands an evictor might still carry out."""
-        return sum(
+        unseen = sum(id not in self.attempts and now <= expires for id, expires in self.expected.items())
+        return unseen + sum(
             self.awaits_result(command) and now <= min(command.expires.timestamp(), attempt.expires)
             for attempt in self.open.values()
             for command in attempt.commands

@@ -77,7 +77,7 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._reported_identity = self._identity
         return Assignment(self._assignor.held, interrupted)
 
-    async def confirm(self, positions: Mapping[str, int]) -> bool:
+    async def confirm(self, positions: Mapping[str, int], note: str = "") -> bool:
         identity = self._identity
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(DEADLINE):
@@ -85,10 +85,19 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
                     await self._stable.wait()
                     if self._identity != identity or not self._assignor.held.issuperset(positions):
                         return False
-                    if await self._commit(positions):
+                    if await self._commit(positions, note):
                         return self._identity == identity
                     await asyncio.sleep(COMMIT_RETRY)
         return False
+
+    async def last_note(self, topic: str) -> str:
+        partition, consumer = TopicPartition(topic, 0), await self._client.get()
+        try:
+            async with asyncio.timeout(DEADLINE):  # The consumer's own `committed` leaves the note out.
+                commits = await consumer._coordinator.fetch_committed_offsets([partition])
+        except FAILURES as error:
+            raise self._client.access.explain(f"tell the last commit of the group {self._group}", error) from None
+        return (commits[partition].metadata or "") if partition in commits else ""
 
     async def close(self) -> None:
         self._attending.cancel()
@@ -133,13 +142,14 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._client.discard(consumer)
         raise failure
 
-    async def _commit(self, positions: Mapping[str, int]) -> bool:
+    async def _commit(self, positions: Mapping[str, int], note: str) -> bool:
+        offsets = {TopicPartition(topic, 0): (position, note) for topic, position in positions.items()}
         async with self._committing:
             if not (self._stable.is_set() and self._in_group()):
                 return False
             try:
                 async with asyncio.timeout(COMMIT_TIMEOUT):
-                    await self._client.running.commit({TopicPartition(topic, 0): at for topic, at in positions.items()})
+                    await self._client.running.commit(offsets)
             except TopicAuthorizationFailedError:
                 self._complaints.warn(str(denied("Read", "topic", " ".join(positions))))
                 return False

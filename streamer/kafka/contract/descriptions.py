@@ -119,6 +119,8 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "kinds": "The state of each kind that the informer carries.",
         "killSwitch": "Whether the cluster's own pause annotation is set.",
         "evictor": "What the leading evictor says of itself; null with no evictor.",
+        "confirmedUntil": "Up to when the watches of pods, nodes and namespaces are known to have missed nothing; "
+        "null if none of these has changed since.",
     },
     KindState: {
         "healthy": "Whether the kind's watch is working.",

@@ -1,6 +1,7 @@
 """Turns what the feeds see into records."""
 
 import asyncio
+import math
 import re
 from collections.abc import AsyncIterator, Callable, Collection
 
@@ -12,11 +13,13 @@ from streamer.kube.api import Api, KubeError
 from streamer.kube.kill_switch import switch_namespaces
 from streamer.kube.slimming import Page, Slimmer
 from streamer.kube.watching import Feed
-from streamer.model.heartbeat import KindState
+from streamer.model.heartbeat import JUDGED_KINDS, KindState
 from streamer.model.objects import KINDS, Namespace, SlimObject, event_key
 from streamer.roles.informer.metrics import Metrics
 from streamer.roles.informer.publisher import Publisher
 from streamer.roles.retry import Trouble
+
+LONG_AGO = 3600  # Stands for never, which is no time that a record can hold.
 
 _encode = msgspec.json.Encoder().encode
 
@@ -34,7 +37,11 @@ class Mirror:
         tasks: asyncio.TaskGroup,
         news: Callable[[], None],
         metrics: Metrics,
+        confirm_every: float,
     ) -> None:
+        self._confirm_every = confirm_every
+        self._time = asyncio.get_running_loop().time
+        self._unconfirmed_change: float | None = None  # When the last of JUDGED_KINDS came, until it is confirmed.
         self._api = api
         self._slimmer = slimmer
         self._publisher = publisher
@@ -55,6 +62,13 @@ class Mirror:
     def kill_switch(self) -> bool:
         return bool(self._switches_on)
 
+    @property
+    def confirmed_ago(self) -> float | None:
+        """Seconds since every watch of JUDGED_KINDS was last seen to flow. None if that covers all that was put."""
+        if self._unconfirmed_change is None:
+            return None
+        return min(self._time() - self._confirmed_until(), LONG_AGO)
+
     def states(self) -> dict[str, KindState]:
         problems = {kind: feed.problem for kind, (feed, _) in self._feeds.items()}
         return {kind: KindState(why is None, self._publisher.ledger.tally(kind), why) for kind, why in problems.items()}
@@ -63,7 +77,7 @@ class Mirror:
         for kind in kinds:
             if kind in self._feeds:
                 self._feeds[kind][1].cancel()
-            feed = Feed(self._api, self._slimmer, kind, self)
+            feed = Feed(self._api, self._slimmer, kind, self, self._confirm_every if kind in JUDGED_KINDS else math.inf)
             self._feeds[kind] = feed, self._tasks.create_task(feed.run())
             self._listed.discard(kind)
             self._healthy = False
@@ -76,15 +90,15 @@ class Mirror:
             for present in page.objects:
                 key = event_key(kind, present.namespace, present.name)
                 absent.discard(key)
-                await self._put(key, present)
+                await self._put(kind, key, present)
         for key in sorted(absent):
-            await self._put(key, None)
+            await self._put(kind, key, None)
         self._relisted |= kind in self._listed
         self._listed.add(kind)
 
     async def change(self, kind: str, namespace: str, name: str, present: SlimObject | None) -> None:
         self._events[kind].inc()
-        await self._put(event_key(kind, namespace, name), present)
+        await self._put(kind, event_key(kind, namespace, name), present)
 
     def health_changed(self, kind: str, failure: KubeError | None) -> None:
         if failure:  # An outage hits every kind alike, and is worth one line.
@@ -104,7 +118,15 @@ class Mirror:
                 self._relisted = False
                 self._publisher.verify()
 
-    async def _put(self, key: bytes, present: SlimObject | None) -> None:
+    def confirmed(self) -> None:
+        if self._unconfirmed_change is not None and self._unconfirmed_change <= self._confirmed_until():
+            self._unconfirmed_change = None
+            self._news()
+
+    def _confirmed_until(self) -> float:
+        return min(self._feeds[kind][0].confirmed_until for kind in JUDGED_KINDS)
+
+    async def _put(self, kind: str, key: bytes, present: SlimObject | None) -> None:
         if key in self._switches:
             self._note_switch(key, isinstance(present, Namespace) and present.paused)
         value = None if present is None else _encode(present)
@@ -113,7 +135,10 @@ class Mirror:
             logger.warning("an object is too large for a record, and is left out", key=key.decode(), bytes=len(value))
             self._metrics.oversized.inc()
             value = None
-        await self._publisher.put(key, value)
+        if self._publisher.put(key, value):
+            if kind in JUDGED_KINDS:
+                self._unconfirmed_change = self._time()
+            await self._publisher.room()
 
     def _note_switch(self, key: bytes, on: bool) -> None:
         if on != (key in self._switches_on):

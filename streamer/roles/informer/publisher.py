@@ -42,13 +42,17 @@ class Publisher:
         self._has_room = asyncio.Event()
         metrics.queued.set_function(lambda: self._queued_bytes)
 
-    async def put(self, key: bytes, value: bytes | None) -> None:
-        """Publish a value or a tombstone, if that changes anything. Waits while the queue is full."""
-        if self.ledger.record(key, value):
+    def put(self, key: bytes, value: bytes | None) -> bool:
+        """Publish a value or a tombstone, if that changes anything. If it does, await `room` before the next."""
+        changed = self.ledger.record(key, value)
+        if changed:
             self._enqueue(cloudevents.encode_object(self._cluster, key, value))
-            while self._queued_bytes > MAX_QUEUED_BYTES:
-                self._has_room.clear()
-                await self._has_room.wait()
+        return changed
+
+    async def room(self) -> None:
+        while self._queued_bytes > MAX_QUEUED_BYTES:
+            self._has_room.clear()
+            await self._has_room.wait()
 
     def vouch(self, heartbeat: Heartbeat) -> None:
         """The caller has not awaited since it took the tallies from `ledger`."""

@@ -64,7 +64,8 @@ class _Informer:
             publisher = Publisher(self._log, topic.name, self._cluster, surveyor, self._lease.confirm, metrics)
             slimmer = Slimmer(settings.informer.features)
             async with asyncio.TaskGroup() as tasks:
-                mirror = Mirror(self._api, slimmer, publisher, tasks, self._heartbeat_due.set, metrics)
+                confirm_every = settings.timings.heartbeat / 2  # So that each heartbeat confirms the one before.
+                mirror = Mirror(self._api, slimmer, publisher, tasks, self._heartbeat_due.set, metrics, confirm_every)
                 tasks.create_task(publisher.run(mirror.list_anew))
                 tasks.create_task(self._observe_evictor())
                 while True:
@@ -80,14 +81,15 @@ class _Informer:
         return await read_cluster_uid(self._api)
 
     def _beat(self, uid: str, mirror: Mirror, publisher: Publisher, twin: str | None) -> None:
-        states = mirror.states()
+        states, now, confirmed_ago = mirror.states(), self._clock(), mirror.confirmed_ago
         heartbeat = Heartbeat(
-            time=moment(self._clock()),
+            time=moment(now),
             cluster_uid=uid,
             informer=self._lease.identity,
             kinds=states,
             kill_switch=mirror.kill_switch,
             evictor=self._evictor,
+            confirmed_until=None if confirmed_ago is None else moment(now - confirmed_ago),
         )
         publisher.vouch(heartbeat)
         for kind, state in states.items():

@@ -1,7 +1,6 @@
-"""A cluster's commands and landings on their way out, in order, and the proof that we may still send them."""
+"""A cluster's commands and landings on their way out, in order."""
 
 import asyncio
-import math
 from collections.abc import Callable
 
 import structlog
@@ -9,39 +8,13 @@ import structlog
 from streamer.kafka import cloudevents
 from streamer.kafka.retry import persist
 from streamer.model.records import Eviction, Landing
-from streamer.roles.processor.feed import Cursor
 from streamer.roles.processor.metrics import Figures
+from streamer.roles.processor.ownership import Ownership
 from streamer.roles.processor.shared import Shared
 
-TRUSTED_FOR = 10.0  # The group gives a silent member's clusters away no sooner.
-OLDEST_PROOF = 5.0  # An older answer may have lain unread in a frozen process, while another took over.
-CONFIRM_AGAIN_AFTER = 1.0
 MAX_QUEUED = 1000
 
 logger = structlog.get_logger()
-
-
-class Ownership:
-    def __init__(self, shared: Shared, events: Cursor) -> None:
-        self._member = shared.member
-        self._events = events
-        self._time = asyncio.get_running_loop().time
-        self._confirmed_at = -math.inf
-
-    async def confirm(self) -> None:
-        """Returns once a group commit has proved the cluster ours. If it is not, the next assignment cancels us."""
-        while True:
-            asked_at = self._time()
-            if not await self._member.confirm({self._events.topic.name: self._events.position}):
-                await asyncio.sleep(CONFIRM_AGAIN_AFTER)
-            elif self._time() - asked_at < OLDEST_PROOF:
-                self._confirmed_at = asked_at
-                return
-
-    async def confirm_if_due(self) -> None:
-        """So that a process which was frozen, or cut off, does not write over the new owner's violations."""
-        if self._time() - self._confirmed_at > TRUSTED_FOR:
-            await self.confirm()
 
 
 class Outbox:
@@ -82,4 +55,5 @@ class Outbox:
             self._figures.counts["commands", command.rule] += 1
             logger.info("ordered an eviction", **details)
 
-        await persist(attempt, shared.complaints)
+        with self._ownership.announcing(command):
+            await persist(attempt, shared.complaints)

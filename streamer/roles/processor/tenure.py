@@ -18,7 +18,8 @@ from streamer.roles.processor.board import Section
 from streamer.roles.processor.feed import Cursor
 from streamer.roles.processor.intake import Intake, Rebuild
 from streamer.roles.processor.metrics import Figures
-from streamer.roles.processor.outbox import Outbox, Ownership
+from streamer.roles.processor.outbox import Outbox
+from streamer.roles.processor.ownership import Ownership
 from streamer.roles.processor.shared import Shared
 from streamer.roles.processor.turns import SLICE_SECONDS, RetestStopwatch
 
@@ -54,10 +55,10 @@ class Tenure:
             following.callback(self._shared.heap.discard, self._engine)
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._intake.raise_failure())
-                events = await self._replay(following)
+                ownership = Ownership(self._shared, await self._replay(following))
+                self._engine.expect_commands(await ownership.inherit())
                 section = following.enter_context(self._shared.board.own(self._cluster, self._intake.violation))
                 self._go_live()
-                ownership = Ownership(self._shared, events)
                 outbox = Outbox(self._shared, ownership, self._figures, self._intake.status_due.set)
                 tasks.create_task(outbox.run())
                 tasks.create_task(self._report(ownership, outbox))

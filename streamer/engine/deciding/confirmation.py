@@ -1,0 +1,58 @@
+"""Whether a pod really broke its rule, or only seems to, because one watch was ahead of another.
+
+While the watch of nodes is silent, a pod that was placed well may look misplaced by their old labels. So a pod is moved
+only once the informer has seen each watch flow after the change that made it a violator.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from datetime import datetime
+
+from streamer.engine.cases import Case
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Member
+from streamer.model.heartbeat import Heartbeat
+from streamer.rules.rule import Finding
+
+_MOST_HEARTBEATS_KEPT = 64
+
+
+class Confirmation:
+    """It goes by the cluster's version and the informer's clock alone, so neither skew nor lag can mislead it."""
+
+    def __init__(self, cluster: Cluster, needed: bool) -> None:
+        self._cluster = cluster
+        self._needed = needed
+        self._confirmed = -1  # The latest version that is confirmed.
+        self._versions_at: deque[tuple[datetime, int]] = deque(maxlen=_MOST_HEARTBEATS_KEPT)  # Unconfirmed ones.
+        self._violating_since: dict[Case, dict[Member, int]] = {}
+        self._waiting: dict[Case, None] = {}
+
+    def hear(self, heartbeat: Heartbeat) -> list[Case]:
+        """Takes a healthy, matching heartbeat. Returns the cases that may have been waiting for it."""
+        before, versions, until = self._confirmed, self._versions_at, heartbeat.confirmed_until
+        while versions and versions[-1][0] > heartbeat.time:  # A clock was set back, or another informer leads.
+            versions.pop()
+        versions.append((heartbeat.time, self._cluster.version))
+        while versions and (until is None or versions[0][0] <= until):
+            self._confirmed = versions.popleft()[1]
+        if self._confirmed == before:
+            return []
+        waiting, self._waiting = list(self._waiting), {}
+        return waiting
+
+    def see_violators(self, case: Case, findings: Iterable[Finding]) -> None:
+        known, version = self._violating_since.get(case, {}), self._cluster.version
+        members = (member for finding in findings for member in finding.members)
+        self._violating_since[case] = {member: known.get(member, version) for member in members}
+
+    def forget(self, case: Case) -> None:
+        self._violating_since.pop(case, None)
+        self._waiting.pop(case, None)
+
+    def confirms(self, case: Case, member: Member) -> bool:
+        """If not, `hear` returns the case when that may have changed."""
+        if not self._needed or self._violating_since[case].get(member, self._cluster.version) <= self._confirmed:
+            return True
+        self._waiting[case] = None
+        return False

@@ -1,0 +1,73 @@
+"""The proof that a cluster is still ours: a commit that the group accepts.
+
+A processor can be frozen between that proof and its write of a command, and send the command when the cluster has long
+had another owner. So the commit's note announces the command, and the next owner confirms no pause before it is over.
+"""
+
+import asyncio
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import msgspec
+
+from streamer.kafka.retry import persist
+from streamer.model.records import Eviction
+from streamer.roles.processor.feed import Cursor
+from streamer.roles.processor.shared import Shared
+
+TRUSTED_FOR = 10.0  # The group gives a silent member's clusters away no sooner.
+OLDEST_PROOF = 5.0  # An older answer may have lain unread in a frozen process, while another took over.
+CONFIRM_AGAIN_AFTER = 1.0
+
+Announced = dict[str, float]  # When each command expires, by its id.
+
+
+class Ownership:
+    def __init__(self, shared: Shared, events: Cursor) -> None:
+        self._shared = shared
+        self._events = events
+        self._time = asyncio.get_running_loop().time
+        self._confirmed_at = -math.inf
+        self._announced: Announced = {}
+        self._committing = asyncio.Lock()  # So that no note replaces a later one.
+
+    async def inherit(self) -> Announced:
+        """What former owners may yet write. Call it before the first proof, which would overwrite their note."""
+        shared = self._shared
+        note = await persist(partial(shared.member.last_note, self._events.topic.name), shared.complaints)
+        try:
+            self._announced = msgspec.json.decode(note, type=Announced)
+        except msgspec.DecodeError:  # No note, or that of a tool which reset the group's offsets.
+            self._announced = {}
+        return dict(self._announced)
+
+    @contextmanager
+    def announcing(self, command: Eviction) -> Iterator[None]:
+        """Each proof announces the command until it is written, or else has expired."""
+        self._announced[command.id] = command.expires.timestamp()
+        yield
+        self._announced.pop(command.id, None)
+
+    async def confirm(self) -> None:
+        """Returns once a group commit has proved the cluster ours. If it is not, the next assignment cancels us."""
+        while True:
+            async with self._committing:
+                asked_at = self._time()
+                ours = await self._shared.member.confirm({self._events.topic.name: self._events.position}, self._note())
+            if not ours:
+                await asyncio.sleep(CONFIRM_AGAIN_AFTER)
+            elif self._time() - asked_at < OLDEST_PROOF:
+                self._confirmed_at = asked_at
+                return
+
+    async def confirm_if_due(self) -> None:
+        """So that a process which was frozen, or cut off, does not write over the new owner's violations."""
+        if self._time() - self._confirmed_at > TRUSTED_FOR:
+            await self.confirm()
+
+    def _note(self) -> str:
+        now = self._shared.clock()
+        self._announced = {id: expires for id, expires in self._announced.items() if expires >= now}
+        return msgspec.json.encode(self._announced).decode() if self._announced else ""
