@@ -9,7 +9,6 @@ from streamer.cli.auditing import load, print_json
 from streamer.cli.check_view import show_report
 from streamer.cli.options import shared_options
 from streamer.cli.terminal import Screen, progress, warn
-from streamer.model.objects import Namespace
 from streamer.model.records import Eviction, Violation
 from streamer.rules import RULES
 from streamer.settings.loading import Configuration
@@ -45,13 +44,12 @@ def command(
     FILE is the output of `kubectl get -o json` or `-o yaml`, a folder of such files, or - for stdin. With no FILE the
     live cluster is read. Exits 0 if clean, 1 on violations and 2 on an error.
     """
-    audit, objects = load(files, configuration.settings)
+    audit = load(files, configuration.settings)
     with progress("Planning"):
         report = audit.plan()
     violations, evictions = report.violations, report.evictions
     if namespaces:
-        known = {each.name if isinstance(each, Namespace) else each.namespace for each in objects}
-        for name in sorted(set(namespaces) - known):
+        for name in sorted(set(namespaces) - audit.cluster.spaces.keys()):
             warn(f"--namespace: the cluster has no namespace {name!r}")
         violations = [each for each in violations if each.namespace in namespaces]
         evictions = [each for each in evictions if each.pod.partition("/")[0] in namespaces]

@@ -28,7 +28,7 @@ def command(configuration: Configuration, files: tuple[str, ...], pods: list[str
 
     FILE is as for `check`; with none the live cluster is read. Exits 0, or 2 on an error.
     """
-    audit = load(files, configuration.settings).audit
+    audit = load(files, configuration.settings)
     with progress("Judging"):
         explanations = {name: audit.explain(name) for name in pods}
     if configuration.settings.output == "json":

@@ -37,6 +37,11 @@ class Audit:
         for item in sorted(objects, key=lambda item: (True, "") if isinstance(item, Pod) else (False, item.name)):
             self.cluster.put(item)
 
+    def add_pods(self, pods: Iterable[SlimObject]) -> None:
+        """Before anything is asked."""
+        for pod in pods:
+            self.cluster.put(pod)
+
     def plan(self) -> Report:
         planner = Planner(self.cluster, self._policies, self._now, Brakes())
         cases, evictions = sorted(self._docket.cases), list[Eviction]()

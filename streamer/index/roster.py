@@ -2,14 +2,17 @@
 
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from streamer.index.constraints import Constraints
 from streamer.index.groups import Group, Member, Siblings, Workload
 from streamer.index.spaces import Space, without
-from streamer.model.pod import Pod, PodSpec, workload_of
+from streamer.model.labels import Requirement, Selector
+from streamer.model.pod import Pod, PodSpec, PodTerm, Spread, workload_of
+
+Constraint = TypeVar("Constraint", PodTerm, Spread)
 
 # Controllers give each pod its own value for these. They part no pods until some selector names them.
 _PERSONAL_LABELS = frozenset(
@@ -39,7 +42,7 @@ class Roster:
         workload = space.workloads.get(name) or space.workloads.setdefault(name, Workload(space, name))
         siblings = next((siblings for siblings in workload.controllers if siblings.owner == pod.owner), None)
         if siblings is None:
-            siblings = Siblings(workload, pod.owner)
+            siblings = Siblings(workload, pod.owner and replace(pod.owner, kind=_shared(pod.owner.kind)))
             workload.controllers += (siblings,)
         spec = next((group.spec for group in siblings.groups if group.spec == pod.spec), None) or _compact(pod.spec)
         group = Group(siblings, self._telling_labels(pod), spec, self._constraints.admission(spec))
@@ -54,7 +57,8 @@ class Roster:
         if len(pod.labels) == len(group.labels):
             pod.labels = group.labels
         else:
-            pod.labels = pod.labels | group.labels
+            personal = {key: value for key, value in pod.labels.items() if key not in group.labels}
+            pod.labels = group.labels | {_shared(k): pod.name if v == pod.name else v for k, v in personal.items()}
         return Member(pod, group)
 
     def dismiss(self, member: Member) -> None:
@@ -100,6 +104,21 @@ def _compact(spec: PodSpec) -> PodSpec:
         assumed=_shared(spec.assumed),
         node_selector=_shared(spec.node_selector),
         node_affinity=_shared(spec.node_affinity),
+        affinity=_with_shared_words(spec.affinity),
+        anti_affinity=_with_shared_words(spec.anti_affinity),
+        preferred_pods=_with_shared_words(spec.preferred_pods),
+        spreads=_with_shared_words(spec.spreads),
+    )
+
+
+def _with_shared_words(constraints: tuple[Constraint, ...]) -> tuple[Constraint, ...]:
+    def compact(selector: Selector) -> Selector:
+        return tuple([Requirement(_shared(one.key), _shared(one.operator), one.values) for one in selector])
+
+    if not constraints:
+        return constraints
+    return tuple(
+        [replace(one, key=_shared(one.key), selector=one.selector and compact(one.selector)) for one in constraints]
     )
 
 

@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager
 from typing import NamedTuple
 
 from streamer.backoff import Backoff
@@ -17,15 +17,18 @@ PAGE_TIMEOUT = 65  # The API server gives up after 60 s.
 PAGE_ATTEMPTS = 5
 AUDIT_PAGE_SIZE = 1000
 AUDIT_ATTEMPTS = 3
-ESSENTIAL_KINDS = ("Node", "Pod")
 
 # The API server writes the list's metadata before its items.
 _EARLY_TOKEN = re.compile(rb'[^\[]{0,1000}"continue":"([^"\\]+)"')
 
 
+Progress = Callable[[str, int], None]  # Gets a kind, and how many of it were read so far.
+
+
 class Listing(NamedTuple):
-    objects: list[SlimObject]  # In the order of KINDS.
+    objects: list[SlimObject]
     unread: dict[str, str]  # The kinds that could not be read, each with the cause.
+    continues: bool = False  # It adds pods to the one before. Otherwise it takes the place of all before it.
 
 
 async def pages(api: Api, slimmer: Slimmer, kind: str, size: int) -> AsyncGenerator[Page]:
@@ -56,40 +59,66 @@ async def pages(api: Api, slimmer: Slimmer, kind: str, size: int) -> AsyncGenera
 
 
 async def list_cluster(
-    settings: Settings, slimmer: Slimmer, progress: Callable[[str, int], None] = lambda kind, count: None
-) -> Listing:
-    """Every carried object. `progress` gets a kind and how many of it were read so far. Nodes and pods are a must."""
+    settings: Settings, slimmer: Slimmer, progress: Progress = lambda kind, count: None
+) -> AsyncGenerator[Listing]:
+    """Every carried object, in parts, so that pods can be indexed while more are fetched. Nodes and pods are a must."""
     async with Client(settings) as api:
-        lists = {kind: asyncio.create_task(_list_kind(api, slimmer, kind, progress)) for kind in KINDS}
+        others = asyncio.create_task(_list_all_but_pods(api, slimmer, progress))
         try:
-            await asyncio.gather(*(lists[kind] for kind in ESSENTIAL_KINDS))
-            listing = Listing([], {})
-            for kind, task in lists.items():
-                try:
-                    listing.objects.extend(await task)
-                except KubeError as error:
-                    listing.unread[kind] = str(error)
-            return listing
+            for attempt in range(1, AUDIT_ATTEMPTS + 1):
+                pods, count, begun = list[SlimObject](), 0, False
+                with _unless_expired(attempt):
+                    async with aclosing(pages(api, slimmer, "Pod", AUDIT_PAGE_SIZE)) as snapshot:
+                        async for page in snapshot:
+                            pods += page.objects
+                            progress("Pod", count := count + len(page.objects))
+                            if others.done() or not page.continue_token:
+                                rest = await others
+                                yield Listing(pods if begun else rest.objects + pods, rest.unread, continues=begun)
+                                pods, begun = [], True
+                    return
         finally:
-            for task in lists.values():
-                task.cancel()
-            await asyncio.gather(*lists.values(), return_exceptions=True)
+            others.cancel()
+            await asyncio.gather(others, return_exceptions=True)
 
 
-async def _list_kind(api: Api, slimmer: Slimmer, kind: str, progress: Callable[[str, int], None]) -> list[SlimObject]:
-    attempts = 0
-    while True:
+async def _list_all_but_pods(api: Api, slimmer: Slimmer, progress: Progress) -> Listing:
+    lists = {kind: asyncio.create_task(_list_kind(api, slimmer, kind, progress)) for kind in KINDS if kind != "Pod"}
+    try:
+        await lists["Node"]
+        listing = Listing([], {})
+        for kind, task in lists.items():
+            try:
+                listing.objects.extend(await task)
+            except KubeError as error:
+                listing.unread[kind] = str(error)
+        return listing
+    finally:
+        for task in lists.values():
+            task.cancel()
+        await asyncio.gather(*lists.values(), return_exceptions=True)
+
+
+async def _list_kind(api: Api, slimmer: Slimmer, kind: str, progress: Progress) -> list[SlimObject]:
+    for attempt in range(1, AUDIT_ATTEMPTS + 1):
         objects: list[SlimObject] = []
-        try:
+        with _unless_expired(attempt):
             async with aclosing(pages(api, slimmer, kind, AUDIT_PAGE_SIZE)) as snapshot:
                 async for page in snapshot:
                     objects += page.objects
                     progress(kind, len(objects))
-            return objects
-        except ApiError as error:
-            attempts += 1
-            if error.status != 410 or attempts == AUDIT_ATTEMPTS:
-                raise
+            break
+    return objects
+
+
+@contextmanager
+def _unless_expired(attempt: int) -> Iterator[None]:
+    """A snapshot that expires midway only ends the attempt, if that is not the last."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 410 or attempt == AUDIT_ATTEMPTS:
+            raise
 
 
 def _early_token(body: bytes) -> str | None:

@@ -11,7 +11,8 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from streamer.kafka import cloudevents, open_log
 from streamer.kafka.topics import Topics
-from streamer.model.heartbeat import Heartbeat, KindState, Ledger
+from streamer.model.heartbeat import Heartbeat, KindState
+from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS
 from streamer.model.records import moment
 from streamer.settings.schema import Settings

@@ -4,7 +4,8 @@ import msgspec
 from msgspec.structs import replace
 
 from streamer.engine.engine import Engine
-from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat, KindState, Ledger
+from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat, KindState
+from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS, event_key
 from streamer.model.records import Result, moment
 from tests.engine.building import NOW, settings

@@ -196,6 +196,39 @@ async def test_a_watch_gives_whole_lines_and_reports_a_cut_one(tmp_path):
     assert lengths == [3, 3, 5_000_000]
 
 
+async def listed(settings):
+    whole = None
+    async for part in list_cluster(settings, Slimmer()):
+        whole = part._replace(objects=whole.objects + part.objects) if part.continues else part
+    return whole
+
+
+async def test_pods_come_page_by_page_and_start_over_when_their_snapshot_expires(tmp_path):
+    snapshots, parts, begun = [["gone"], ["a", "b", "c"]], [], asyncio.Event()
+
+    async def handler(request):
+        if request.path != "/api/v1/pods":
+            nodes = [manifests.node("n")] if request.path == "/api/v1/nodes" else []
+            return web.json_response({"metadata": {"resourceVersion": "1"}, "items": nodes})
+        page = int(request.query.get("continue", 0))
+        if len(snapshots) > 1 and begun.is_set():
+            del snapshots[0]
+            return web.Response(status=410)
+        # The first snapshot goes on for as long as the other kinds take.
+        last = len(snapshots) == 1 and page == 2
+        metadata = {"resourceVersion": "1", "continue": "" if last else str(page + 1)}
+        return web.json_response(
+            {"metadata": metadata, "items": list(map(manifests.pod, snapshots[0][page : page + 1]))}
+        )
+
+    async with serving(handler) as url:
+        async for part in list_cluster(kubeconfig(tmp_path / "config", url), Slimmer()):
+            parts.append((part.continues, [item.name for item in part.objects]))
+            begun.set()
+    assert parts[0][1][:2] == ["n", "gone"]
+    assert parts[-3:] == [(False, ["n", "a"]), (True, ["b"]), (True, ["c"])]
+
+
 async def test_a_listing_outlasts_throttling_and_an_expired_page_and_names_what_it_could_not_read(tmp_path):
     faults = [410, 429]
 
@@ -211,7 +244,7 @@ async def test_a_listing_outlasts_throttling_and_an_expired_page_and_names_what_
         return web.json_response({"metadata": metadata, "items": [manifests.node(f"n{page}")]})
 
     async with serving(handler) as url:
-        listing = await list_cluster(kubeconfig(tmp_path / "config", url), Slimmer())
+        listing = await listed(kubeconfig(tmp_path / "config", url))
     assert [node.name for node in listing.objects] == ["n0", "n1", "n2"]
     assert list(listing.unread) == ["Service"]
     assert "missing permission to list services" in listing.unread["Service"]
@@ -229,7 +262,7 @@ async def test_the_real_server_takes_a_service_account_and_a_client_certificate(
         "ca.crt": cluster.authority.file.read_text(),
     }.items():
         (tmp_path / name).write_text(text)
-    listing = await list_cluster(Settings(), Slimmer())
+    listing = await listed(Settings())
     assert [item.name for item in listing.objects if type(item).__name__ == "Node"] == ["a", "b", "c"]
     assert (listing.unread, Client(Settings()).namespace) == ({}, "ops")
 
@@ -237,9 +270,9 @@ async def test_the_real_server_takes_a_service_account_and_a_client_certificate(
     key = base64.b64encode(identity.key.read_bytes()).decode()
     path = cluster.write_kubeconfig(user={"client-certificate": str(identity.certificate), "client-key-data": key})
     with pytest.raises(ApiError, match=r'missing permission to list .*User "alice"'):
-        await list_cluster(Settings(kubeconfig=str(path)), Slimmer())
+        await listed(Settings(kubeconfig=str(path)))
     with pytest.raises(KubeError, match="is not trusted"):
-        await list_cluster(kubeconfig(tmp_path / "config", cluster.url), Slimmer())
+        await listed(kubeconfig(tmp_path / "config", cluster.url))
 
 
 async def test_the_real_server_is_trusted_under_the_kubeconfigs_server_name_alone(cluster, tmp_path):

@@ -77,7 +77,10 @@ class Decider:
     def take_changes(self, now: float) -> None:
         """Opens and resolves what the docket says. It must be up to date."""
         docket, bulletin = self._docket, self.bulletin
-        for case, violators_changed in sorted(docket.changed.items()):
+        changes = sorted(docket.changed.items())
+        if self.first_sight:  # What a former owner has not published is news, and goes first.
+            changes.sort(key=lambda change: change[0].id(self._name) in bulletin.open)
+        for case, violators_changed in changes:
             if case not in docket.cases:
                 self._close(case)
                 continue

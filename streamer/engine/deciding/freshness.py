@@ -2,7 +2,8 @@
 
 import msgspec
 
-from streamer.model.heartbeat import Heartbeat, Ledger
+from streamer.model.heartbeat import Heartbeat
+from streamer.model.ledger import PackedLedger
 from streamer.model.objects import KINDS
 from streamer.settings.schema import Timings
 from streamer.settings.values import format_duration
@@ -14,7 +15,7 @@ _DECODER = msgspec.json.Decoder(Heartbeat)
 class Freshness:
     def __init__(self, timings: Timings) -> None:
         self.timings = timings
-        self.ledger = Ledger()
+        self.ledger = PackedLedger()
         self.unreadable: set[bytes] = set()  # Keys of known kinds whose latest value we can't decode.
         self.heartbeat: Heartbeat | None = None  # The last healthy, matching one.
         self.problem: str | None = "no heartbeat has been seen; is the informer running?"  # With the latest.

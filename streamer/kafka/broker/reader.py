@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import math
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -99,7 +100,7 @@ class BrokerReader:
         limit = 1 if self._careful_polls else POLL_ENTRIES
         self._careful_polls = max(0, self._careful_polls - 1)
         try:
-            fetched = await consumer.getmany(timeout_ms=max(1, timeout * 1000), max_records=limit)
+            fetched = await consumer.getmany(timeout_ms=math.ceil(max(0, timeout) * 1000), max_records=limit)
         except OffsetOutOfRangeError as error:
             [partition] = error.args[0]
             return await self._rewind(partition.topic)

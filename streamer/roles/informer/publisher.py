@@ -8,7 +8,8 @@ import structlog
 
 from streamer.kafka import cloudevents
 from streamer.kafka.log import Log, LogError, Message
-from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat, Ledger
+from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
+from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS
 from streamer.roles.informer.metrics import Metrics
 from streamer.roles.informer.survey import Surveyor

@@ -12,7 +12,8 @@ from streamer.kafka import cloudevents
 from streamer.kafka.log import Entry, Log
 from streamer.kafka.reading import read_back
 from streamer.kafka.topics import Topic
-from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat, Ledger
+from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
+from streamer.model.ledger import Ledger
 from streamer.roles.informer.metrics import Metrics
 from streamer.settings.schema import Timings
 

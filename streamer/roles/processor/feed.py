@@ -1,6 +1,7 @@
 """One reader, handing each topic's batches to whoever follows that topic."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -12,6 +13,10 @@ from streamer.roles.health import Probe
 from streamer.roles.processor.turns import SLICE_SECONDS, give_way
 
 PIECE_ENTRIES = 20
+# While a slice handles fewer pieces, as when a zone is lost, reading runs ahead to reach the other topics' records.
+SLOW_PIECES = 5
+READ_AHEAD_BYTES = 4 << 20
+ENTRY_BYTES = 1000  # What an entry takes besides its value.
 
 Handler = Callable[[Batch], None]
 
@@ -51,6 +56,8 @@ class Feed:
         self._recreates = recreates
         self._reader = log.reader()
         self._cursors: dict[str, Cursor] = {}
+        self._waiting: dict[str, deque[tuple[Batch, int]]] = {}  # By topic: pieces that were read, with their sizes.
+        self._waiting_bytes = 0
 
     @contextmanager
     def follow(self, topic: Topic, offset: int, handler: Handler) -> Iterator[Cursor]:
@@ -61,51 +68,79 @@ class Feed:
         finally:
             del self._cursors[topic.name]
             self._reader.drop(topic.name)
+            self._drop_waiting(topic.name)
 
     def start_over(self, cursor: Cursor) -> None:
         self._reader.seek(cursor.topic.name, 0)
+        self._drop_waiting(cursor.topic.name)
         cursor.take(Batch(cursor.topic.name, (), 0, rewound=True))
 
     async def run(self) -> None:
         self._probe.ready()
+        handled = 0
         while True:
             self._probe.progress()
-            for topic in await self._hand_out(await self._reader.poll(POLL_SECONDS)):
-                try:
-                    await self._log.ensure(topic)
-                except (LogError, UnsafeTopic) as error:
-                    self._complaints.warn(f"{error}; retrying")
+            await self._read(ahead=bool(self._waiting) and handled < SLOW_PIECES)
+            handled = self._hand_out()
+            if self._waiting or handled > 1:
+                await give_way()
 
     async def close(self) -> None:
         await self._reader.close()
 
-    async def _hand_out(self, batches: list[Batch]) -> list[Topic]:
-        """Returns the topics to be ensured. Apart from `run`, where the last cursor would keep a released engine."""
-        clock, missing = asyncio.get_running_loop().time, []
-        followed = [(batch, cursor, cursor.rewinds) for batch in batches if (cursor := self._cursors.get(batch.topic))]
-        began = clock()
-        for batch, cursor, rewinds in followed:
-            if isinstance(batch.error, MissingTopic) and self._recreates:
-                missing.append(cursor.topic)
-            elif batch.error:
-                self._complaints.warn(f"{batch.error}; retrying")
-            else:
-                for piece in _pieces(batch):
-                    if self._cursors.get(batch.topic) is not cursor or cursor.rewinds != rewinds:
-                        break  # Dropped, or started over, while we gave way.
-                    cursor.take(piece)
-                    if clock() - began > SLICE_SECONDS:
-                        await give_way()
-                        began = clock()
-        if sum(len(batch.entries) for batch in batches) > PIECE_ENTRIES:
-            await give_way()
-        return missing
+    async def _read(self, ahead: bool) -> None:
+        """One poll or, to read `ahead`, as many as bring records and there is room for."""
+        missing: list[Topic] = []
+        while self._waiting_bytes < READ_AHEAD_BYTES:
+            batches = await self._reader.poll(0 if self._waiting else POLL_SECONDS)
+            for batch in batches:
+                if batch.topic not in self._cursors:
+                    continue
+                if isinstance(batch.error, MissingTopic) and self._recreates:
+                    missing.append(self._cursors[batch.topic].topic)
+                elif batch.error:
+                    self._complaints.warn(f"{batch.error}; retrying")
+                else:
+                    self._queue(batch)
+            if not (ahead and any(batch.entries for batch in batches)):
+                break
+        for topic in missing:
+            try:
+                await self._log.ensure(topic)
+            except (LogError, UnsafeTopic) as error:
+                self._complaints.warn(f"{error}; retrying")
+
+    def _queue(self, batch: Batch) -> None:
+        for piece in _pieces(batch):
+            size = sum([ENTRY_BYTES + len(entry.value or b"") for entry in piece.entries])
+            self._waiting.setdefault(batch.topic, deque()).append((piece, size))
+            self._waiting_bytes += size
+
+    def _hand_out(self) -> int:
+        """For a slice of time the topics take turns, a piece each. Returns how many pieces were handled."""
+        clock = asyncio.get_running_loop().time
+        deadline, handled = clock() + SLICE_SECONDS, 0
+        while self._waiting:
+            topic = next(iter(self._waiting))
+            pieces = self._waiting.pop(topic)
+            piece, size = pieces.popleft()
+            self._waiting_bytes -= size
+            if pieces:
+                self._waiting[topic] = pieces
+            self._cursors[topic].take(piece)
+            handled += 1
+            if clock() > deadline:
+                break
+        return handled
+
+    def _drop_waiting(self, topic: str) -> None:
+        self._waiting_bytes -= sum(size for _, size in self._waiting.pop(topic, ()))
 
 
 def _pieces(batch: Batch) -> Iterator[Batch]:
     """A node's record can take a millisecond, and a lost zone is a thousand of them."""
-    entries = batch.entries
-    while len(entries) > PIECE_ENTRIES:
-        yield Batch(batch.topic, entries[:PIECE_ENTRIES], entries[PIECE_ENTRIES].offset)
-        entries = entries[PIECE_ENTRIES:]
-    yield batch._replace(entries=entries)
+    entries, first = batch.entries, 0
+    for following in range(PIECE_ENTRIES, len(entries), PIECE_ENTRIES):
+        yield Batch(batch.topic, entries[first:following], entries[following].offset)
+        first = following
+    yield batch._replace(entries=entries[first:])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from streamer.engine.engine import Engine
 from streamer.roles.processor.turns import give_way
 
-FREEZE_EVERY = 0.25
+FREEZE_EVERY = 1.0
 GROWTH_ALLOWED = 1.25
 REMOVALS_A_TURN = 500
 
@@ -29,23 +29,29 @@ class Heap:
     async def tend(self) -> None:
         """It changes the whole process, so only a command runs it."""
         self._discarded = []
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._freeze_survivors())
-            while True:
-                await asyncio.sleep(FREEZE_EVERY)
-                while self._discarded:
-                    await self._empty(self._discarded.pop())
+        gc.disable()  # Our own collections will do. Each of its generations would walk the new objects once more.
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._freeze_survivors())
+                while True:
+                    await asyncio.sleep(FREEZE_EVERY)
+                    while self._discarded:
+                        await self._empty(self._discarded.pop())
+        finally:
+            gc.enable()
 
     async def _freeze_survivors(self) -> None:
         settled = sys.getallocatedblocks()
         while True:
             await asyncio.sleep(FREEZE_EVERY)
-            blocks = sys.getallocatedblocks()
-            walk_all = self.dropped_engine or (not self.restoring and blocks > settled * GROWTH_ALLOWED)
+            walk_all = self.dropped_engine or (
+                not self.restoring and sys.getallocatedblocks() > settled * GROWTH_ALLOWED
+            )
             if walk_all:
                 self.dropped_engine = False
                 gc.unfreeze()
-            gc.collect()
+            if walk_all or not self.restoring:  # What a restore makes is there to stay.
+                gc.collect()
             gc.freeze()
             if walk_all or self.restoring:
                 settled = sys.getallocatedblocks()

@@ -37,9 +37,8 @@ class Tenure:
         self._cluster = cluster
         self._shared = shared
         self._figures = figures
-        self._engine = Engine(
-            cluster, shared.runtime.settings, stopwatch=RetestStopwatch(shared.metrics.clusters.__len__)
-        )
+        self._stopwatch = RetestStopwatch(shared.metrics.clusters.__len__)
+        self._engine = Engine(cluster, shared.runtime.settings, stopwatch=self._stopwatch)
         self._intake = Intake(cluster, self._engine, shared, figures, poison)
         self._loop = asyncio.get_running_loop()
 
@@ -113,6 +112,7 @@ class Tenure:
             await shared.turns.take(busy)
             intake.check()
             intake.news.clear()
+            self._stopwatch.flooded = intake.unjudged >= FLOOD
             arrived, intake.oldest_unjudged, intake.unjudged = intake.oldest_unjudged, None, 0
             out_of_time = partial(self._is_past, self._loop.time() + SLICE_SECONDS)
             output = engine.advance(shared.clock(), out_of_time)

@@ -8,6 +8,7 @@ SLICE_SECONDS = 0.01
 # From a fetch's answer to a violation's write, a record passes through about this many turns of the event loop.
 TURNS_OF_A_RECORD = 12
 CLUSTERS_AT_FULL_BUDGET = 2
+SHARE_OF_BUDGET_IN_A_FLOOD = 0.2
 
 
 async def give_way() -> None:
@@ -42,8 +43,10 @@ class RetestStopwatch:
         self._real = real
         self._last = real()
         self._reading = 0.0
+        self.flooded = False  # Events are queueing up, and would outdate most retests.
 
     def __call__(self) -> float:
         before, self._last = self._last, self._real()
-        self._reading += (self._last - before) * max(1, self._clusters() / CLUSTERS_AT_FULL_BUDGET)
+        speed = max(1, self._clusters() / CLUSTERS_AT_FULL_BUDGET) / (SHARE_OF_BUDGET_IN_A_FLOOD if self.flooded else 1)
+        self._reading += (self._last - before) * speed
         return self._reading

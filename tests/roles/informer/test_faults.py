@@ -9,7 +9,8 @@ from structlog.testing import capture_logs
 from streamer.kafka.log import LogError, Message
 from streamer.kafka.memory import MemoryLog
 from streamer.kube.api import ApiError
-from streamer.model.heartbeat import HEARTBEAT_KEY, Ledger
+from streamer.model.heartbeat import HEARTBEAT_KEY
+from streamer.model.ledger import Ledger
 from streamer.roles.evictor import run_evictor
 from streamer.roles.informer import publisher, run_informer
 from streamer.roles.runtime import Runtime

@@ -1,4 +1,5 @@
-from streamer.model.heartbeat import HEARTBEAT_KEY, Ledger
+from streamer.model.heartbeat import HEARTBEAT_KEY
+from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS
 from tests.roles import shipped
 from tests.stack import manifests, wait_until

@@ -38,3 +38,26 @@ async def test_the_rest_of_a_batch_is_dropped_when_its_topic_is_read_from_the_st
     running.cancel()
 
     assert offsets == [*range(feed.PIECE_ENTRIES), *range(90)]
+
+
+async def test_a_burst_of_slow_records_holds_up_no_other_topic(monkeypatch):
+    monkeypatch.setattr(feed, "SLICE_SECONDS", -1)  # Each piece uses up its slice.
+    log, other, handled = MemoryLog(), TOPICS.events("other"), []
+    for topic in (TOPIC, other):
+        await log.ensure(topic)
+    await log.write(TOPIC.name, [Message(b"%d" % number, b"") for number in range(1500)])
+    reading = feed.Feed(log, Complaints(), Health().probe("feed"), recreates=False)
+
+    def note(batch):
+        handled.append(batch.topic)
+
+    with reading.follow(TOPIC, 0, note) as burst, reading.follow(other, 0, note):
+        running = asyncio.create_task(reading.run())
+        async with asyncio.timeout(30):
+            while len(handled) < 2:  # noqa: ASYNC110
+                await asyncio.sleep(0)
+        await log.write(other.name, [Message(b"news", b"")])
+        await asyncio.wait_for(burst.catch_up(log), 30)
+        running.cancel()
+
+    assert handled.index(other.name) <= 4

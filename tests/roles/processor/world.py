@@ -9,8 +9,9 @@ from streamer.kafka import cloudevents
 from streamer.kafka.reading import read_back, read_latest
 from streamer.kafka.retry import persist
 from streamer.kafka.topics import Topics
-from streamer.model.heartbeat import Heartbeat, KindState, Ledger
+from streamer.model.heartbeat import Heartbeat, KindState
 from streamer.model.labels import HOSTNAME, Requirement
+from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS, Namespace, Node, event_key
 from streamer.model.pod import Owner, Pod, PodSpec, PodTerm
 from streamer.model.records import Eviction, Landing, Result, Status, Violation, moment
