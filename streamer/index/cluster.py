@@ -13,6 +13,7 @@ from streamer.index.gauges import Gauge, Scale
 from streamer.index.groups import Group, Member, Workload, is_active, occupies_node
 from streamer.index.nodes import Host, Nodes
 from streamer.index.roster import Roster, selected_keys
+from streamer.index.sharing import share_node
 from streamer.index.spaces import Space
 from streamer.index.watched import NodeChanges, Watched
 from streamer.model.objects import KINDS, Namespace, Node, Slim, SlimObject, VolumeAttachment
@@ -216,6 +217,8 @@ class Cluster:
             self._forget_if_idle(space)
 
     def _set_node(self, host: Host, node: Node | None) -> None:
+        if node is not None:
+            share_node(node, host.name)
         if node is not None and host.known and _filters_alike(host.node, node):
             node.labels = host.labels
             host.node = node

@@ -1,18 +1,14 @@
 """Finds each pod its group, and shares what its pods have in common."""
 
-from collections.abc import Hashable, Iterator
-from functools import lru_cache
-from typing import Any, TypeVar
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from streamer.index.constraints import Constraints
 from streamer.index.groups import Group, Member, Siblings, Workload
+from streamer.index.sharing import shared, shared_labels, shared_spec
 from streamer.index.spaces import Space, without
-from streamer.model.labels import Requirement, Selector
-from streamer.model.pod import Pod, PodSpec, PodTerm, Spread, workload_of
-
-Constraint = TypeVar("Constraint", PodTerm, Spread)
+from streamer.model.pod import Pod, PodSpec, workload_of
 
 # Controllers give each pod its own value for these. They part no pods until some selector names them.
 _PERSONAL_LABELS = frozenset(
@@ -42,9 +38,9 @@ class Roster:
         workload = space.workloads.get(name) or space.workloads.setdefault(name, Workload(space, name))
         siblings = next((siblings for siblings in workload.controllers if siblings.owner == pod.owner), None)
         if siblings is None:
-            siblings = Siblings(workload, pod.owner and replace(pod.owner, kind=_shared(pod.owner.kind)))
+            siblings = Siblings(workload, pod.owner and replace(pod.owner, kind=shared(pod.owner.kind)))
             workload.controllers += (siblings,)
-        spec = next((group.spec for group in siblings.groups if group.spec == pod.spec), None) or _compact(pod.spec)
+        spec = next((group.spec for group in siblings.groups if group.spec == pod.spec), None) or shared_spec(pod.spec)
         group = Group(siblings, self._telling_labels(pod), spec, self._constraints.admission(spec))
         siblings.groups += (group,)
         self._constraints.link(group)
@@ -58,7 +54,7 @@ class Roster:
             pod.labels = group.labels
         else:
             personal = {key: value for key, value in pod.labels.items() if key not in group.labels}
-            pod.labels = group.labels | {_shared(k): pod.name if v == pod.name else v for k, v in personal.items()}
+            pod.labels = group.labels | shared_labels(personal, pod.name)
         return Member(pod, group)
 
     def dismiss(self, member: Member) -> None:
@@ -93,35 +89,3 @@ def selected_keys(spec: PodSpec) -> Iterator[str]:
     for constraint in (*spec.affinity, *spec.anti_affinity, *spec.preferred_pods, *spec.spreads):
         for requirement in constraint.selector or ():  # type: ignore[attr-defined]
             yield requirement.key
-
-
-def _compact(spec: PodSpec) -> PodSpec:
-    """These parts recur from one workload to the next."""
-    return replace(
-        spec,
-        tolerations=_shared(spec.tolerations),
-        requests=_shared(spec.requests),
-        assumed=_shared(spec.assumed),
-        node_selector=_shared(spec.node_selector),
-        node_affinity=_shared(spec.node_affinity),
-        affinity=_with_shared_words(spec.affinity),
-        anti_affinity=_with_shared_words(spec.anti_affinity),
-        preferred_pods=_with_shared_words(spec.preferred_pods),
-        spreads=_with_shared_words(spec.spreads),
-    )
-
-
-def _with_shared_words(constraints: tuple[Constraint, ...]) -> tuple[Constraint, ...]:
-    def compact(selector: Selector) -> Selector:
-        return tuple([Requirement(_shared(one.key), _shared(one.operator), one.values) for one in selector])
-
-    if not constraints:
-        return constraints
-    return tuple(
-        [replace(one, key=_shared(one.key), selector=one.selector and compact(one.selector)) for one in constraints]
-    )
-
-
-@lru_cache(maxsize=2048)
-def _shared(value: Hashable) -> Any:
-    return value

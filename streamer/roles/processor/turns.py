@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-SLICE_SECONDS = 0.01
+SLICE_SECONDS = 0.005
 # From a fetch's answer to a violation's write, a record passes through about this many turns of the event loop.
 TURNS_OF_A_RECORD = 12
 CLUSTERS_AT_FULL_BUDGET = 2
