@@ -26,6 +26,7 @@ from tests.stack.runner import Runner
 
 NEIGHBOUR_NODES = 300
 PROBES_A_SECOND = 25
+CLUSTERS_PROBED_A_SECOND = 10
 
 
 @asynccontextmanager
@@ -161,7 +162,7 @@ async def fleet(options):
         pods = len(names) * cluster.pods
         yield Figure(f"cold start of {len(names)} clusters, {pods:,} pods", time.time() - began, "s")
         yield _evenness("two", owners)
-        async for figure in _fleet_costs(sources, probers[0], processors, options):
+        async for figure in _fleet_costs(sources, probers, processors, options):
             yield figure
         peak = sum(peak_resident(process.pid) for process in processors)
         detail = f"{peak / pods:,.0f} B a pod"
@@ -189,7 +190,7 @@ async def fleet(options):
         yield Figure("peak memory of both processors after that", peak / MIB, "MiB", 4e9 / MIB)
 
 
-async def _fleet_costs(sources, prober, processors, options):
+async def _fleet_costs(sources, probers, processors, options):
     seconds = max(1, options.scaled(15))
 
     async def cores(work):
@@ -197,8 +198,11 @@ async def _fleet_costs(sources, prober, processors, options):
         result = await work
         return (sum(cpu_seconds(process.pid) for process in processors) - cpu) / (time.monotonic() - began), result
 
+    await asyncio.sleep(seconds)  # The first round of retests.
     idle, _ = await cores(asyncio.sleep(seconds))
     yield Figure("CPU of both processors, with heartbeats alone", idle, "cores")
+    burst = [(read - made) * 1e3 for made, read in await asyncio.gather(*(prober.once() for prober in probers))]
+    yield Figure("worst wait when every cluster has a fault at once", max(burst), "ms", detail=latency_detail(burst))
     # Workloads that no other follows and that have no counts to keep, so that a rollout may stop anywhere.
     storm = records.storm(sources[0].cluster.workloads[3::4], 10**9)
     steps = ((source, changes) for changes in records.chunks(storm, 5) for source in sources)
@@ -209,7 +213,7 @@ async def _fleet_costs(sources, prober, processors, options):
 
     deadline = time.monotonic() + seconds
     churning = paced(churn, len(sources), lambda: time.monotonic() > deadline)
-    busy, latencies = await cores(prober.during(churning, 10))
+    busy, latencies = await cores(probers[0].during(churning, 10))
     detail = f"p99 {percentile(latencies, 0.99):.0f} ms, {latency_detail(latencies)}"
     yield Figure("CPU of both, with 5 events a second in each cluster", busy, "cores", detail=detail)
 
@@ -222,7 +226,8 @@ async def _shared_out(bench, sources, probers, processors) -> dict[str, int]:
         return {source.name: observer.owner(source.name) for source in sources}
 
     await until(lambda: set(owners().values()) == pids, "the clusters to be shared out")
-    await asyncio.gather(*(prober.once() for prober in probers))
+    unasked = list(probers)
+    await paced(lambda: unasked.pop().once(), CLUSTERS_PROBED_A_SECOND, lambda: not unasked)
     since = time.time()
     for source in sources:
         await until(lambda name=source.name: observer.reported_at(name) > since, f"the status of {source.name}")

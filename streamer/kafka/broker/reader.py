@@ -113,6 +113,8 @@ class BrokerReader:
         except Exception as error:
             return self._skip_undecodable(consumer, error)
         self._last_poll_was_full = sum(map(len, fetched.values())) == POLL_ENTRIES
+        for partition in fetched.keys() & consumer._fetcher._records.keys():
+            consumer._fetcher._records.move_to_end(partition)  # The rest of its chunk waits for the other topics'.
         return [
             self._moved(partition.topic, await consumer.position(partition), entries)  # `position` does not yield.
             for partition, entries in fetched.items()

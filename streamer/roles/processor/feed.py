@@ -14,7 +14,7 @@ from streamer.roles.processor.turns import SLICE_SECONDS, give_way
 
 PIECE_ENTRIES = 20
 # While a slice handles fewer pieces, as when a zone is lost, reading runs ahead to reach the other topics' records.
-SLOW_PIECES = 5
+SLOW_PIECES = 3
 READ_AHEAD_BYTES = 4 << 20
 ENTRY_BYTES = 1000  # What an entry takes besides its value.
 
@@ -80,7 +80,8 @@ class Feed:
         handled = 0
         while True:
             self._probe.progress()
-            await self._read(ahead=bool(self._waiting) and handled < SLOW_PIECES)
+            if not self._waiting or handled < SLOW_PIECES:
+                await self._read(ahead=bool(self._waiting))
             handled = self._hand_out()
             if self._waiting or handled > 1:
                 await give_way()

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from streamer.engine.engine import Engine
 from streamer.roles.processor.turns import give_way
@@ -17,9 +18,20 @@ class Heap:
     """Survivors are frozen, out of the collector's sight. All is walked only when there is likely much to free."""
 
     def __init__(self) -> None:
-        self.restoring = 0  # While a cluster is restored, growth is no sign of garbage.
+        self._restores = 0
+        self._restore_ended = False  # Since the last freeze.
         self.dropped_engine = False  # One that failed, and so can't be trusted to take itself apart.
         self._discarded: list[Engine] | None = None  # None unless the heap is tended.
+
+    @contextmanager
+    def restoring(self) -> Iterator[None]:
+        """What a restore makes is there to stay, so its growth is no sign of garbage."""
+        self._restores += 1
+        try:
+            yield
+        finally:
+            self._restores -= 1
+            self._restore_ended = True
 
     def discard(self, engine: Engine) -> None:
         """An empty engine holds no cycles, so emptying it frees it without a walk that stalls the other clusters."""
@@ -44,16 +56,15 @@ class Heap:
         settled = sys.getallocatedblocks()
         while True:
             await asyncio.sleep(FREEZE_EVERY)
-            walk_all = self.dropped_engine or (
-                not self.restoring and sys.getallocatedblocks() > settled * GROWTH_ALLOWED
-            )
+            restored, self._restore_ended = self._restores or self._restore_ended, False
+            walk_all = self.dropped_engine or (not restored and sys.getallocatedblocks() > settled * GROWTH_ALLOWED)
             if walk_all:
                 self.dropped_engine = False
                 gc.unfreeze()
-            if walk_all or not self.restoring:  # What a restore makes is there to stay.
+            if walk_all or not restored:
                 gc.collect()
             gc.freeze()
-            if walk_all or self.restoring:
+            if walk_all or restored:
                 settled = sys.getallocatedblocks()
 
     async def _empty(self, engine: Engine) -> None:

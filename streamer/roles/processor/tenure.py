@@ -69,8 +69,7 @@ class Tenure:
         await persist(self._check_topics, shared.complaints)
         began, since = self._loop.time(), shared.clock() - HISTORY
         intake.replay_end = await persist(partial(shared.log.end, events.name), shared.complaints)
-        shared.heap.restoring += 1
-        try:
+        with shared.heap.restoring():
             cursors = [following.enter_context(shared.events_feed.follow(events, 0, intake.events))]
             for topic, handler in ((evictions, intake.evictions), (results, intake.results)):
                 offset = await persist(partial(shared.log.offset_at, topic.name, since), shared.complaints)
@@ -78,8 +77,6 @@ class Tenure:
             # The events take longest. The other ends are asked for afterwards, and so include a former owner's last.
             for cursor in (*cursors, shared.board_cursor, shared.register_cursor):
                 await persist(partial(cursor.catch_up, shared.log), shared.complaints)
-        finally:
-            shared.heap.restoring -= 1
         self._figures.restore_seconds = self._loop.time() - began
         return cursors[0]
 
