@@ -1,5 +1,6 @@
 """One call of the Eviction API, and what each answer means. It is never repeated here: the plan may have changed."""
 
+import asyncio
 import contextlib
 from typing import NamedTuple
 
@@ -24,9 +25,9 @@ class Verdict(NamedTuple):
 
 
 async def evict(
-    api: Api, pod: LivePod, *, dry_run: bool, grace_seconds: int | None = None, within: float = TIMEOUT
+    api: Api, pod: LivePod, *, dry_run: bool, grace_seconds: int | None = None, within: float | None = None
 ) -> Verdict:
-    """The server itself gives up after `within` seconds, so that a slow webhook can't delay an eviction past them."""
+    """We and the server give up after `within` seconds: no slow webhook or credential plugin may delay it past them."""
     namespace, name = pod.metadata.namespace, pod.metadata.name
     grace = {} if grace_seconds is None else {"gracePeriodSeconds": grace_seconds}
     body = {
@@ -36,10 +37,13 @@ async def evict(
         "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}, **grace},
     }
     query = {"dryRun": "All"} if dry_run else {}
-    if within < TIMEOUT:
+    if within is not None and within < TIMEOUT:
         query["timeout"] = f"{max(1, int(within * 1000))}ms"  # Zero would mean the server's default.
     try:
-        await api.send(Call("create", "Pod", namespace, name, "eviction", query, body, TIMEOUT))
+        async with asyncio.timeout(within):
+            await api.send(Call("create", "Pod", namespace, name, "eviction", query, body, TIMEOUT))
+    except TimeoutError:
+        verdict = Verdict("Failed", "the command expired before the API server had answered", "Unconfirmed")
     except ApiError as error:
         verdict = verdict_of(error)
     except KubeError as error:

@@ -18,6 +18,7 @@ WATCH_SECONDS = (17, 20)
 PROBE_SECONDS = 1  # After a failure, a short watch that ends on time shows that the stream flows again.
 OVERRUN_GRACE = 5
 SHORTEST_WATCH = 0.5
+LEAST_IDLE_SHARE = 0.25  # A reader that waits less is behind, and the server ends its watch with events unsent.
 QUICK_LIST = 5  # After a slower list, the watch has a backlog to get through.
 
 
@@ -95,21 +96,24 @@ class Feed:
         )
         query = {"resourceVersion": version, "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         call = Call("watch", self._kind, query=query)
-        asked = _now()
+        asked, busy = _now(), 0.0
         async with self._api.watch(call) as stream:
             opened = _now()
             self._due = opened + seconds + OVERRUN_GRACE
             if not self._in_doubt:
                 self._recover()
             while (lines := await self._next(call, stream)) is not None:
+                began = _now()
                 for line in filter(bytes.strip, lines):
                     await self._take(call, line)
                 await asyncio.sleep(0)  # Reading does not yield while there is a backlog.
+                busy += _now() - began
         if _now() - opened < SHORTEST_WATCH:
             raise KubeError(f"cannot {call}: the server ended the watch at once")
         self._in_doubt = False
         self._backoff.reset()
-        self._confirm(min(_now(), asked + seconds))  # Its end may have waited behind a backlog.
+        if busy <= (1 - LEAST_IDLE_SHARE) * (_now() - opened):
+            self._confirm(min(_now(), asked + seconds))  # Its end may have waited behind a backlog.
         self._recover()
 
     async def _next(self, call: Call, stream: AsyncIterator[list[bytes]]) -> list[bytes] | None:

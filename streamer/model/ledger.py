@@ -3,6 +3,7 @@
 Raw bytes are hashed, so two releases agree even where one can't read all that the other writes.
 """
 
+import random
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from streamer.model.heartbeat import Tally
 _SUM_MODULUS = 2**64
 _BUCKETS = 8192
 _ENTRY = struct.Struct("qQ")  # The hash of a key, and that of its record.
+_EMPTY_KEY = random.getrandbits(63)  # Its `hash` is 0, which would match across two entries.
 
 
 def _digest(key: bytes, value: bytes) -> int:
@@ -66,7 +68,7 @@ class PackedLedger:
 
     def record(self, key: bytes, value: bytes | None) -> bool:
         """Take in a record or a tombstone, and say whether that changed anything."""
-        kind, identity = key.partition(b"/")[0], hash(key)
+        kind, identity = key.partition(b"/")[0], hash(key) or _EMPTY_KEY
         bucket = self._buckets[identity % _BUCKETS]
         old, new = None, None if value is None else _digest(key, value)
         entry = _ENTRY.pack(identity, new or 0)

@@ -17,3 +17,12 @@ def test_a_reader_and_the_writer_agree_on_every_change_and_tally():
     for key in keys:
         reader.record(key, None)
     assert reader.tally("Pod") == Ledger().tally("Pod")
+
+
+def test_an_empty_key_disturbs_no_neighbour(monkeypatch):
+    monkeypatch.setattr("streamer.model.ledger._BUCKETS", 1)
+    for number in range(2000):  # One digest in 256 ends in a zero byte.
+        writer, reader = Ledger(), PackedLedger()
+        for record in ((b"Pod/shop/web", b"%d" % number), (b"", b"junk"), (b"", None), (b"Pod/shop/web", b"new")):
+            assert reader.record(*record) == writer.record(*record)
+        assert reader.tally("Pod") == writer.tally("Pod")

@@ -97,7 +97,7 @@ class Gates:
             self._lease.confirm()
         if command and (late := self.check_expiry(command)):  # No await lies between this and the call.
             return late
-        within = command.expires.timestamp() - self.clock() if command else eviction.TIMEOUT
+        within = command.expires.timestamp() - self.clock() if command else None
         verdict = await eviction.evict(
             self.api, pod, dry_run=not self.execute, grace_seconds=self._grace_seconds, within=within
         )

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from streamer.kafka.log import Batch, Log, LogError, MissingTopic, UnsafeTopic
+from streamer.kafka.log import Batch, Entry, Log, LogError, MissingTopic, UnsafeTopic
 from streamer.kafka.reading import POLL_SECONDS
 from streamer.kafka.retry import Complaints
 from streamer.kafka.topics import Topic
@@ -16,7 +16,7 @@ PIECE_ENTRIES = 20
 # While a slice handles fewer pieces, as when a zone is lost, reading runs ahead to reach the other topics' records.
 SLOW_PIECES = 3
 READ_AHEAD_BYTES = 4 << 20
-ENTRY_BYTES = 1000  # What an entry takes besides its value.
+ENTRY_BYTES = 1000  # What an entry takes besides its key, value and headers.
 
 Handler = Callable[[Batch], None]
 
@@ -102,7 +102,7 @@ class Feed:
                 elif batch.error:
                     self._complaints.warn(f"{batch.error}; retrying")
                 else:
-                    self._queue(batch)
+                    self._queue(batch, ahead)
             if not (ahead and any(batch.entries for batch in batches)):
                 break
         for topic in missing:
@@ -111,9 +111,9 @@ class Feed:
             except (LogError, UnsafeTopic) as error:
                 self._complaints.warn(f"{error}; retrying")
 
-    def _queue(self, batch: Batch) -> None:
+    def _queue(self, batch: Batch, ahead: bool) -> None:
         for piece in _pieces(batch):
-            size = sum([ENTRY_BYTES + len(entry.value or b"") for entry in piece.entries])
+            size = sum(map(_size, piece.entries)) if ahead else 0  # A single poll needs no bound.
             self._waiting.setdefault(batch.topic, deque()).append((piece, size))
             self._waiting_bytes += size
 
@@ -136,6 +136,11 @@ class Feed:
 
     def _drop_waiting(self, topic: str) -> None:
         self._waiting_bytes -= sum(size for _, size in self._waiting.pop(topic, ()))
+
+
+def _size(entry: Entry) -> int:
+    headers = sum(len(name) + len(value or b"") for name, value in entry.headers)
+    return ENTRY_BYTES + len(entry.key or b"") + len(entry.value or b"") + headers
 
 
 def _pieces(batch: Batch) -> Iterator[Batch]:

@@ -11,6 +11,7 @@ from streamer.roles.processor.turns import give_way
 
 FREEZE_EVERY = 1.0
 GROWTH_ALLOWED = 1.25
+FILLING_BLOCKS = 20_000  # Between two freezes. A restore that adds fewer is waiting for something, perhaps for good.
 REMOVALS_A_TURN = 500
 
 
@@ -53,19 +54,21 @@ class Heap:
             gc.enable()
 
     async def _freeze_survivors(self) -> None:
-        settled = sys.getallocatedblocks()
+        settled = last = sys.getallocatedblocks()
         while True:
             await asyncio.sleep(FREEZE_EVERY)
-            restored, self._restore_ended = self._restores or self._restore_ended, False
-            walk_all = self.dropped_engine or (not restored and sys.getallocatedblocks() > settled * GROWTH_ALLOWED)
+            blocks = sys.getallocatedblocks()
+            filling = (self._restores or self._restore_ended) and blocks > last + FILLING_BLOCKS
+            walk_all = self.dropped_engine or (not filling and blocks > settled * GROWTH_ALLOWED)
+            self.dropped_engine = self._restore_ended = False
             if walk_all:
-                self.dropped_engine = False
                 gc.unfreeze()
-            if walk_all or not restored:
+            if walk_all or not filling:
                 gc.collect()
             gc.freeze()
-            if walk_all or restored:
-                settled = sys.getallocatedblocks()
+            last = sys.getallocatedblocks() if walk_all else blocks
+            if walk_all or filling:
+                settled = last
 
     async def _empty(self, engine: Engine) -> None:
         try:

@@ -68,6 +68,8 @@ class Ownership:
             await self.confirm()
 
     def _note(self) -> str:
-        now = self._shared.clock()
+        now = (
+            self._shared.clock() - self._shared.runtime.settings.timings.stale_after
+        )  # The evictor's clock may be slow.
         self._announced = {id: expires for id, expires in self._announced.items() if expires >= now}
         return msgspec.json.encode(self._announced).decode() if self._announced else ""
