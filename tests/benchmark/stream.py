@@ -82,8 +82,9 @@ async def stream(options):
 
 
 async def _baseline(bench, source, start):
+    """The best of several, since a slow one would flatter us."""
     arguments = bench.broker.brokers, source.topic.name, start, source.end
-    runs = [await asyncio.to_thread(in_a_fresh_process, baselines.consume_and_decode, *arguments) for _ in range(2)]
+    runs = [await asyncio.to_thread(in_a_fresh_process, baselines.consume_and_decode, *arguments) for _ in range(5)]
     return min(runs)
 
 

@@ -34,6 +34,20 @@ def test_a_workload_makes_one_move_at_a_time(perhaps_restart):
     assert len(driver.commands) == 2
 
 
+@pytest.mark.parametrize("cap", ["inFlightPerNode", "inFlightPerNamespace", "inFlightPerCluster"])
+def test_a_cap_in_flight_holds_the_next_move_until_one_has_ended(cap, perhaps_restart):
+    pods = [pod for app in ("api", "cart", "web") for pod in replicas(app, "n1", "spare")]
+    driver = draining(*pods, limits={cap: 2})
+    perhaps_restart(driver)
+    driver.wait(60)
+    [held] = [violation for violation in driver.open.values() if violation.blocked]
+    assert (len(driver.commands), held.blocked) == (2, "Pacing")
+    assert cap in held.blocked_detail
+    driver.carry_out(driver.commands[0])
+    driver.wait(2)
+    assert len(driver.commands) == 3
+
+
 def test_another_programs_command_books_its_move():
     driver = draining(*replicas("web", "n1", "n1"), settle="10s")
     bare = dict.fromkeys(("id", "rule", "violation", "workload", "message"), "theirs")

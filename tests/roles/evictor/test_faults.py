@@ -9,6 +9,7 @@ from streamer.kafka.log import Message
 from streamer.kafka.memory import MemoryLog
 from streamer.kafka.topics import Topic
 from streamer.kube.api import ApiError, KubeError
+from streamer.kube.pods import read_pod
 from streamer.model.records import moment
 from streamer.roles.evictor import run_evictor
 from streamer.roles.runtime import Runtime
@@ -62,6 +63,15 @@ async def test_a_slow_command_holds_up_no_other_and_is_not_carried_out_late():
         assert await world.results_after(2) == {"quick": "Evicted"}
         assert await world.results_after(140) == {"quick": "Evicted", "slow": "Expired"}
     assert world.evictions() == ["quick"]
+
+
+async def test_an_eviction_that_is_held_up_on_its_way_is_given_up_at_the_expiry():
+    world = World()
+    world.api.before = stall(lambda call: call.subresource == "eviction", 20)  # As by a slow credential plugin.
+    async with world.evictor():
+        await world.order("web", lifetime=10)
+        assert await world.results_after(60) == {"web": "Unconfirmed"}
+        assert not (await read_pod(world.api, "shop/web")).terminating
 
 
 async def test_the_expiry_is_checked_again_after_the_lease_is_written():

@@ -1,8 +1,11 @@
 import math
 
+from streamer.kafka.log import MAX_MESSAGE_BYTES
 from tests.roles import shipped
 from tests.roles.evictor.commands import COMMANDS, RESULTS, answer, ask, command, send
 from tests.stack import manifests, wait_until
+
+SECRET = "hunter2-f00d"
 
 
 def running(cluster, app, count, **options):
@@ -17,7 +20,8 @@ def set_kill_switch(cluster, namespace, value):
 def test_each_gate_stops_a_command_and_a_good_one_is_carried_out_once(broker, cluster, streamer):
     shipped.grant(cluster, "evictor")
     cluster.create(manifests.node("a"))
-    (pod,) = running(cluster, "web", 1)
+    leaky = {"name": "main", "image": "web", "env": [{"name": "PASSWORD", "value": SECRET}], "args": [SECRET]}
+    (pod,) = running(cluster, "web", 1, containers=[leaky], annotations={"note": SECRET})
     (shy,) = running(cluster, "shy", 1, annotations={"streamer.io/do-not-evict": "true"})
     evictor = shipped.start("evictor", cluster, broker, streamer, "--execute")
 
@@ -37,6 +41,7 @@ def test_each_gate_stops_a_command_and_a_good_one_is_carried_out_once(broker, cl
     for order, _ in orders:
         send(broker, order)
     broker.produce(COMMANDS, "junk", b"\xff{")
+    oversized = send(broker, command(pod, message="x" * MAX_MESSAGE_BYTES))
     assert [answer(broker, order) for order, _ in orders] == [expected for _, expected in orders]
     for namespace in ("kube-system", shipped.NAMESPACE):
         set_kill_switch(cluster, namespace, "true")
@@ -57,6 +62,8 @@ def test_each_gate_stops_a_command_and_a_good_one_is_carried_out_once(broker, cl
     assert (request.uid, request.user) == (good["uid"], "system:serviceaccount:streamer:streamer-evictor")
     assert [record.key for record in broker.read(RESULTS)] == list(broker.latest(RESULTS))
     assert "an unreadable record is skipped" in evictor.stderr
+    assert oversized["id"] not in broker.latest(RESULTS)
+    assert SECRET not in repr(broker.read(RESULTS)) + evictor.stderr + evictor.stdout
     for subject in (pod, cluster.get("Deployment", "web")):
         (event,) = cluster.list(
             "Event", fieldSelector=f"reason=Descheduled,involvedObject.uid={subject['metadata']['uid']}"
