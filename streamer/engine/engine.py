@@ -117,7 +117,7 @@ class Engine:
         self._decider.history.add_answer(landing)
 
     def expect_commands(self, expiries: dict[str, float]) -> None:
-        """By id, those that a former owner was about to write. Each counts as outstanding, seen or not."""
+        """By id, those that a former owner was about to write. Each is outstanding until it is seen or expires."""
         self._decider.history.expected = expiries
 
     def see_violation(self, id: str, violation: Violation | None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from streamer.model.pod import Owner, Pod, PodSpec, Spread
+from streamer.model.pod import FINISHED_PHASES, Owner, Pod, PodSpec, Spread
 
 if TYPE_CHECKING:
     from streamer.index.admission import Admission
@@ -29,7 +29,7 @@ class Member:
 
 
 def is_finished(pod: Pod) -> bool:
-    return pod.phase in ("Succeeded", "Failed")
+    return pod.phase in FINISHED_PHASES
 
 
 def is_active(pod: Pod) -> bool:
@@ -38,7 +38,7 @@ def is_active(pod: Pod) -> bool:
 
 
 def occupies_node(pod: Pod) -> bool:
-    return pod.node is not None and pod.phase not in ("Succeeded", "Failed")
+    return pod.node is not None and pod.phase not in FINISHED_PHASES
 
 
 class Reading(NamedTuple):

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from streamer.kube.api import Api, Call, fetch, find
 from streamer.kube.slimming.metadata import NO_ANNOTATIONS, Metadata, StatusCondition, switched_on
 from streamer.model.labels import TEMPLATE_HASH
-from streamer.model.pod import RELEASED_ANNOTATION, RELEASED_LABEL, Owner, Release
+from streamer.model.pod import FINISHED_PHASES, RELEASED_ANNOTATION, RELEASED_LABEL, Owner, Release
 
 _SHORT_UID = 8
 
@@ -133,7 +133,7 @@ async def list_siblings(api: Api, pod: LivePod) -> list[LivePod]:
         if other.owner == pod.owner
         and other.metadata.uid != pod.metadata.uid
         and not other.terminating
-        and other.status.phase not in ("Succeeded", "Failed")
+        and other.status.phase not in FINISHED_PHASES
     ]
 
 

@@ -15,6 +15,7 @@ RELEASED_ANNOTATION = "streamer.io/release"  # Beside that label: a Release, as 
 # Amounts above zero, sorted by name: cpu in millicores, the rest in whole units.
 Resources = tuple[tuple[str, int], ...]
 Phase = Literal["Pending", "Running", "Succeeded", "Failed", "Unknown"]
+FINISHED_PHASES = ("Succeeded", "Failed")
 
 CRASH_LOOP = "CrashLoopBackOff"
 PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff")  # A container that can't be pulled goes back and forth.

@@ -1,10 +1,7 @@
-from collections.abc import Sequence
-
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
 from streamer.model.pod import Pod
-from streamer.rules.rule import Account, Finding, Remedy, Rule, found
-from streamer.rules.states import aged_at, bound_pods, earliest, exited_with, is_in, names, reasons_of
+from streamer.rules.rule import Account, Finding, Remedy
+from streamer.rules.states import TimedRule, aged_at, exited_with, is_in, names, reasons_of
 from streamer.rules.wording import listing
 from streamer.settings.schema import RuleSettings
 from streamer.settings.values import Duration
@@ -17,27 +14,19 @@ class FailedPodsSettings(RuleSettings, frozen=True, kw_only=True):
     including_init_containers: bool = False
 
 
-class FailedPods(Rule[FailedPodsSettings]):
+class FailedPods(TimedRule[FailedPodsSettings]):
     """The pod is in the phase Failed, and still there."""
 
     name = "FailedPods"
     remedy = Remedy.REMOVE
     Arguments = FailedPodsSettings
 
-    def judge(self, cluster: Cluster, group: Group, arguments: FailedPodsSettings, now: float) -> Sequence[Finding]:
-        due = {member: _due_at(member.pod, arguments) for member in bound_pods(cluster, group)}
-        return found([member for member, time in due.items() if time is not None and time <= now])
-
-    def wake_at(self, group: Group, arguments: FailedPodsSettings, now: float) -> float | None:
-        return earliest((_due_at(member.pod, arguments) for member in group.members), after=now)
+    def due_at(self, pod: Pod, arguments: FailedPodsSettings) -> float | None:
+        init = arguments.including_init_containers
+        if pod.phase != "Failed" or not is_in(arguments.reasons, pod, init=init):
+            return None
+        return aged_at(pod, arguments.min_age) if exited_with(arguments.exit_codes, pod, init=init) else None
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: FailedPodsSettings) -> Account:
         reasons = listing(reason for member in finding.members for reason in reasons_of(member.pod, init=True))
         return Account(f"{names(finding.members)} failed{f' ({reasons})' if reasons else ''} and can be removed.")
-
-
-def _due_at(pod: Pod, arguments: FailedPodsSettings) -> float | None:
-    init = arguments.including_init_containers
-    if pod.phase != "Failed" or not is_in(arguments.reasons, pod, init=init):
-        return None
-    return aged_at(pod, arguments.min_age) if exited_with(arguments.exit_codes, pod, init=init) else None

@@ -1,10 +1,10 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.groups import Member
 from streamer.model.pod import Pod
-from streamer.rules.rule import Account, Finding, Remedy, Rule, found
-from streamer.rules.states import aged_at, bound_pods, earliest, exited_with, is_in, names, seniority
+from streamer.rules.rule import Account, Finding, Remedy
+from streamer.rules.states import TimedRule, aged_at, earliest, exited_with, is_in, names, seniority
 from streamer.settings.schema import RuleSettings, Section
 from streamer.settings.values import Duration, format_duration
 
@@ -25,19 +25,22 @@ class PodLifetimeSettings(RuleSettings, frozen=True, kw_only=True):
     including_ephemeral_containers: bool = False
 
 
-class PodLifetime(Rule[PodLifetimeSettings]):
+class PodLifetime(TimedRule[PodLifetimeSettings]):
     """The pod is older than it may be, and matches an entry of each list that is given."""
 
     name = "PodLifetime"
     remedy = Remedy.RESTART
     Arguments = PodLifetimeSettings
 
-    def judge(self, cluster: Cluster, group: Group, arguments: PodLifetimeSettings, now: float) -> Sequence[Finding]:
-        due = {member: _due_at(member.pod, arguments) for member in bound_pods(cluster, group)}
-        return found([member for member, time in due.items() if time is not None and time <= now])
-
-    def wake_at(self, group: Group, arguments: PodLifetimeSettings, now: float) -> float | None:
-        return earliest((_due_at(member.pod, arguments) for member in group.members), after=now)
+    def due_at(self, pod: Pod, arguments: PodLifetimeSettings) -> float | None:
+        init = arguments.including_init_containers
+        if not is_in(arguments.states, pod, init=init, ephemeral=arguments.including_ephemeral_containers):
+            return None
+        if not exited_with(arguments.exit_codes, pod, init=init):
+            return None
+        old = aged_at(pod, arguments.max_age)
+        met = earliest(_conditions_met_at(pod, arguments.conditions)) if arguments.conditions else 0.0
+        return None if old is None or met is None else max(old, met)
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: PodLifetimeSettings) -> Account:
         facts = {
@@ -51,18 +54,6 @@ class PodLifetime(Rule[PodLifetimeSettings]):
 
     def relief(self, member: Member) -> int:
         return seniority(member)
-
-
-def _due_at(pod: Pod, arguments: PodLifetimeSettings) -> float | None:
-    """From when the pod is in violation, if nothing but the time changes."""
-    init = arguments.including_init_containers
-    if not is_in(arguments.states, pod, init=init, ephemeral=arguments.including_ephemeral_containers):
-        return None
-    if not exited_with(arguments.exit_codes, pod, init=init):
-        return None
-    old = aged_at(pod, arguments.max_age)
-    met = earliest(_conditions_met_at(pod, arguments.conditions)) if arguments.conditions else 0.0
-    return None if old is None or met is None else max(old, met)
 
 
 def _conditions_met_at(pod: Pod, filters: tuple[ConditionFilter, ...]) -> Iterator[float]:

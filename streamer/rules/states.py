@@ -1,11 +1,27 @@
 """What the rules about a pod's own age and health share."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member, is_finished
 from streamer.model.pod import STARTING, Containers, Pod
+from streamer.rules.rule import Args, Finding, Rule, found
 from streamer.rules.wording import listing
+
+
+class TimedRule(Rule[Args]):
+    """One that a pod breaks from some time on."""
+
+    def due_at(self, pod: Pod, arguments: Args) -> float | None:
+        """From when the pod is in violation, if nothing but the time changes."""
+        raise NotImplementedError
+
+    def judge(self, cluster: Cluster, group: Group, arguments: Args, now: float) -> Sequence[Finding]:
+        due = {member: self.due_at(member.pod, arguments) for member in bound_pods(cluster, group)}
+        return found([member for member, time in due.items() if time is not None and time <= now])
+
+    def wake_at(self, group: Group, arguments: Args, now: float) -> float | None:
+        return earliest((self.due_at(member.pod, arguments) for member in group.members), after=now)
 
 
 def bound_pods(cluster: Cluster, group: Group) -> list[Member]:

@@ -7,6 +7,7 @@ from streamer.engine.holds import Hold
 from streamer.index.groups import Member
 from streamer.model.labels import matches
 from streamer.model.objects import PodDisruptionBudget
+from streamer.model.pod import FINISHED_PHASES
 
 
 class Refusal(NamedTuple):
@@ -49,7 +50,7 @@ def _refusal(detail: str, *, one_more_would_do: bool = False) -> Refusal:
 
 
 def _governing(member: Member) -> list[PodDisruptionBudget]:
-    if member.pod.phase in ("Pending", "Succeeded", "Failed"):
+    if member.pod.phase in ("Pending", *FINISHED_PHASES):
         return []
     budgets = member.group.space.each(PodDisruptionBudget)
     return [budget for budget in budgets if matches(budget.selector, member.pod.labels)]

@@ -10,7 +10,7 @@ from msgspec import field
 
 from streamer.kube.slimming.decoding import Reader, Shape
 from streamer.kube.slimming.metadata import in_utc
-from streamer.model.pod import CRASH_LOOP, PULL_FAILURES, STARTING, Condition, Containers, Trouble
+from streamer.model.pod import CRASH_LOOP, FINISHED_PHASES, PULL_FAILURES, STARTING, Condition, Containers, Trouble
 
 _RESTARTS_OF_A_LOOP = 2  # The kubelet makes the first restart without backing off.
 
@@ -58,7 +58,7 @@ _read = Reader(_Pod).read
 
 def trouble_of(raw: bytes, phase: str) -> Trouble | None:
     """Decodes the pod a second time, which spares healthy pods the cost of these fields."""
-    status, finished = _read(raw).status, phase in ("Succeeded", "Failed")
+    status, finished = _read(raw).status, phase in FINISHED_PHASES
     conditions = sorted(
         (
             Condition(each.type, each.status.capitalize(), each.reason, _utc(each.last_transition_time))
