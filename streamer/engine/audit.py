@@ -24,6 +24,7 @@ from streamer.settings.schema import Settings
 class Report(NamedTuple):
     violations: list[Violation]  # Of the cluster before the plan.
     evictions: list[Eviction]  # In the plan's order.
+    later: list[Eviction]  # The steps that follow once a disruption budget has recovered, in order.
 
 
 class Audit:
@@ -63,7 +64,7 @@ class Audit:
                 if case not in served and self._docket.violators(case) <= violators(planner.findings(case))
             }
         holds |= reported
-        return Report([self._record(case, holds.get(case)) for case in cases], evictions)
+        return Report([self._record(case, holds.get(case)) for case in cases], evictions, [])
 
     def explain(self, pod: str) -> Explanation:
         namespace, _, name = pod.partition("/")

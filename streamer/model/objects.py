@@ -94,6 +94,7 @@ class Controller(Slim, kw_only=True):
     deleting: bool = False
     create_failing: bool = False  # Its ReplicaFailure condition: admission or a quota refuses its pods.
     sets_node_name: bool = False  # Its template bypasses the scheduler.
+    min_ready_seconds: int = 0  # A pod is Available once it has been Ready for this long.
 
 
 class Deployment(Controller, kw_only=True):

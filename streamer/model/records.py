@@ -15,7 +15,7 @@ MAX_ID_LENGTH = 1000  # A command's id becomes its result's key, and part of a r
 LONGEST_LIFETIME = 24 * 3600  # The evictor refuses a command that expires later, so none books a move for longer.
 
 # The `reason` of a refusal that says nothing of the pod itself. After any other, the pod is passed over for a while.
-PASSING_REFUSALS = frozenset({"DisruptionBudget", "Throttled", "KillSwitch", "Ceiling", "Repeated"})
+PASSING_REFUSALS = frozenset({"DisruptionBudget", "Throttled", "KillSwitch", "Ceiling", "Repeated", "Outdated"})
 
 
 class Record(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -53,6 +53,21 @@ class Violation(Record, frozen=True, kw_only=True):
     resolution: Resolution | UnsetType = UNSET
 
 
+class PodSet(Record, frozen=True, kw_only=True):
+    """The pods that one label selector matches in one namespace."""
+
+    namespace: str
+    selector: str  # As kubectl takes it. The empty one matches every pod.
+    hash: str
+
+
+class Facts(Record, frozen=True, kw_only=True):
+    """What the processor saw when it ordered an eviction. The evictor refuses if a consistent read differs."""
+
+    nodes: dict[str, str]  # A hash for each name.
+    pods: list[PodSet]
+
+
 class Eviction(Record, frozen=True, kw_only=True):
     """A command to evict one pod."""
 
@@ -75,6 +90,7 @@ class Eviction(Record, frozen=True, kw_only=True):
     without_fit: bool = False  # No node has room; the replacement is meant to make an autoscaler add one.
     no_better: list[str] = []  # Surge: nodes on which a replacement would not help, besides the pod's own.
     renews: str | None = None  # Surge: the first command of the move that this one gives more time.
+    facts: Facts | None = None
 
 
 class Result(Record, frozen=True, kw_only=True):

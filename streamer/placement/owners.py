@@ -18,3 +18,9 @@ def owner_object(siblings: Siblings) -> Controller | None:
 def deployment_of(workload: Workload) -> Deployment | None:
     kind, _, name = workload.name.partition("/")
     return workload.space.get(Deployment, name) if kind == "Deployment" else None
+
+
+def min_ready_seconds(siblings: Siblings) -> int:
+    """How long one of these pods must have been Ready before its controller counts it as Available."""
+    owners = (owner_object(siblings), deployment_of(siblings.workload))
+    return max((owner.min_ready_seconds for owner in owners if owner is not None), default=0)

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from streamer.settings.values import Duration
 
 NamespaceName = Annotated[str, Meta(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\Z")]
+ObjectName = Annotated[str, Meta(pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?\Z")]
 Ceiling = Annotated[int, Meta(ge=0, le=2000)]  # Each eviction in the window takes some room on the Lease.
 
 
@@ -26,3 +27,5 @@ class Ceilings(_Section, frozen=True, kw_only=True):
 class EvictorSettings(_Section, frozen=True, kw_only=True):
     ceilings: Ceilings = Ceilings()
     grace_period_seconds: Annotated[int, Meta(ge=0)] | None = None  # None: each pod's own.
+    # The ClusterRoleBinding that lets the evictor surge. Deleting it makes Kubernetes undo every surge.
+    surge_binding: ObjectName = "streamer-surge"

@@ -7,9 +7,11 @@ from streamer.model.records import (
     MAX_DOMAINS_LISTED,
     MAX_PODS_LISTED,
     Eviction,
+    Facts,
     Landing,
     Needs,
     Pause,
+    PodSet,
     Result,
     Status,
     Violation,
@@ -39,7 +41,7 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "the fullest and the emptiest.",
         "needs": "NoFeasibleNode and Unplaceable only: what a new node must offer. Null where none could help.",
         "liftedBy": "The flag that would lift `blocked`, where there is one.",
-        "resolution": "Resolved only: the rule holds again, the workload is gone, or the rule was turned off.",
+        "resolution": "Resolved only: the rule holds again, its pods are gone, or the rule was turned off.",
     },
     Needs: {
         "requests": "The room that the pod needs, as Kubernetes quantities by resource.",
@@ -67,6 +69,16 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "withoutFit": "No node has room; the replacement is meant to make an autoscaler add one.",
         "noBetter": "Surge only: nodes on which a replacement would not help, besides the pod's own.",
         "renews": "Surge only: the `id` of the move's first command, which this one gives more time.",
+        "facts": "What the command rests on, or null. The evictor reads it again, and refuses if it has changed.",
+    },
+    Facts: {
+        "nodes": "For each node's name, a hash of its labels, taints, cordon, readiness and features, or `absent`.",
+        "pods": "The sets of pods whose number and places decided the move.",
+    },
+    PodSet: {
+        "namespace": "The pods' namespace.",
+        "selector": "A label selector, as kubectl takes it. The empty one matches every pod.",
+        "hash": "A hash of the UID, node and readiness of each pod that is neither terminating nor finished.",
     },
     Result: {
         "eviction": _COMMAND,

@@ -31,6 +31,7 @@ class Template(Shape):
 
 class ControllerSpec(Shape):
     replicas: int = 1
+    min_ready_seconds: int = 0
     template: Template = field(default_factory=Template)
 
 
@@ -71,6 +72,7 @@ class ApiController(ApiObject):
                 each.type == "ReplicaFailure" and each.status.lower() == "true" for each in self.status.conditions
             ),
             sets_node_name=bool(spec.template.spec.node_name),
+            min_ready_seconds=spec.min_ready_seconds,
         )
 
 
