@@ -19,6 +19,7 @@ class Namespace(Slim, kw_only=True):
     labels: dict[str, str] = {}
     terminating: bool = False  # Nothing can be created in it, so no pod of it is replaced.
     paused: bool = False  # It carries the kill switch.
+    opt_out: bool = False  # It carries streamer.io/do-not-evict.
 
 
 class Taint(Value, frozen=True):
@@ -95,10 +96,13 @@ class Controller(Slim, kw_only=True):
     create_failing: bool = False  # Its ReplicaFailure condition: admission or a quota refuses its pods.
     sets_node_name: bool = False  # Its template bypasses the scheduler.
     min_ready_seconds: int = 0  # A pod is Available once it has been Ready for this long.
+    available: int | None = None  # Its status.availableReplicas, carried only where minReadySeconds is set.
+    opt_out: bool = False  # It carries streamer.io/do-not-evict.
 
 
 class Deployment(Controller, kw_only=True):
-    pass
+    strategy: str | None = None  # RollingUpdate or Recreate. None comes from an informer that does not carry it.
+    zero_surge: bool = False  # Its maxSurge is 0.
 
 
 class ReplicaSet(Controller, kw_only=True):

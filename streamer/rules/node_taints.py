@@ -5,16 +5,9 @@ from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
 from streamer.index.nodes import union
 from streamer.model.objects import Taint
+from streamer.model.taints import is_transient, marks_virtual_node
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.wording import listing, pods_on
-
-# Whoever sets one of these has plans of its own for the node's pods.
-_OTHERS_BUSINESS = (
-    "node.kubernetes.io/",
-    "karpenter.sh/",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
-)
 
 
 class NodeTaintsSettings(HardRuleSettings, frozen=True, kw_only=True):
@@ -58,7 +51,7 @@ def _minded(cluster: Cluster, group: Group, arguments: NodeTaintsSettings) -> di
 
 
 def _counts(taint: Taint, arguments: NodeTaintsSettings) -> bool:
-    if taint.key.startswith(_OTHERS_BUSINESS) or "cluster-autoscaler.kubernetes.io/" in taint.key:
+    if is_transient(taint) or marks_virtual_node(taint):
         return False
     names = {taint.key, f"{taint.key}={taint.value}"}
     return (

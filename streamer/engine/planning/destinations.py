@@ -19,6 +19,7 @@ from streamer.model.records import Method
 from streamer.placement.fit import Fit
 from streamer.placement.forecast import contenders
 from streamer.placement.needs import describe_needs, needs_of
+from streamer.placement.owners import deployment_of
 from streamer.rules.rule import Remedy, Rule
 
 _MOST_NODES_NAMED = 500
@@ -30,10 +31,29 @@ class Destination(NamedTuple):
 
 
 def can_surge(member: Member) -> bool:
-    """Two pods can't share a claim's disk, so a pod with one is never surged."""
-    pod = member.pod
-    deployed = member.group.siblings.workload.name.startswith("Deployment/") and TEMPLATE_HASH in pod.labels
-    return deployed and not pod.claims
+    return _is_of_deployment(member) and surge_refusal(member) is None
+
+
+def surge_refusal(member: Member) -> str | None:
+    """Why this pod of a Deployment may not run beside its replacement."""
+    if not _is_of_deployment(member):
+        return None
+    if member.pod.claims:
+        return "two pods may be unable to share its volume claim"
+    deployment = deployment_of(member.group.siblings.workload)
+    if deployment is None:
+        return None  # The evictor reads the Deployment before it surges.
+    if deployment.strategy is None:
+        return f"the informer is too old to report the strategy of Deployment/{deployment.name}; upgrade the informer"
+    if deployment.strategy != "RollingUpdate":
+        return f"Deployment/{deployment.name} has the strategy {deployment.strategy}, which allows no extra pod"
+    if deployment.zero_surge:
+        return f"Deployment/{deployment.name} has maxSurge 0, which allows no extra pod"
+    return None
+
+
+def _is_of_deployment(member: Member) -> bool:
+    return member.group.siblings.workload.name.startswith("Deployment/") and TEMPLATE_HASH in member.pod.labels
 
 
 def destination(
@@ -78,8 +98,8 @@ def _beside(cluster: Cluster, member: Member, old_pod: Pod) -> Iterator[Fit]:
 
 
 def _released(pod: Pod) -> Pod:
-    labels = {RELEASED_LABEL if key == TEMPLATE_HASH else key: value for key, value in pod.labels.items()}
-    return replace(pod, labels=labels, released=True)
+    """It keeps its labels until the replacement is Available, so every selector still counts it."""
+    return replace(pod, labels=pod.labels | {RELEASED_LABEL: pod.labels[TEMPLATE_HASH]}, released=True)
 
 
 def _vain(member: Member, likely: list[Host], helpful: int) -> Hold | None:

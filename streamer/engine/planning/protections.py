@@ -5,11 +5,13 @@ from functools import cached_property
 
 from streamer.engine.holds import Hold
 from streamer.engine.planning.conditions import outside_nodes, unmet_conditions
+from streamer.engine.planning.effects import PLANNED
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, Siblings, Workload, is_active, is_finished
-from streamer.model.pod import PREFER_NO_EVICTION, Pod, revision_of
+from streamer.model.pod import OPT_OUT_ANNOTATION, PREFER_NO_EVICTION, Pod, revision_of
+from streamer.model.taints import DELETION_TAINTS
 from streamer.placement.claims import claims_of
-from streamer.placement.owners import BUILT_IN_OWNERS, deployment_of, owner_object
+from streamer.placement.owners import BUILT_IN_OWNERS, deployment_of, min_ready_seconds, owner_object
 from streamer.settings.scopes import Policy
 
 _CRITICAL_PRIORITY = 2_000_000_000
@@ -17,7 +19,6 @@ _BY_THEIR_OWN_NAME = ("RollingOut", "WorkloadDegraded")
 # The `evict` annotation speaks for one pod. It can't speak for its workload, nor make a static pod evictable.
 _DESPITE_THE_ANNOTATION = frozenset({"Mirror", "LastReplica", "RollingOut", "WorkloadDegraded"})
 _UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
-_DELETION_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
 
 
 class Standing:
@@ -33,8 +34,14 @@ class Standing:
             active = [m.pod for group in siblings.groups for m in group.members if m.running or is_active(m.pod)]
             self._active += active
             self._ready[siblings] = sum([pod.ready for pod in active])
+            owner = owner_object(siblings) or self._deployment
+            if owner is not None and owner.available is not None:
+                # The owner's status knows neither a plan's replacements nor a pod that a surge has released.
+                uncounted = sum([pod.ready and (pod.uid == PLANNED or pod.released) for pod in active])
+                self._ready[siblings] = min(self._ready[siblings], owner.available + uncounted)
 
     def ready(self, siblings: Siblings | None = None) -> int:
+        """The pods that are Available: Ready, and for minReadySeconds where the owner sets that."""
         return sum(self._ready.values()) if siblings is None else self._ready.get(siblings, 0)
 
     @cached_property
@@ -56,6 +63,8 @@ class Standing:
         if pods < wanted:
             return f"{name} has {pods} of the {wanted} pods that it wants"
         if (pods - self.ready()) * 10 > pods:
+            if self.ready() < sum([pod.ready for pod in self._active]):
+                return f"over a tenth of the pods of {name} have not been Ready for its minReadySeconds"
             return f"over a tenth of the pods of {name} are not Ready"
         return None
 
@@ -64,8 +73,10 @@ def protections(cluster: Cluster, member: Member, policy: Policy, standing: Stan
     """Those that hold the pod, by name, in the order in which they are told."""
     pod, until, in_force = member.pod, member.pod.opt_out_until, policy.protections
     held = dict(outside_nodes(cluster, member, policy))
+    inherited = _opted_out_owner(member) is not None
     if policy.honor_evict_annotation and pod.spec.volunteers:
-        in_force &= _DESPITE_THE_ANNOTATION | (set() if pod.opt_out == PREFER_NO_EVICTION else {"OptOut"})
+        yielding = pod.opt_out == PREFER_NO_EVICTION and not inherited
+        in_force &= _DESPITE_THE_ANNOTATION | (set() if yielding else {"OptOut"})
     else:
         held.update(unmet_conditions(member, policy, now))
     return held | {
@@ -73,7 +84,7 @@ def protections(cluster: Cluster, member: Member, policy: Policy, standing: Stan
             name if name in _BY_THEIR_OWN_NAME else "Protected",
             f"{name}: {reason}; --unprotect {name} lifts this",
             f"--unprotect {name}",
-            until=until.timestamp() if until is not None and name == "OptOut" else None,
+            until=until.timestamp() if until is not None and name == "OptOut" and not inherited else None,
         )
         for name, reason in _reasons(cluster, member, policy, standing, now)
         if name in in_force
@@ -105,14 +116,28 @@ def _reasons(
         yield "LocalStorage", f"{pod.name} keeps data in {'a hostPath' if spec.host_path else 'an emptyDir'}"
     if spec.empty_dir and kind == "ReplicaSet":
         yield "ScratchVolume", f"{pod.name} has an emptyDir"
-    if kind is not None and member.running and pod.ready and standing.ready(member.group.siblings) == 1:
-        yield "LastReplica", f"{pod.name} is the only Ready pod of its {kind}"
-    if pod.opt_out is not None and (pod.opt_out_until is None or now < pod.opt_out_until.timestamp()):
+    if kind is not None and member.running and pod.ready and standing.ready(member.group.siblings) <= 1:
+        if min_ready_seconds(member.group.siblings):
+            yield "LastReplica", f"the {kind} of {pod.name} has no Available pod to spare"
+        else:
+            yield "LastReplica", f"{pod.name} is the only Ready pod of its {kind}"
+    if (annotated := _opted_out_owner(member)) is not None:
+        yield "OptOut", f"{annotated} has the annotation {OPT_OUT_ANNOTATION}"
+    elif pod.opt_out is not None and (pod.opt_out_until is None or now < pod.opt_out_until.timestamp()):
         yield "OptOut", f"{pod.name} has the annotation {pod.opt_out}"
     if standing.rollout and not is_finished(pod):
         yield "RollingOut", standing.rollout
     if pod.ready and standing.degradation:
         yield "WorkloadDegraded", standing.degradation
+
+
+def _opted_out_owner(member: Member) -> str | None:
+    """The workload or namespace that opts out. A Deployment goes before the ReplicaSet that copies its annotations."""
+    group = member.group
+    for owner in (deployment_of(group.siblings.workload), owner_object(group.siblings), group.space.namespace):
+        if owner is not None and owner.opt_out:
+            return f"{type(owner).__name__}/{owner.name}"
+    return None
 
 
 def _has_protected_claim(cluster: Cluster, pod: Pod, classes: tuple[str, ...]) -> bool:
@@ -131,7 +156,7 @@ def node_hold(member: Member) -> Hold | None:
     if node.ready == "Unknown" or _UNREACHABLE_TAINT in keys:
         return Hold("NodeUnavailable", f"{node.name} is unreachable, so its pods can't be stopped until it is back")
     for key in keys:
-        if key in _DELETION_TAINTS:
+        if key in DELETION_TAINTS:
             return Hold("NodeUnavailable", f"an autoscaler is removing {node.name} ({key}), and will drain it itself")
     return None
 

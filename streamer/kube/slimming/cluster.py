@@ -21,12 +21,13 @@ class ApiNamespace(ApiObject):
     status: NamespaceStatus = field(default_factory=NamespaceStatus)
 
     def slim(self) -> Namespace:
-        metadata = self.metadata
+        metadata, annotations = self.metadata, self.metadata.annotations or NO_ANNOTATIONS
         return Namespace(
             name=metadata.name,
             labels=sorted_labels(metadata.labels | {"kubernetes.io/metadata.name": metadata.name}),
             terminating=metadata.deletion_timestamp is not None or self.status.phase == "Terminating",
-            paused=switched_on((metadata.annotations or NO_ANNOTATIONS).pause),
+            paused=switched_on(annotations.pause),
+            opt_out=switched_on(annotations.opt_out),
         )
 
 

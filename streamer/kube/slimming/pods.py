@@ -12,7 +12,7 @@ from streamer.kube.slimming.pod_shapes import ApiPod, Spec, Status
 from streamer.kube.slimming.pod_spec import slim_spec
 from streamer.kube.slimming.resources import held_by
 from streamer.kube.slimming.trouble import trouble_of
-from streamer.model.labels import parse_int64
+from streamer.model.labels import TEMPLATE_HASH, parse_int64
 from streamer.model.pod import RELEASED_LABEL, Owner, Phase, Pod, PodSpec, Release, Resources
 from streamer.settings.informer import Feature
 
@@ -20,6 +20,8 @@ from streamer.settings.informer import Feature
 _CACHE_SIZE = 2048
 _PHASES: dict[str, Phase] = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed", "Unknown")}
 _MOVABLE_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
+# During a surge one of these stands in as the pod's controller, so that the ReplicaSet does not adopt the pod again.
+_STAND_IN_OWNERS = ("ClusterRoleBinding", "Namespace")
 
 _Shared = tuple[
     PodSpec, Resources | None, Resources, bool
@@ -80,6 +82,8 @@ class PodSlimmer:
             slim.trouble = trouble_of(raw, slim.phase)
         if metadata.annotations is not None:
             _apply_annotations(slim, metadata.annotations, status)
+        if RELEASED_LABEL in slim.labels:
+            _apply_release(slim, metadata.annotations or NO_ANNOTATIONS)
         return slim
 
     def _shared(
@@ -172,9 +176,16 @@ def _apply_annotations(pod: Pod, annotations: Annotations, status: Status) -> No
     pod.opt_out, pod.opt_out_until = opt_out_of(annotations, status.start_time)
     pod.mirror = pod.mirror or annotations.mirror is not None
     pod.deletion_cost = parse_int64(annotations.deletion_cost) or 0
-    if annotations.release is not None and pod.owner is None and RELEASED_LABEL in pod.labels:
+
+
+def _apply_release(pod: Pod, annotations: Annotations) -> None:
+    """For a pod with a surge's label. It is released unless a real controller has it."""
+    if pod.owner is not None and pod.owner.kind not in _STAND_IN_OWNERS:
+        if TEMPLATE_HASH in pod.labels:
+            del pod.labels[RELEASED_LABEL]  # A leftover, which must not part the pod from its siblings.
+    elif annotations.release is not None:
         try:
             pod.owner = msgspec.json.decode(annotations.release, type=Release).owner
         except (msgspec.DecodeError, RecursionError):
-            return  # Anyone may write an annotation. The pod stays ownerless, which protects it.
+            return  # Anyone may write an annotation. The pod then has no movable owner, which protects it.
         pod.released = True

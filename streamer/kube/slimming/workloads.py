@@ -3,11 +3,12 @@
 from typing import TypeVar
 
 from msgspec import field
+from msgspec.structs import replace
 
 from streamer.kube.slimming.decoding import Shape
-from streamer.kube.slimming.metadata import ApiObject, StatusCondition, namespace_of
+from streamer.kube.slimming.metadata import NO_ANNOTATIONS, ApiObject, StatusCondition, namespace_of, switched_on
 from streamer.kube.slimming.selectors import LabelSelector, slim_pairs, slim_selector
-from streamer.model.labels import Selector
+from streamer.model.labels import Selector, parse_int64
 from streamer.model.objects import (
     Controller,
     Deployment,
@@ -39,6 +40,19 @@ class SetSpec(ControllerSpec):
     selector: LabelSelector | None = None
 
 
+class RollingUpdate(Shape):
+    max_surge: int | str = "25%"
+
+
+class Strategy(Shape):
+    type: str = ""
+    rolling_update: RollingUpdate = field(default_factory=RollingUpdate)
+
+
+class DeploymentSpec(SetSpec):
+    strategy: Strategy = field(default_factory=Strategy)
+
+
 class ReplicationSpec(ControllerSpec):
     selector: dict[str, str] = {}
 
@@ -47,6 +61,7 @@ class ControllerStatus(Shape):
     observed_generation: int | None = None
     replicas: int = 0
     updated_replicas: int = 0
+    available_replicas: int = 0
     current_revision: str = ""
     update_revision: str = ""
     conditions: tuple[StatusCondition, ...] = ()
@@ -73,15 +88,23 @@ class ApiController(ApiObject):
             ),
             sets_node_name=bool(spec.template.spec.node_name),
             min_ready_seconds=spec.min_ready_seconds,
+            available=self.status.available_replicas if spec.min_ready_seconds and self.status.replicas else None,
+            opt_out=switched_on((self.metadata.annotations or NO_ANNOTATIONS).opt_out),
         )
 
 
 class ApiDeployment(ApiController):
-    spec: SetSpec = field(default_factory=SetSpec)
+    spec: DeploymentSpec = field(default_factory=DeploymentSpec)
 
     def slim(self) -> Deployment:
         rolling_out = self._behind() or self.status.updated_replicas < self.status.replicas
-        return self._slim(Deployment, self.spec, slim_selector(self.spec.selector), rolling_out)
+        strategy = self.spec.strategy
+        return replace(
+            self._slim(Deployment, self.spec, slim_selector(self.spec.selector), rolling_out),
+            strategy=strategy.type or "RollingUpdate",
+            # A percentage is rounded up, so only a written zero comes to zero.
+            zero_surge=parse_int64(str(strategy.rolling_update.max_surge).removesuffix("%")) == 0,
+        )
 
 
 class ApiStatefulSet(ApiController):

@@ -314,6 +314,28 @@ def test_a_released_pod_keeps_its_owner():
     assert (released("{").released, released("{").owner) == (False, None)
 
 
+def marked(**metadata):
+    release = {"eviction": "e", "owner": {"kind": "ReplicaSet", "name": "web-5d9f"}, "expires": CREATED}
+    labels = {"pod-template-hash": "5d9f", "streamer.io/released": "5d9f"}
+    return slim(
+        pod(metadata={"labels": labels, "annotations": {"streamer.io/release": json.dumps(release)}} | metadata)
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "group"), [("ClusterRoleBinding", "rbac.authorization.k8s.io/v1"), ("Namespace", "v1")]
+)
+def test_a_pod_whose_controller_only_stands_in_is_released(kind, group):
+    demoted = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-5d9f", "controller": False}
+    got = marked(ownerReferences=[demoted, *owned_by(kind, "streamer", group)["ownerReferences"]])
+    assert (got.released, got.owner, workload_of(got)) == (True, Owner("ReplicaSet", "web-5d9f"), "Deployment/web")
+
+
+def test_a_marked_pod_that_a_replica_set_controls_is_like_its_siblings():
+    got = marked(**owned_by("ReplicaSet", "web-5d9f"))
+    assert (got.released, got.labels) == (False, {"pod-template-hash": "5d9f"})
+
+
 @pytest.mark.parametrize(
     ("spec", "features"),
     [

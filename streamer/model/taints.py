@@ -1,0 +1,42 @@
+"""The taints that software puts on nodes, as opposed to those by which people keep pods away."""
+
+from streamer.model.objects import Taint
+
+DELETION_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
+
+_TRANSIENT_PREFIXES = (
+    # Kubernetes: node conditions, cordons, and nodes that are starting or shut down.
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "readiness.k8s.io/",
+    # Autoscalers and machine controllers, which add or drain the node themselves.
+    "karpenter.sh/",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+    "node.cluster.x-k8s.io/",
+    "deployment.machine.sapcloud.io/",
+    # Handlers of spot interruptions, reboots and upgrades, which do likewise.
+    "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination",
+    "weave.works/kured-node-reboot",
+    "UpdateInProgress",
+)
+# Network and storage agents hold a node back with such a key until they run on it. Cilium has
+# node.cilium.io/agent-not-ready, Istio cni.istio.io/not-ready, and many CSI drivers DRIVER/agent-not-ready.
+_START_UP_SUFFIXES = ("not-ready", "notready", "/uninitialized", "/network-unavailable")
+_PLATFORM_KEYS = ("eks.amazonaws.com/compute-type", "virtual-kubelet.io/provider")
+
+
+def is_transient(taint: Taint) -> bool:
+    """Whether the taint passes by itself: whoever set it will remove it, or remove the node."""
+    key = taint.key
+    return (
+        key.startswith(_TRANSIENT_PREFIXES)
+        or key.lower().endswith(_START_UP_SUFFIXES)
+        or "cluster-autoscaler.kubernetes.io/" in key
+    )
+
+
+def marks_virtual_node(taint: Taint) -> bool:
+    """Fargate and virtual kubelets taint all their nodes, and have pods bound there that need not tolerate it."""
+    return taint.key in _PLATFORM_KEYS
