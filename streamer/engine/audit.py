@@ -8,8 +8,8 @@ from streamer.engine.cases import Case, Docket, account_of, record_of, violators
 from streamer.engine.explanation import Explanation, explain
 from streamer.engine.holds import Hold, report_only
 from streamer.engine.planning.commands import command_for, reason_for
-from streamer.engine.planning.planner import Brakes, Planner
-from streamer.engine.planning.whole_plan import WholePlan
+from streamer.engine.planning.plan import PlanSearch
+from streamer.engine.planning.planner import Brakes, Move, Planner
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
 from streamer.index.simulation import simulate
@@ -45,26 +45,29 @@ class Audit:
 
     def plan(self) -> Report:
         planner = Planner(self.cluster, self._policies, self._now, Brakes())
-        cases, evictions = sorted(self._docket.cases), list[Eviction]()
-        # No move is made for these, even where another rule's move happens to ease them.
-        reported = {
-            case: report_only(RULES[case.rule]) for case in cases if not self._docket.may_evict(case, self._policies)
-        }
+        cases, now, later = sorted(self._docket.cases), list[Eviction](), list[Eviction]()
         expires = self._now + self._settings.timings.command_lifetime
+        served: set[Case] = set()
+
+        def announce(move: Move, waits_for_a_budget: bool) -> None:
+            reason = reason_for(self.cluster, self._policies, planner, move)
+            command = command_for(self._name, move, reason, attempt="plan", now=self._now, expires=expires)
+            (later if waits_for_a_budget else now).append(command)
+            served.add(move.case)
+
         with simulate(self.cluster) as simulation:
-            plan = WholePlan(planner, simulation, cases)
-            served = set()
-            for move in plan.moves():
-                reason = reason_for(self.cluster, self._policies, planner, move)
-                evictions.append(command_for(self._name, move, reason, attempt="plan", now=self._now, expires=expires))
-                served.add(move.case)
+            plan = PlanSearch(cases, announce)
+            plan.run(planner, simulation)
             holds = {
                 case: plan.hold(case)
                 for case in cases
                 if case not in served and self._docket.violators(case) <= violators(planner.findings(case))
             }
-        holds |= reported
-        return Report([self._record(case, holds.get(case)) for case in cases], evictions, [])
+        # No move is made for these, even where another rule's move happens to ease them.
+        holds |= {
+            case: report_only(RULES[case.rule]) for case in cases if not self._docket.may_evict(case, self._policies)
+        }
+        return Report([self._record(case, holds.get(case)) for case in cases], now, later)
 
     def explain(self, pod: str) -> Explanation:
         namespace, _, name = pod.partition("/")

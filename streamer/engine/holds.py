@@ -44,12 +44,18 @@ def all_of(holds: list[Hold]) -> Hold:
     return holds[0]._replace(
         detail=". Also ".join(hold.detail for hold in holds),
         lifted_by=" ".join(flags) if len(flags) == len(holds) else UNSET,
+        until=first_end(holds),
     )
 
 
 def nearest_to_moving(holds: list[Hold]) -> Hold:
     """Where a violation's pods are held for different reasons, lifting this one is the shortest way to a move."""
-    return max(holds, key=lambda hold: ORDER.index(hold.blocked))
+    return max(holds, key=lambda hold: ORDER.index(hold.blocked))._replace(until=first_end(holds))
+
+
+def first_end(holds: list[Hold]) -> float | None:
+    """The earliest time at which one of them ends by itself. The violation has to be looked at again then."""
+    return min((hold.until for hold in holds if hold.until is not None), default=None)
 
 
 def report_only(rule: Rule[Any]) -> Hold:

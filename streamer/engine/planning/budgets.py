@@ -9,6 +9,8 @@ from streamer.model.labels import matches
 from streamer.model.objects import PodDisruptionBudget
 from streamer.model.pod import FINISHED_PHASES
 
+BudgetKey = tuple[str, str]  # Namespace and name.
+
 
 class Refusal(NamedTuple):
     hold: Hold
@@ -16,10 +18,19 @@ class Refusal(NamedTuple):
 
 
 class Budgets:
-    """What a plan has spent of each budget's `disruptionsAllowed`."""
+    """Keeps account of what a plan has spent of each budget's `disruptionsAllowed`, and of what comes back."""
 
     def __init__(self) -> None:
-        self.spent: Counter[tuple[str, str]] = Counter()
+        self._spent: Counter[BudgetKey] = Counter()
+        self._healing: Counter[BudgetKey] = Counter()  # Unready pods that were moved since the last recovery.
+        self._healed: Counter[BudgetKey] = Counter()  # Those whose replacements the budget now counts as healthy.
+        self._recovering: set[BudgetKey] = set()
+
+    def copy(self) -> "Budgets":
+        other = Budgets()
+        other._spent, other._healing = self._spent.copy(), self._healing.copy()
+        other._healed, other._recovering = self._healed.copy(), self._recovering.copy()
+        return other
 
     def refusal(self, member: Member) -> Refusal | None:
         budgets = _governing(member)
@@ -34,15 +45,35 @@ class Budgets:
             return _refusal(
                 f"the status of the budget {budget.name} is behind its spec; that passes once it catches up"
             )
-        if budget.allowed > self.spent[budget.namespace, budget.name]:
+        allowed = self._allowed(budget)
+        if allowed > self._spent[budget.namespace, budget.name]:
             return None
-        state = "has no disruption left after earlier moves" if budget.allowed > 0 else "allows no disruption"
-        detail = f"the budget {budget.name} {state}; more Ready pods or a looser budget would lift this"
+        if allowed > 0:
+            return _refusal(f"the budget {budget.name} is used up by earlier moves, until their replacements are Ready")
+        detail = f"the budget {budget.name} allows no disruption; more Ready pods or a looser budget would lift this"
         return _refusal(detail, one_more_would_do=budget.healthy >= budget.desired)
 
-    def spend(self, member: Member) -> None:
+    def spend(self, member: Member, *, replaced: bool = False) -> None:
         for budget in _governing(member):
-            self.spent[budget.namespace, budget.name] += not _is_free(member, budget)
+            self._spent[budget.namespace, budget.name] += not _is_free(member, budget)
+            self._healing[budget.namespace, budget.name] += replaced and not member.pod.ready
+
+    def recover(self) -> bool:
+        """Supposes that every replacement so far is Ready. Returns whether that gives any budget more room."""
+        gained = bool(self._spent.total() or self._healing.total())
+        self._healed += self._healing
+        self._spent.clear()
+        self._healing.clear()
+        return gained
+
+    def suppose_recovered(self, member: Member) -> None:
+        """For a workload of which we have just evicted a pod. Its budget allowed that, and soon will again."""
+        self._recovering.update((budget.namespace, budget.name) for budget in _governing(member))
+
+    def _allowed(self, budget: PodDisruptionBudget) -> int:
+        key = budget.namespace, budget.name
+        healed = self._healed[key] and budget.healthy + self._healed[key] - budget.desired
+        return max(budget.allowed, healed, int(key in self._recovering))
 
 
 def _refusal(detail: str, *, one_more_would_do: bool = False) -> Refusal:

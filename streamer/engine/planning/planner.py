@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import UNSET
 
 from streamer.engine.cases import Case
-from streamer.engine.holds import Hold, all_of, nearest_to_moving, report_only
+from streamer.engine.holds import Hold, all_of, first_end, nearest_to_moving, report_only
 from streamer.engine.planning.budgets import Budgets
 from streamer.engine.planning.destinations import Destination, can_surge, destination
 from streamer.engine.planning.effects import PLANNED, Effect, breaks_others, carry_out, effect_of, offenders
@@ -45,6 +45,7 @@ class Move(NamedTuple):
     no_better: tuple[str, ...] = ()
     follow_ups: tuple["Move", ...] = ()  # Of the pods that it would put in violation.
     detour: bool = False  # It helps, but a shortest cure would not make it.
+    contenders: tuple[Host, ...] = ()  # The nodes that the scheduler might choose. `target` is one of them.
 
     def rank(self) -> tuple[bool, bool, float, int, TieBreak, bool]:
         """Lower is better. A move that serves several rules goes by the name of a hard one."""
@@ -65,33 +66,37 @@ class Brakes:
 
 class Planner:
     def __init__(self, cluster: Cluster, policies: Policies, now: float, brakes: Brakes) -> None:
-        self._cluster, self._policies, self._now, self._brakes = cluster, policies, now, brakes
+        self.cluster, self._policies, self.now, self._brakes = cluster, policies, now, brakes
         self._tie_break = cache(tie_break)
         self.budgets = Budgets()
         self.provisioning = False  # A pod has been moved without a fit, and its replacement has no node yet.
+        self.moves_replacements = False  # Whether a planned replacement may be moved in its turn.
 
     def findings(self, case: Case) -> list[Finding]:
         """In the state as it is now supposed to be."""
-        workload = self._cluster.workload(case.namespace, case.workload)
+        workload = self.cluster.workload(case.namespace, case.workload)
         return [
             finding
             for group in (workload.groups() if workload else ())
             for rule, arguments in self._policies.of(group).judged
             if rule.name == case.rule
-            for finding in rule.judge(self._cluster, group, arguments, self._now)
+            for finding in rule.judge(self.cluster, group, arguments, self.now)
             if finding.key == case.key
         ]
 
-    def choose(self, case: Case, among: Collection[str] | None = None, *, ahead: bool = True) -> Move | Hold | None:
-        """None where no pod is left to move. `among` names the only pods that may be."""
+    def choose(
+        self, case: Case, among: Collection[str] | None = None, *, ahead: bool = True, surge: bool = True
+    ) -> Move | Hold | None:
+        """Returns None where no pod is left to move. `among` names the only pods that may be moved."""
+
+        def is_candidate(member: Member) -> bool:
+            pod = member.pod
+            return (self.moves_replacements or pod.uid != PLANNED) and (among is None or pod.name in among)
+
         findings = [
             finding._replace(members=members)
             for finding in self.findings(case)
-            if (
-                members := [
-                    m for m in finding.members if m.pod.uid != PLANNED and (among is None or m.pod.name in among)
-                ]
-            )
+            if (members := list(filter(is_candidate, finding.members)))
         ]
         if not findings:
             return None
@@ -102,11 +107,11 @@ class Planner:
         detours = [member for finding in findings for member in rule.detours(finding)]
         members = [member for finding in findings for member in finding.members]
         if not detours:
-            return self._best_of(case, members, ahead)
+            return self._best_of(case, members, ahead, surge)
         roundabout, holds = set(detours), []
         for some, detour in (([member for member in members if member not in roundabout], False), (detours, True)):
             if some:
-                outcome = self._best_of(case, some, ahead)
+                outcome = self._best_of(case, some, ahead, surge)
                 if isinstance(outcome, Move):
                     return outcome._replace(detour=detour)
                 holds.append(outcome)
@@ -115,18 +120,18 @@ class Planner:
     def make(self, simulation: Simulation, move: Move) -> None:
         """Suppose that the move has ended, without its follow-ups."""
         if move.method == "evict":
-            self.budgets.spend(move.member)
+            self.budgets.spend(move.member, replaced=move.target is not None)
         self.provisioning |= move.without_fit
-        carry_out(simulation, move.member, move.target, self._now, replaced=move.target is not None or move.without_fit)
+        carry_out(simulation, move.member, move.target, self.now, replaced=move.target is not None or move.without_fit)
 
-    def _best_of(self, case: Case, members: list[Member], ahead: bool) -> Move | Hold:
+    def _best_of(self, case: Case, members: list[Member], ahead: bool, surge: bool) -> Move | Hold:
         rule, standing = RULES[case.rule], Standing(members[0].group.siblings.workload)
         enough = _MOST_MOVES_COMPARED if len(members) <= _MOST_VIOLATORS_COMPARED else 1
         moves: list[Move] = []
         holds: list[Hold] = []
         tried: dict[Hashable, Move | Hold] = {}
         for member in self._most_troubled_first(rule, members):
-            outcome = self._consider(case, rule, member, standing, tried, ahead)
+            outcome = self._consider(case, rule, member, standing, tried, ahead, surge)
             if isinstance(outcome, Hold):
                 holds.append(outcome)
             elif outcome.member is member:
@@ -141,7 +146,7 @@ class Planner:
         elif len(members) <= _MOST_MOVES_COMPARED:
             yield from sorted(members, key=tie_break)
         else:
-            found = offenders(self._cluster, self._policies, {member.group for member in members}, self._now)
+            found = offenders(self.cluster, self._policies, {member.group for member in members}, self.now)
             troubles = Counter(chain.from_iterable(found.values()))
             for count in range(max(troubles.values(), default=0), -1, -1):
                 yield from in_order([member for member in members if troubles[member] == count], self._tie_break)
@@ -154,13 +159,14 @@ class Planner:
         standing: Standing,
         tried: dict[Hashable, Move | Hold],
         ahead: bool,
+        surge: bool,
     ) -> Move | Hold:
         """The holds in the contract's order. The move that it returns may be that of an earlier pod, just like it."""
         effective = self._policies.of(member.group).effective
         policy = effective.policy_for(rule.name)
         if hold := self._brakes.first(policy):
             return hold
-        held = protections(self._cluster, member, policy, standing, self._now)
+        held = protections(self.cluster, member, policy, standing, self.now)
         budget = self.budgets.refusal(member)
         barred = self._brakes.last(member, policy)
 
@@ -174,6 +180,7 @@ class Planner:
 
         surge_lifts_all = held.keys() <= {"LastReplica"} and (budget is None or budget.one_more_would_do)
         surge_is_the_way = bool(held or budget) and surge_lifts_all and member.pod.ready and can_surge(member)
+        surge_is_the_way &= surge or not policy.surge
         outcome: Move | Hold
         if surge_is_the_way and policy.surge:
             outcome = attempt("surge")
@@ -193,7 +200,7 @@ class Planner:
             return hold
         if _is_only_removed(rule, member):
             return None
-        if unknown := next(unknowns(self._cluster, member, policy.schedulers), None) or rule.doubt(member):
+        if unknown := next(unknowns(self.cluster, member, policy.schedulers), None) or rule.doubt(member):
             return Hold("Unknown", f"{member.pod.name}: {unknown}")
         return owner_hold(member)
 
@@ -209,7 +216,7 @@ class Planner:
     ) -> Move | Hold:
         if _is_only_removed(rule, member):
             return self._weigh(Move(case, member, None, self._effect(member, None)), ahead)
-        where = destination(self._cluster, member, rule, effective, method)
+        where = destination(self.cluster, member, rule, effective, method)
         if isinstance(where, Destination):
             return self._weigh_each(case, member, where, method, ahead)
         if where.needs in (None, UNSET) or not getattr(effective.arguments[rule.name], "without_fit", False):
@@ -234,43 +241,49 @@ class Planner:
             if isinstance(outcome, Hold):
                 return outcome
             moves.append(outcome)
-        return moves[0]
+        return moves[0]._replace(contenders=tuple(where.contenders))
 
     def _weigh(self, move: Move, ahead: bool) -> Move | Hold:
+        until = None
         if ahead and move.effect.broken:
-            move = self._with_follow_ups(move)
+            move, until = self._with_follow_ups(move)
         if move.effect.is_worth_it(hard=RULES[move.case.rule].hard):
             return move
-        return breaks_others(move.member.pod.name, move.effect)
+        return breaks_others(move.member.pod.name, move.effect)._replace(until=until)
 
-    def _with_follow_ups(self, move: Move) -> Move:
+    def _with_follow_ups(self, move: Move) -> tuple[Move, float | None]:
+        """Also returns when time alone may free a follow-up that is held."""
+        holds: list[Hold] = []
         with self._supposing() as simulation:
             self.make(simulation, move)
-            while len(move.follow_ups) < _MOST_FOLLOW_UPS and (follow_up := self._follow_up(move.effect)):
+            while len(move.follow_ups) < _MOST_FOLLOW_UPS and (follow_up := self._follow_up(move.effect, holds)):
                 self.make(simulation, follow_up)
                 move = move._replace(
                     effect=move.effect.then(follow_up.effect), follow_ups=(*move.follow_ups, follow_up)
                 )
-        return move
+        return move, first_end(holds)
 
-    def _follow_up(self, effect: Effect) -> Move | None:
+    def _follow_up(self, effect: Effect, holds: list[Hold]) -> Move | None:
         for case in sorted({case for case, _ in effect.broken}):
             among = {name for other, (_, name) in effect.broken if other == case}
             if isinstance(outcome := self.choose(case, among, ahead=False), Move):
                 return outcome
+            if outcome is not None:
+                holds.append(outcome)
         return None
 
     def _effect(self, member: Member, target: Host | None) -> Effect:
-        return effect_of(self._cluster, self._policies, member, target, self._now)
+        return effect_of(self.cluster, self._policies, member, target, self.now)
 
     @contextmanager
     def _supposing(self) -> Iterator[Simulation]:
-        spent, provisioning = Counter(self.budgets.spent), self.provisioning
+        budgets, provisioning = self.budgets, self.provisioning
+        self.budgets = budgets.copy()
         try:
-            with simulate(self._cluster) as simulation:
+            with simulate(self.cluster) as simulation:
                 yield simulation
         finally:
-            self.budgets.spent, self.provisioning = spent, provisioning
+            self.budgets, self.provisioning = budgets, provisioning
 
 
 def _is_only_removed(rule: Rule[Any], member: Member) -> bool:
