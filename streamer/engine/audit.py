@@ -24,7 +24,7 @@ from streamer.settings.schema import Settings
 class Report(NamedTuple):
     violations: list[Violation]  # Of the cluster before the plan.
     evictions: list[Eviction]  # In the plan's order.
-    later: list[Eviction]  # The steps that follow once a disruption budget has recovered, in order.
+    later: list[Eviction]  # The steps that wait for a budget to recover, or for a replacement to exist.
 
 
 class Audit:

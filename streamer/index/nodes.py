@@ -62,6 +62,7 @@ class Nodes:
         self.version = 0  # Changes whenever any of the sets does.
         self._slots: list[Host] = []
         self._free: list[int] = []
+        self._by_name: list[Host] | None = None
         # A label key is indexed from its first use, since most are never asked for.
         self._domains: dict[str, dict[str, int]] = {}
         self._labelled: dict[str, int] = {}
@@ -97,6 +98,7 @@ class Nodes:
     def _flip(self, host: Host) -> None:
         bit, node = host.bit, host.node
         self.version += 1
+        self._by_name = None
         self.all ^= bit
         if node.cordoned:
             self.cordoned ^= bit
@@ -119,11 +121,19 @@ class Nodes:
                 at = every_nth.find("1", at + 1)
 
     def scattered(self, nodes: int) -> Iterator[Host]:
-        """In an order of which the first hundred or so lie all over the set."""
-        stride = nodes.bit_count() // 100 or 1
+        """In an order of which the first hundred or so lie all over the set.
+
+        It goes by the nodes' names, so a forecast is the same in whatever order the nodes joined.
+        """
+        stride = nodes.bit_count() // 100
+        if not stride:
+            return self.each(nodes)
         while math.gcd(stride, 30) > 1:  # Zones and pools often take turns.
             stride += 1
-        return self.each(nodes, stride)
+        if self._by_name is None:
+            self._by_name = sorted(self.each(self.all), key=lambda host: host.name)
+        digits, by_name = bin(nodes)[:1:-1].ljust(len(self._slots), "0"), self._by_name
+        return (host for start in range(stride) for host in by_name[start::stride] if digits[host.index] == "1")
 
     def domains(self, key: str) -> dict[str, int]:
         """For each value of a label, the nodes that have it."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from streamer.engine.cases import Case
 from streamer.engine.holds import Hold
+from streamer.engine.planning.effects import PLANNED
 from streamer.engine.planning.planner import Move
 from streamer.engine.planning.steps import StepSearch
 
@@ -19,7 +20,7 @@ class PlanSearch(StepSearch):
         self,
         cases: Iterable[Case],
         announce: Callable[[Move, bool], None] = lambda move, later: None,
-        most_steps: float = float("inf"),
+        most_steps: int | None = None,
     ) -> None:
         super().__init__()
         self._cases, self._announce, self._most_steps = set(cases), announce, most_steps
@@ -30,7 +31,7 @@ class PlanSearch(StepSearch):
 
     @property
     def is_cut_short(self) -> bool:
-        return len(self.steps) >= self._most_steps
+        return self._most_steps is not None and len(self.steps) >= self._most_steps
 
     def hold(self, case: Case) -> Hold | None:
         """Once all moves are made: why the rest of the violation stays."""
@@ -38,12 +39,25 @@ class PlanSearch(StepSearch):
 
     def _search(self) -> Iterator[None]:
         yield from self._make_every_move()
+        yield from self._go_on_as_budgets_recover()
+        if self._most_steps is None and self.steps:
+            # A replacement may have to move again. The stream finds that out once the pod exists.
+            self._planner.movable_replacements = {(step.case.namespace, step.pod) for step in self.steps}
+            self._later = True
+            yield from self._look_at_all([case for case in sorted(self._cases) if self._has_replacements(case)])
+            yield from self._make_every_move()
+            yield from self._go_on_as_budgets_recover()
+
+    def _go_on_as_budgets_recover(self) -> Iterator[None]:
         while not self.is_cut_short and self._planner.budgets.recover():
             self._later, self._round = True, self._round + 1
             yield from self._make_every_move()
 
     def _make_every_move(self) -> Iterator[None]:
-        while not self.is_cut_short and (outdated := sorted(filter(self._is_worth_another_look, self._cases))):
+        while not self.is_cut_short:
+            outdated = sorted(filter(self._is_worth_another_look, self._cases))
+            if not outdated and not self._queue:
+                return
             yield from self._look_at_all(outdated)
             while self._queue and not self.is_cut_short:
                 _, case, round = heapq.heappop(self._queue)
@@ -59,6 +73,10 @@ class PlanSearch(StepSearch):
             return True
         round, hold = self._outcomes[case]
         return round < self._round and hold is not None and hold.blocked != "ReportOnly"
+
+    def _has_replacements(self, case: Case) -> bool:
+        workload = self._planner.cluster.workload(case.namespace, case.workload)
+        return workload is not None and any(member.pod.uid == PLANNED for member in workload.members())
 
     def _look_at_all(self, cases: list[Case]) -> Iterator[None]:
         for case in cases:
@@ -80,6 +98,7 @@ class PlanSearch(StepSearch):
         for each in (move, *move.follow_ups):
             self._announce(each, self._later)
             self._make(each)
+            self._planner.movable_replacements.discard((each.case.namespace, each.member.pod.name))
         self._round += 1
         affected = {case for case, _ in move.effect.cured | move.effect.broken} | {move.case}
         self._cases |= affected

@@ -70,7 +70,7 @@ class Planner:
         self._tie_break = cache(tie_break)
         self.budgets = Budgets()
         self.provisioning = False  # A pod has been moved without a fit, and its replacement has no node yet.
-        self.moves_replacements = False  # Whether a planned replacement may be moved in its turn.
+        self.movable_replacements: set[tuple[str, str]] = set()  # Planned pods that may be moved in their turn.
 
     def findings(self, case: Case) -> list[Finding]:
         """In the state as it is now supposed to be."""
@@ -91,7 +91,8 @@ class Planner:
 
         def is_candidate(member: Member) -> bool:
             pod = member.pod
-            return (self.moves_replacements or pod.uid != PLANNED) and (among is None or pod.name in among)
+            movable = pod.uid != PLANNED or (pod.namespace, pod.name) in self.movable_replacements
+            return movable and (among is None or pod.name in among)
 
         findings = [
             finding._replace(members=members)
