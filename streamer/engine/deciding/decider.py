@@ -104,7 +104,6 @@ class Decider:
         self, queue: dict[Case, None], warrant: Warrant | Hold, now: float, out_of_time: Callable[[], bool]
     ) -> list[Eviction]:
         """Takes cases off the queue for as long as there is time, and orders the moves that are due, best first."""
-        self.brakes.now = now
         planner = Planner(self._cluster, self.policies, now, self.brakes)
         evictions: list[Eviction] = []
         with simulate(self._cluster) as bookings:

@@ -16,7 +16,6 @@ from streamer.settings.windows import is_open, next_change
 class StreamBrakes(Brakes):
     def __init__(self, breaker: Breaker, pacing: Pacing, moves: Moves) -> None:
         self._breaker, self._pacing, self._moves = breaker, pacing, moves
-        self.now = 0.0
         self.pauses: list[Pause] = []
         self.kill_switch = False
 
@@ -40,15 +39,15 @@ class StreamBrakes(Brakes):
         """Whether nothing holds the cluster as a whole. Windows don't: a move that began inside one may finish."""
         return self.pause(Policy(), now) is None and self._breaker.cause is None
 
-    def first(self, policy: Policy) -> Hold | None:
-        if hold := self.pause(policy, self.now):
+    def first(self, policy: Policy, now: float) -> Hold | None:
+        if hold := self.pause(policy, now):
             return hold
         if self._breaker.cause is None:
             return None
         cooldown = format_duration(self._breaker.timings.breaker_cooldown)
         return Hold("ClusterDegraded", f"{self._breaker.cause}; held until {cooldown} after that ends")
 
-    def last(self, member: Member, policy: Policy) -> Hold | None:
+    def last(self, member: Member, policy: Policy, now: float) -> Hold | None:
         if reason := self._moves.held_namespaces.get(member.pod.namespace):
             return Hold("Backoff", f"the namespace is held: {reason}")
-        return self._pacing.bar(member, policy.limits, self.now)
+        return self._pacing.bar(member, policy.limits, now)

@@ -57,10 +57,10 @@ class Move(NamedTuple):
 class Brakes:
     """What holds a pod on the stream only. `check` has none."""
 
-    def first(self, policy: Policy) -> Hold | None:
+    def first(self, policy: Policy, now: float) -> Hold | None:
         return None
 
-    def last(self, member: Member, policy: Policy) -> Hold | None:
+    def last(self, member: Member, policy: Policy, now: float) -> Hold | None:
         return None
 
 
@@ -165,11 +165,11 @@ class Planner:
         """The holds in the contract's order. The move that it returns may be that of an earlier pod, just like it."""
         effective = self._policies.of(member.group).effective
         policy = effective.policy_for(rule.name)
-        if hold := self._brakes.first(policy):
+        if hold := self._brakes.first(policy, self.now):
             return hold
         held = protections(self.cluster, member, policy, standing, self.now)
         budget = self.budgets.refusal(member)
-        barred = self._brakes.last(member, policy)
+        barred = self._brakes.last(member, policy, self.now)
 
         def attempt(method: Method) -> Move | Hold:
             if hold := self._obstacle(rule, member, policy):
