@@ -11,6 +11,7 @@ import msgspec
 from streamer.kube.api import ApiError
 from tests.faults import workloads
 from tests.faults.judge import Change
+from tests.simulation import selectors
 from tests.simulation.loop import now
 from tests.stack import manifests
 
@@ -74,8 +75,9 @@ class FakeCluster:
         stored = self.objects[call.kind]
         found = stored.get((call.namespace, call.name))
         if call.verb == "list":
-            label = call.query.get("labelSelector")
-            items = [item for item in stored.values() if not label or label in item["metadata"].get("labels", {})]
+            selector = selectors.parse(call.query.get("labelSelector", ""))
+            items = [item for (namespace, _), item in stored.items() if call.namespace in (None, namespace)]
+            items = [item for item in items if selectors.selects(selector, item["metadata"].get("labels", {}))]
             found = {"metadata": {"resourceVersion": str(self.version)}, "items": items}
         elif call.kind == "Event":
             found = {}
