@@ -1,17 +1,18 @@
 """`streamer check`: one audit and its whole plan."""
 
 import sys
-from collections.abc import Sequence
 
 import click
 
-from streamer.cli.auditing import load, print_json
+from streamer.cli.auditing import Snapshot, load, print_json
+from streamer.cli.check_result import CheckResult
 from streamer.cli.check_view import show_report
 from streamer.cli.options import shared_options
+from streamer.cli.plan_holds import check_holds
 from streamer.cli.terminal import Screen, progress, warn
-from streamer.model.records import Eviction, Violation
 from streamer.rules import RULES
 from streamer.settings.loading import Configuration
+from streamer.settings.schema import Settings
 
 EXIT_VIOLATIONS = 1
 
@@ -42,40 +43,65 @@ def command(
     """Audit a cluster once, and show the evictions that would repair it. Changes nothing.
 
     FILE is the output of `kubectl get -o json` or `-o yaml`, a folder of such files, or - for stdin. With no FILE the
-    live cluster is read. Exits 0 if clean, 1 on violations and 2 on an error.
+    live cluster is read. The report says if the kill switch or a closed window would hold the plan; on a live cluster
+    with --brokers and --cluster, also if a pause or the breaker would. Exits 0 if clean, 1 on violations and 2 on an
+    error.
     """
-    audit = load(files, configuration.settings)
-    with progress("Planning"):
-        report = audit.plan()
-    violations, evictions = report.violations, report.evictions
-    if namespaces:
-        for name in sorted(set(namespaces) - audit.cluster.spaces.keys()):
-            warn(f"--namespace: the cluster has no namespace {name!r}")
-        violations = [each for each in violations if each.namespace in namespaces]
-        evictions = [each for each in evictions if each.pod.partition("/")[0] in namespaces]
-
-    if configuration.settings.output == "json":
-        print_json({"violations": violations, "evictions": evictions})
-    elif configuration.settings.output == "html":
+    settings = configuration.settings
+    snapshot = load(files, settings)
+    result = _check(snapshot, settings, namespaces)
+    if settings.output == "json":
+        print_json(
+            {
+                "violations": result.violations,
+                "evictions": result.evictions,
+                "later": result.later,
+                "holds": result.holds,
+            }
+        )
+    elif settings.output == "html":
         from streamer.cli.report.page import render  # Only this format needs Jinja.
 
-        page = render(configuration.settings.cluster, audit.cluster, violations, evictions, namespaces)
-        sys.stdout.buffer.write(page.encode())
+        sys.stdout.buffer.write(render(settings.cluster, snapshot.audit.cluster, result).encode())
     else:
-        size = len(audit.cluster.nodes), audit.cluster.pod_count
-        show_report(Screen(), violations, evictions, size, namespaces)
-    if any(_fails(criterion, violations, evictions) for criterion in fail_on):
+        show_report(Screen(), result)
+    if any(_fails(criterion, result) for criterion in fail_on):
         sys.exit(EXIT_VIOLATIONS)
 
 
-def _fails(criterion: str, violations: Sequence[Violation], evictions: Sequence[Eviction]) -> bool:
+def _check(snapshot: Snapshot, settings: Settings, namespaces: tuple[str, ...]) -> CheckResult:
+    cluster, absent = snapshot.audit.cluster, snapshot.absent
+    with progress("Planning"):
+        report = snapshot.audit.plan()
+    for name in sorted(set(namespaces) - cluster.spaces.keys()):
+        warn(f"--namespace: the cluster has no namespace {name!r}")
+    reported = namespaces or cluster.spaces.keys()
+    violations = [each for each in report.violations if each.namespace in reported]
+    evictions = [each for each in report.evictions if each.pod.partition("/")[0] in reported]
+    later = [each for each in report.later if each.pod.partition("/")[0] in reported]
+    moved = [each.pod for each in evictions + later]
+    concerned = {each.namespace for each in violations} | {pod.partition("/")[0] for pod in moved}
+    return CheckResult(
+        violations=violations,
+        evictions=evictions,
+        later=later,
+        holds=check_holds(snapshot, settings, moved, concerned),
+        namespaces=namespaces,
+        nodes=len(cluster.nodes),
+        pods=cluster.pod_count - (absent.pods if absent else 0),
+        absent=absent,
+    )
+
+
+def _fails(criterion: str, result: CheckResult) -> bool:
+    violations = result.violations
     match criterion:
         case "any":
             return bool(violations)
         case "hard":
             return any(RULES[each.rule].hard for each in violations)
         case "movable":
-            return bool(evictions) or any(each.blocked is None for each in violations)
+            return bool(result.evictions or result.later) or any(each.blocked is None for each in violations)
         case "never":
             return False
         case rule:

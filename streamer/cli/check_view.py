@@ -3,41 +3,44 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from streamer.cli.check_result import CheckResult, Step
+from streamer.cli.plan_holds import PlanHold
 from streamer.cli.terminal import Screen, Span, counted, some
 from streamer.model.records import Eviction, Violation
 
 _PODS_SHOWN = 4
 _LABEL_WIDTH = 9
+_BUDGET_RECOVERS = "once a disruption budget has recovered"
 
-Step = tuple[int, Eviction]  # With its place in the plan.
 
-
-def show_report(
-    screen: Screen,
-    violations: Sequence[Violation],
-    evictions: Sequence[Eviction],
-    size: tuple[int, int],
-    namespaces: Sequence[str],
-) -> None:
-    within = f" in {', '.join(namespaces)}" if namespaces else ""
-    checked = f"Checked {counted(size[1], 'pod')} on {counted(size[0], 'node')}."
-    if not violations and not evictions:
-        screen.line(Span(f"No violations{within}. ", "good"), checked)
+def show_report(screen: Screen, result: CheckResult) -> None:
+    violations, plan = result.violations, result.steps()
+    within = f" in {', '.join(result.namespaces)}" if result.namespaces else ""
+    checked = f"Checked {counted(result.pods, 'pod')} on {counted(result.nodes, 'node')}."
+    if not violations and not plan:
+        if result.absent:
+            screen.line(Span(f"No violations{within} among the pods that could be checked. ", "warning"), checked)
+        else:
+            screen.line(Span(f"No violations{within}. ", "good"), checked)
+        _show_caveats(screen, result)
         return
 
     by_workload: defaultdict[tuple[str, str], list[Violation]] = defaultdict(list)
     for violation in violations:
         by_workload[violation.namespace, violation.workload].append(violation)
     steps: defaultdict[tuple[str, str], list[Step]] = defaultdict(list)
-    for number, eviction in enumerate(evictions, 1):
-        steps[eviction.pod.partition("/")[0], eviction.workload].append((number, eviction))
+    for step in plan:
+        steps[step.eviction.pod.partition("/")[0], step.eviction.workload].append(step)
 
     found = f"{counted(len(violations), 'violation')} in {counted(len(by_workload), 'workload')}{within}"
-    planned = f"{counted(len(evictions), 'eviction') if evictions else 'no eviction'} planned"
+    planned = f"{counted(len(result.evictions), 'eviction') if result.evictions else 'no eviction'} planned"
+    if result.later:
+        planned += f" now, and {len(result.later):,} later, {_BUDGET_RECOVERS}"
     screen.line(Span(f"{found}; {planned}.", "strong"))
     screen.line(Span(f"{checked} Nothing was changed.", "faint"))
+    _show_caveats(screen, result)
     screen.line()
-    screen.table(("Rule", "Violations", "Pods", "Blocked", "Evictions"), totals_by_rule(violations, evictions))
+    screen.table(*totals_by_rule(result))
     if reasons := totals_by_reason(violations):
         screen.line()
         screen.table(("Blocked", "Violations", "Lifted by"), reasons)
@@ -45,6 +48,11 @@ def show_report(
         screen.line()
         screen.line(Span(f"{namespace} ", "faint"), Span(workload, "strong"))
         _show_workload(screen, by_workload[namespace, workload], steps[namespace, workload])
+
+
+def show_holds(screen: Screen, holds: Sequence[PlanHold]) -> None:
+    for hold in holds:
+        screen.line(Span(f"Evictions {hold.verdict}: ", "bad" if hold.certain else "warning"), hold.detail)
 
 
 def show_violation(screen: Screen, violation: Violation) -> None:
@@ -67,15 +75,17 @@ def describe_move(eviction: Eviction) -> str:
     return origin + (f", likely to {eviction.target}" if eviction.target else "")
 
 
-def totals_by_rule(violations: Sequence[Violation], evictions: Sequence[Eviction]) -> list[Sequence[str | int]]:
-    """Each rule with its violations, pods, blocked violations and evictions."""
-    moves = Counter(eviction.rule for eviction in evictions)
+def totals_by_rule(result: CheckResult) -> tuple[list[str], list[Sequence[str | int]]]:
+    """A table's headings, and a row for each rule. There is a column for `later` only if the plan has such steps."""
+    headings = ["Rule", "Violations", "Pods", "Blocked", "Evictions", *(["Later"] if result.later else [])]
+    now, later = (Counter(eviction.rule for eviction in part) for part in (result.evictions, result.later))
     rows: list[Sequence[str | int]] = []
-    for rule in sorted({violation.rule for violation in violations} | moves.keys()):
-        own = [violation for violation in violations if violation.rule == rule]
+    for rule in sorted({violation.rule for violation in result.violations} | now.keys() | later.keys()):
+        own = [violation for violation in result.violations if violation.rule == rule]
+        pods = sum(violation.pod_count for violation in own)
         blocked = sum(violation.blocked is not None for violation in own)
-        rows.append((rule, len(own), sum(violation.pod_count for violation in own), blocked, moves[rule]))
-    return rows
+        rows.append((rule, len(own), pods, blocked, now[rule], later[rule])[: len(headings)])
+    return headings, rows
 
 
 def totals_by_reason(violations: Sequence[Violation]) -> list[tuple[str, int, str]]:
@@ -84,25 +94,36 @@ def totals_by_reason(violations: Sequence[Violation]) -> list[tuple[str, int, st
     return [(why, n, flag or "-") for (why, flag), n in sorted(reasons.items(), key=lambda item: (-item[1], item[0]))]
 
 
+def _show_caveats(screen: Screen, result: CheckResult) -> None:
+    if result.absent:
+        screen.line(Span(f"{result.absent}.", "warning"))
+    show_holds(screen, result.holds)
+
+
 def _show_workload(screen: Screen, violations: Sequence[Violation], steps: Sequence[Step]) -> None:
     for violation in violations:
         show_violation(screen, violation)
-        own = [step for step in steps if step[1].violation == violation.id]
+        own = [step for step in steps if step.eviction.violation == violation.id]
         for step in own:
             _show_step(screen, step)
         if not own and violation.blocked is None:
             _detail(screen, Span("plan", "good"), "served by a move listed under another violation")
     listed = {violation.id for violation in violations}
     for step in steps:
-        if step[1].violation not in listed:
-            screen.line("  ", Span(f"{step[1].rule}: ", "warning"), step[1].message)
+        if step.eviction.violation not in listed:
+            screen.line("  ", Span(f"{step.eviction.rule}: ", "warning"), step.eviction.message)
             _show_step(screen, step)
 
 
 def _show_step(screen: Screen, step: Step) -> None:
-    number, eviction = step
+    eviction = step.eviction
     verb = "replace, then evict" if eviction.method == "surge" else "evict"
-    _detail(screen, Span(f"step {number}", "good"), f"{verb} {eviction.pod.partition('/')[2]}{describe_move(eviction)}")
+    name = eviction.pod.partition("/")[2]
+    text = f"{verb} {'the replacement of ' if step.moves_replacement else ''}{name}{describe_move(eviction)}"
+    if step.later:
+        _detail(screen, Span(f"step {step.number}", "warning"), f"later, {_BUDGET_RECOVERS}: {text}")
+    else:
+        _detail(screen, Span(f"step {step.number}", "good"), text)
 
 
 def _detail(screen: Screen, label: Span, text: str) -> None:

@@ -3,8 +3,10 @@
 import click
 
 from streamer.cli.auditing import load, print_json
+from streamer.cli.check_view import show_holds
 from streamer.cli.explain_view import show_explanation
 from streamer.cli.options import shared_options
+from streamer.cli.plan_holds import check_holds
 from streamer.cli.terminal import Screen, progress
 from streamer.settings.loading import Configuration
 
@@ -26,11 +28,13 @@ def _full_names(_context: click.Context, _option: click.Parameter, names: tuple[
 def command(configuration: Configuration, files: tuple[str, ...], pods: list[str]) -> None:
     """Show why a pod is or isn't in violation, and which nodes would take its replacement.
 
-    FILE is as for `check`; with none the live cluster is read. Exits 0, or 2 on an error.
+    FILE is as for `check`; with none the live cluster is read. Like `check`, it says what would hold evictions.
+    Exits 0, or 2 on an error.
     """
-    audit = load(files, configuration.settings)
+    snapshot = load(files, configuration.settings)
     with progress("Judging"):
-        explanations = {name: audit.explain(name) for name in pods}
+        explanations = {name: snapshot.audit.explain(name) for name in pods}
+    holds = check_holds(snapshot, configuration.settings, pods, {name.partition("/")[0] for name in pods})
     if configuration.settings.output == "json":
         answers = {
             name: {
@@ -42,10 +46,12 @@ def command(configuration: Configuration, files: tuple[str, ...], pods: list[str
             }
             for name, each in explanations.items()
         }
-        print_json({"pods": answers})
+        print_json({"pods": answers, "holds": holds})
         return
     screen = Screen()
+    show_holds(screen, holds)
+    absent = snapshot.absent
     for number, explanation in enumerate(explanations.values()):
-        if number:
+        if number or holds:
             screen.line()
-        show_explanation(screen, explanation)
+        show_explanation(screen, explanation, absent.names if absent else ())

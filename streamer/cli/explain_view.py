@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from streamer.cli.check_view import show_violation
 from streamer.cli.terminal import Screen, Span, counted, some
 from streamer.engine.explanation import ConstraintCounts, Explanation
+from streamer.model.pod import FINISHED_PHASES
 from streamer.model.text import printable
 
 _BAR_WIDTH = 30
@@ -16,14 +17,16 @@ _VERDICTS_SHOWN = 10
 _NODES_SHOWN = 4
 
 
-def show_explanation(screen: Screen, explanation: Explanation) -> None:
+def show_explanation(screen: Screen, explanation: Explanation, absent_nodes: Sequence[str]) -> None:
     pod = explanation.pod
     where = f"on {pod.node}" if pod.node else "not scheduled"
     state = "terminating" if pod.terminating else "Ready" if pod.ready else f"{pod.phase}, not Ready"
     screen.line(Span(f"{pod.full_name} ", "strong"), f"of {explanation.workload}, {where}, {state}")
     for violation in explanation.violations:
         show_violation(screen, violation)
-    if not explanation.violations:
+    if pod.node in absent_nodes and pod.phase not in FINISHED_PHASES:
+        screen.line("  ", Span(f"It could not be checked: its node {pod.node} is missing.", "warning"))
+    elif not explanation.violations:
         screen.line("  ", Span("It is in no violation.", "good"))
     if explanation.held and not explanation.violations:  # A violation tells its own reason.
         screen.line("  ", Span("It would not be moved: ", "warning"), explanation.held)

@@ -70,6 +70,8 @@ def _show(screen: Screen, story: Story) -> None:
     if landing is None:
         if result and result.outcome == "Evicted":
             detail("actual", "no landing is recorded yet", "warning")
+    elif landing.pod is None and landing.helped:
+        detail("actual", "the pod was removed, and needed no replacement; it helped", "good")
     elif landing.pod is None:
         detail("actual", "no replacement appeared", "bad")
     else:

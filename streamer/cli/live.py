@@ -13,6 +13,7 @@ Shown = Violation | Eviction | Result | Landing
 
 _OUTCOME_TONES: dict[str, Tone] = {"Evicted": "good", "DryRun": "faint", "Gone": "faint"}
 _EVENT_WIDTH = 10
+_GONE = "not repaired: its pods died or were deleted, or its cluster was forgotten"
 
 
 class LivePrinter:
@@ -46,6 +47,8 @@ class LivePrinter:
             case Result():
                 tone = _OUTCOME_TONES.get(record.outcome, "bad")
                 return Span("result", tone), f"{record.outcome} {record.pod}: {record.message}", []
+            case Landing(pod=None, helped=True):
+                return Span("landing", "good"), f"eviction {record.eviction} removed its pod: it helped", []
             case Landing(pod=None):
                 return Span("landing", "bad"), f"no replacement appeared after eviction {record.eviction}", []
             case Landing():
@@ -58,6 +61,8 @@ class LivePrinter:
         subject = f"{violation.rule} {violation.namespace} {violation.workload}"
         before = self._messages.pop(key, None)
         if violation.state == "resolved":
+            if violation.resolution == "Gone":  # Nothing was repaired, so it is not shown as good news.
+                return Span("resolved", "warning"), f"{subject}: Gone", [_GONE]
             return Span("resolved", "good"), subject + (f": {violation.resolution}" if violation.resolution else ""), []
         self._messages[key] = violation.message
         details = [

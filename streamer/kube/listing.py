@@ -29,6 +29,7 @@ class Listing(NamedTuple):
     objects: list[SlimObject]
     unread: dict[str, str]  # The kinds that could not be read, each with the cause.
     continues: bool = False  # It adds pods to the one before. Otherwise it takes the place of all before it.
+    own_namespace: str | None = None  # The `namespace` setting, else the pod's or the kubeconfig context's.
 
 
 async def pages(api: Api, slimmer: Slimmer, kind: str, size: int) -> AsyncGenerator[Page]:
@@ -74,7 +75,8 @@ async def list_cluster(
                             progress("Pod", count := count + len(page.objects))
                             if others.done() or not page.continue_token:
                                 rest = await others
-                                yield Listing(pods if begun else rest.objects + pods, rest.unread, continues=begun)
+                                objects = pods if begun else rest.objects + pods
+                                yield Listing(objects, rest.unread, continues=begun, own_namespace=api.namespace)
                                 pods, begun = [], True
                     return
         finally:

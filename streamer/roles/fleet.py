@@ -16,7 +16,7 @@ from streamer.kafka.reading import follow, read_back, read_latest
 from streamer.kafka.register import Register
 from streamer.kafka.topics import Topics
 from streamer.model.errors import StreamerError
-from streamer.model.records import Pause, Violation
+from streamer.model.records import Pause, Status, Violation
 from streamer.settings.schema import Settings
 from streamer.settings.values import format_duration
 
@@ -30,6 +30,8 @@ class Unacknowledged(NamedTuple):
 
 
 class Fleet:
+    """Reads the clusters' statuses and pauses, and pauses, resumes or retires a cluster."""
+
     def __init__(self, log: Log, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self._log = log
         self._topics = Topics(settings.kafka.topics)
@@ -47,6 +49,16 @@ class Fleet:
                     self._position = batch.position
         with_events = map(self._topics.cluster_of, await self._log.topics(self._topics.names.events_prefix))
         self.clusters = sorted({*self.register.statuses, *filter(None, with_events)})
+
+    def current_status(self, cluster: str) -> Status | None:
+        """None if no processor has written one lately: the cluster is then unowned."""
+        status = self.register.statuses.get(cluster)
+        return status if status and self._clock() - status.time.timestamp() <= self._timings.stale_after else None
+
+    def pause_in_force(self, target: str) -> Pause | None:
+        """The pause of a cluster or of ALL_CLUSTERS, unless its time is up."""
+        pause = self.register.pauses.get(target)
+        return None if pause and pause.until and pause.until.timestamp() <= self._clock() else pause
 
     async def set_pause(self, target: str, pause: Pause | None) -> None:
         """Pause a cluster or ALL_CLUSTERS; None resumes."""
@@ -86,8 +98,8 @@ class Fleet:
     async def forget(self, cluster: str) -> int:
         """Delete the cluster's events topic, status and pause. Returns how many violations that resolved."""
         await self.look()
-        events, status = self._topics.events(cluster).name, self.register.statuses.get(cluster)
-        may_be_owned = status is not None and self._clock() - status.time.timestamp() < self._timings.stale_after
+        events = self._topics.events(cluster).name
+        may_be_owned = self.current_status(cluster) is not None
         with contextlib.suppress(MissingTopic):
             may_be_owned |= await self._refuse_if_written(cluster, events)
             try:

@@ -1,40 +1,36 @@
 """Fills in page.html. The template escapes every value, so names from the cluster stay text."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from streamer.cli.check_result import CheckResult, Step
 from streamer.cli.check_view import describe_block, totals_by_reason, totals_by_rule
 from streamer.cli.report.zones import NO_ZONE, zone_rows
 from streamer.cli.terminal import counted, some
 from streamer.index.cluster import Cluster
 from streamer.model.labels import ZONE
-from streamer.model.records import Eviction, Violation
+from streamer.model.records import Violation
 from streamer.model.text import printable
 
 ROWS_UNFOLDED = 20
 MAX_CELLS = 6000  # Of the picture. The violations and the plan are never cut.
 
 
-def render(
-    name: str | None,
-    cluster: Cluster,
-    violations: Sequence[Violation],
-    evictions: Sequence[Eviction],
-    namespaces: Sequence[str],
-) -> str:
-    rows = zone_rows(cluster, violations, evictions, namespaces)
+def render(name: str | None, cluster: Cluster, result: CheckResult) -> str:
+    violations, plan = result.violations, result.steps()
+    rows = zone_rows(cluster, violations, [step.eviction for step in plan], result.namespaces)
     zones = sorted(cluster.nodes.domains(ZONE).keys() - {NO_ZONE})
     if zones and any(row.now[NO_ZONE] or row.after[NO_ZONE] for row in rows):
         zones.append(NO_ZONE)
     by_namespace: defaultdict[str, list[Violation]] = defaultdict(list)
     for violation in violations:
         by_namespace[violation.namespace].append(violation)
-    steps: defaultdict[str, list[int]] = defaultdict(list)
-    for number, eviction in enumerate(evictions, 1):
-        steps[eviction.violation].append(number)
+    steps: defaultdict[str, list[Step]] = defaultdict(list)
+    for step in plan:
+        steps[step.eviction.violation].append(step)
+    rule_headings, rules = totals_by_rule(result)
     drawn = MAX_CELLS // max(1, len(zones))
 
     return (
@@ -43,13 +39,17 @@ def render(
         .render(
             name=name,
             time=datetime.now(UTC),
-            nodes=len(cluster.nodes),
-            pods=cluster.pod_count,
-            namespaces=namespaces,
+            nodes=result.nodes,
+            pods=result.pods,
+            absent=result.absent and str(result.absent),
+            holds=result.holds,
+            namespaces=result.namespaces,
             violations=violations,
-            evictions=evictions,
+            now=[step for step in plan if not step.later],
+            later=[step for step in plan if step.later],
             workloads=len({(each.namespace, each.workload) for each in violations}),
-            rules=totals_by_rule(violations, evictions),
+            rule_headings=rule_headings,
+            rules=rules,
             reasons=totals_by_reason(violations),
             zones=zones,
             rows=rows[:drawn],

@@ -1,0 +1,87 @@
+"""What would hold a plan that is sound in itself: the kill switch, a closed window, a pause, or the processor's state.
+
+`check` and `explain` tell these beside their answer, which they never change.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime
+
+from streamer.cli.auditing import DEFAULT_CLUSTER, Snapshot
+from streamer.cli.terminal import progress, some, warn
+from streamer.engine.policies import Policies
+from streamer.index.cluster import Cluster
+from streamer.kube.kill_switch import SYSTEM_NAMESPACE
+from streamer.model.objects import PAUSE_ANNOTATION
+from streamer.model.records import Record, moment
+from streamer.settings.schema import Settings, Window
+from streamer.settings.windows import is_open, next_change
+
+NAMES_SHOWN = 5
+
+
+class PlanHold(Record, frozen=True, kw_only=True):
+    blocked: str  # As in a violation.
+    detail: str
+    certain: bool = True  # False where it rests on something that could not be read.
+
+    @property
+    def verdict(self) -> str:
+        """The end of a sentence that begins with "Evictions"."""
+        return f"{'are' if self.certain else 'may be'} held ({self.blocked})"
+
+
+def check_holds(
+    snapshot: Snapshot, settings: Settings, pods: Collection[str], namespaces: Collection[str]
+) -> list[PlanHold]:
+    """Those of the whole cluster, and those of these pods and namespaces. Each is also warned of."""
+    holds = [*_kill_switch(snapshot), *_closed_windows(snapshot.audit.cluster, settings, pods)]
+    if snapshot.live and settings.brokers:
+        from streamer.cli.fleet_holds import read_fleet_holds  # Only this needs a Kafka client.
+
+        with progress("Asking the brokers"):
+            holds += read_fleet_holds(settings, namespaces, holds)
+    holds.sort(key=lambda hold: not hold.certain)
+    for hold in holds:
+        warn(f"evictions {hold.verdict}: {hold.detail}")
+    return holds
+
+
+def utc(when: datetime) -> str:
+    return f"{moment(when.timestamp()):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def _kill_switch(snapshot: Snapshot) -> Iterator[PlanHold]:
+    if "Namespace" in snapshot.unread:
+        detail = "the kill switch could not be checked, because the namespaces could not be listed"
+        yield PlanHold(blocked="Unknown", detail=detail, certain=False)
+    spaces = snapshot.audit.cluster.spaces
+    annotated = {name for name, space in spaces.items() if space.namespace and space.namespace.paused}
+    obeyed = {name for name in annotated if name in (SYSTEM_NAMESPACE, snapshot.roles_namespace)}
+    for name in sorted(obeyed):
+        lift = f"`kubectl annotate namespace {name} {PAUSE_ANNOTATION}-` lifts this"
+        yield PlanHold(blocked="Paused", detail=f"the kill switch is on in namespace {name}; {lift}")
+    if others := sorted(annotated - obeyed):
+        detail = (
+            f"the annotation {PAUSE_ANNOTATION} is on namespace {some(others, NAMES_SHOWN)}; "
+            "it is the kill switch only if the informer or the evictor runs there"
+        )
+        yield PlanHold(blocked="Paused", detail=detail, certain=False)
+
+
+def _closed_windows(cluster: Cluster, settings: Settings, pods: Collection[str]) -> Iterator[PlanHold]:
+    """Each scope may have windows of its own, so the workloads are named."""
+    policies, now = Policies(settings, settings.cluster or DEFAULT_CLUSTER), time.time()
+    workloads: defaultdict[tuple[Window, ...], set[str]] = defaultdict(set)
+    for pod in pods:
+        namespace, _, name = pod.partition("/")
+        if member := cluster.pod(namespace, name):
+            windows = policies.of(member.group).effective.policy.windows
+            workloads[windows].add(f"{namespace}/{member.group.siblings.workload.name}")
+    for windows, names in workloads.items():
+        if not is_open(windows, now):
+            detail = f"none of the `windows` for evicting is open for {some(sorted(names), NAMES_SHOWN)}"
+            if (opens := next_change(windows, now)) is not None:
+                detail += f"; the next opens at {utc(moment(opens))}"
+            yield PlanHold(blocked="Paused", detail=detail)
