@@ -34,6 +34,9 @@ for them, and shared by the rest of the run. A test that uses one is marked `sta
 - A killed consumer stays in its group until its session times out, and can delay the next test's group of that name.
 - `free_port()` is a port for `--listen`. `tools.program("helm")` fetches any other program from conda-forge; mark
   such a test `stack` yourself.
+- `ThreeBrokers()` (three_brokers.py) is a replicated Kafka with the interface of `broker`.
+  `ControlPlane(node_lifecycle=True)` can lose nodes, attach volumes and start pods slowly (node_kubelets.py).
+- `streamer.start(..., build=builds.of_commit(COMMIT))` runs an earlier release (builds.py).
 - Outside pytest: `with Kafka() as broker, ControlPlane() as cluster, Runner(folder) as streamer`.
 """
 

@@ -12,12 +12,26 @@ from tests.stack import audit, manifests, tools
 from tests.stack.api import Api, ApiError, Unreachable
 from tests.stack.certificates import Authority
 from tests.stack.kubelet import Kubelet
+from tests.stack.node_kubelets import NodeKubelets
 from tests.stack.processes import LOOPBACK, Process, free_port, scratch_folder
 from tests.stack.waiting import wait_until
 
 START_TIMEOUT = 180
-# No node lifecycle controller: with no real kubelets, it would mark every node unreachable.
 CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,disruption,garbagecollector,resourcequota"
+# These need kubelets that renew their nodes' Leases, or every node is marked unreachable.
+NODE_CONTROLLERS = "nodelifecycle,taint-eviction-controller,podgc,persistentvolume-binder"
+NODE_GRACE_PERIOD = 12  # Seconds of silence after which a node is unreachable.
+NODE_TOLERATION = 4  # Seconds after that for which its pods stay, unless they have tolerations of their own.
+NODE_CONTROLLER_FLAGS = (
+    f"--node-monitor-grace-period={NODE_GRACE_PERIOD}s",
+    "--node-monitor-period=1s",
+    # A zone that has lost most of its nodes is treated like any other, so that one test's nodes don't slow another's.
+    "--node-eviction-rate=100",
+    "--secondary-node-eviction-rate=100",
+    "--large-cluster-size-threshold=0",
+    "--pvclaimbinder-sync-period=2s",
+)
+TOLERATION_FLAGS = [f"--default-{why}-toleration-seconds={NODE_TOLERATION}" for why in ("not-ready", "unreachable")]
 # Each of these waits for a controller that is not run.
 ADMISSION_OFF = "ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection"
 # What `reset` removes, in order: whatever could refuse a deletion first, then owners before what they make.
@@ -36,10 +50,11 @@ class ControlPlane(Api):
     """A cluster on loopback, and an administrator's client of it. `kubeconfig` is the administrator's file.
 
     `scheduler_config` is merged into the top level of the KubeSchedulerConfiguration. A `bare` cluster has no
-    scheduler, controllers or kubelets, so objects stay as they were written.
+    scheduler, controllers or kubelets, so objects stay as they were written. `node_lifecycle` adds the controllers
+    that deal with lost nodes and bind volumes, and the kubelets of node_kubelets.py.
     """
 
-    def __init__(self, *, scheduler_config=None, api_server_flags=(), bare=False):
+    def __init__(self, *, scheduler_config=None, api_server_flags=(), bare=False, node_lifecycle=False):
         self.folder = scratch_folder("control-plane")
         self.authority = Authority()
         self.port = free_port()
@@ -47,13 +62,14 @@ class ControlPlane(Api):
         self.token = secrets.token_hex(16)
         super().__init__(self.url, self.authority.file, self.token)
         self.kubeconfig = self.write_kubeconfig(self.token)
-        self.kubelet = Kubelet(self)
+        self.kubelet = NodeKubelets(self) if node_lifecycle else Kubelet(self)
         self.processes = {}  # by program name
         self._audit = audit.AuditLog(self.folder / "audit.log")
         self._identity = self.authority.issue("kube-apiserver")
         self.etcd_url = f"http://{LOOPBACK}:{free_port()}"
         self._scheduler_config = scheduler_config or {}
-        self._api_server_flags = api_server_flags
+        self._api_server_flags = [*api_server_flags, *(TOLERATION_FLAGS if node_lifecycle else ())]
+        self._node_lifecycle = node_lifecycle
         self._bare = bare
 
     def __enter__(self):
@@ -209,7 +225,8 @@ class ControlPlane(Api):
         self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
-            f"--controllers={CONTROLLERS}",
+            f"--controllers={CONTROLLERS}" + (f",{NODE_CONTROLLERS}" if self._node_lifecycle else ""),
+            *(NODE_CONTROLLER_FLAGS if self._node_lifecycle else ()),
             "--leader-elect=false",
             "--secure-port=0",
             "--kube-api-qps=500",

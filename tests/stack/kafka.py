@@ -15,7 +15,7 @@ from tests.stack.waiting import wait_until
 
 START_TIMEOUT = 180
 REQUEST_TIMEOUT = 60
-JVM_OPTIONS = ["-Xms64m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+JVM_OPTIONS = ["-Xms64m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 CLUSTER_ID = "c3RyZWFtZXItdGVzdHMtMQ"
 
 PROPERTIES = {
@@ -41,6 +41,7 @@ PROPERTIES = {
     "num.io.threads": 2,
     "background.threads": 2,
 }
+BROKERS_DEFAULT = -1  # As a replication factor.
 QUICK_COMPACTION = {"max.compaction.lag.ms": 100, "delete.retention.ms": 100}
 
 
@@ -63,13 +64,15 @@ def results(futures):
 class Kafka:
     """One broker on loopback. `brokers` is its address, and stays the same across restarts."""
 
+    heap = "512m"
+
     def __init__(self, properties=None):
         self.folder = scratch_folder("kafka")
         self.brokers = f"{LOOPBACK}:{free_port()}"
         self.process = None
         self._properties = {**PROPERTIES, **(properties or {})}
         self._listeners = {"PLAINTEXT": ("PLAINTEXT", self.brokers)}
-        self._controller = f"{LOOPBACK}:{free_port()}"
+        self.controller = f"{LOOPBACK}:{free_port()}"
         self._file = self.folder / "server.properties"
 
     def __enter__(self):
@@ -81,7 +84,7 @@ class Kafka:
         shutil.rmtree(self.folder)
 
     def start(self):
-        java = [tools.java(), *JVM_OPTIONS, "-cp", tools.kafka_jars() / "*"]
+        java = [tools.java(), *JVM_OPTIONS, f"-Xmx{self.heap}", "-cp", tools.kafka_jars() / "*"]
         if not self._file.exists():
             self._write_properties()
             command = [*java, "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._file]
@@ -114,7 +117,7 @@ class Kafka:
 
     def create_topic(self, topic, config=None, partitions=1):
         config = {key: str(value) for key, value in (config or {}).items()}
-        results(self.admin.create_topics([NewTopic(topic, partitions, 1, config=config)]))
+        results(self.admin.create_topics([NewTopic(topic, partitions, BROKERS_DEFAULT, config=config)]))
         wait_until(lambda: topic in self.topics(), what=f"topic {topic}")
 
     def delete_topics(self, *topics):
@@ -178,10 +181,10 @@ class Kafka:
         return {"bootstrap.servers": self.brokers, "reconnect.backoff.max.ms": 500, "log_level": 0, **(options or {})}
 
     def _write_properties(self):
-        listeners = {**self._listeners, "CONTROLLER": ("PLAINTEXT", self._controller)}
+        listeners = {**self._listeners, "CONTROLLER": ("PLAINTEXT", self.controller)}
         properties = {
             "log.dirs": self.folder / "data",
-            "controller.quorum.voters": f"1@{self._controller}",
+            "controller.quorum.voters": f"1@{self.controller}",
             "listeners": ",".join(f"{name}://{address}" for name, (_, address) in listeners.items()),
             "listener.security.protocol.map": ",".join(f"{name}:{kind}" for name, (kind, _) in listeners.items()),
             **self._properties,

@@ -37,7 +37,7 @@ class Kubelet:
 
     def set_ready(self, name, ready, namespace="default"):
         """Make a running pod's readiness probe pass or fail."""
-        self._report({"name": name, "namespace": namespace}, {"conditions": _conditions(ready)})
+        self._report({"name": name, "namespace": namespace}, {"conditions": ready_conditions(ready)})
 
     def _watch(self):
         """From version 0: a watch from the latest is refused until a pod changes, as this etcd reports no progress."""
@@ -76,7 +76,7 @@ class Kubelet:
     def _run(self, pod):
         metadata = pod["metadata"]
         ready = NEVER_READY not in metadata.get("annotations", {})
-        self._report(metadata, {"phase": "Running", "startTime": _now(), "conditions": _conditions(ready)})
+        self._report(metadata, {"phase": "Running", "startTime": timestamp(), "conditions": ready_conditions(ready)})
 
     def _remove(self, pod):
         metadata = pod["metadata"]
@@ -89,9 +89,11 @@ class Kubelet:
         self._api.request("PATCH", path, patch, content_type="application/strategic-merge-patch+json")
 
 
-def _now():
+def timestamp():
     return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def _conditions(ready):
-    return [{"type": kind, "status": str(ready), "lastTransitionTime": _now()} for kind in ("ContainersReady", "Ready")]
+def ready_conditions(ready):
+    return [
+        {"type": kind, "status": str(ready), "lastTransitionTime": timestamp()} for kind in ("ContainersReady", "Ready")
+    ]

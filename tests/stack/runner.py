@@ -2,19 +2,22 @@
 
 import os
 import subprocess
-import sysconfig
-from pathlib import Path
 
+from tests.stack.builds import THIS_BUILD
 from tests.stack.processes import Process
 
-COMMAND = Path(sysconfig.get_path("scripts")) / "streamer"
+COMMAND = THIS_BUILD.command[0]
 
 
 class Runner:
-    """Starts `streamer` processes, keeps their output in `folder`, and stops them all on exit."""
+    """Starts `streamer` processes, keeps their output in `folder`, and stops them all on exit.
 
-    def __init__(self, folder):
+    `build` is the build of streamer to run, unless `start` names another.
+    """
+
+    def __init__(self, folder, build=THIS_BUILD):
         self.folder = folder
+        self.build = build
         self.processes = []
 
     def __enter__(self):
@@ -24,15 +27,16 @@ class Runner:
         for process in reversed(self.processes):
             process.stop()
 
-    def start(self, *arguments, env=None) -> Process:
+    def start(self, *arguments, env=None, build=None) -> Process:
         """Start `streamer ARGUMENTS...` in the background. `env` adds variables."""
         name = f"{arguments[0]}-{len(self.processes) + 1}"
-        self.processes.append(Process(name, [COMMAND, *arguments], self.folder, self.environment(env)))
+        command = [*(build or self.build).command, *arguments]
+        self.processes.append(Process(name, command, self.folder, self.environment(env)))
         return self.processes[-1]
 
     def run(self, *arguments, input=None, env=None, timeout=120) -> subprocess.CompletedProcess[str]:
         """Run `streamer ARGUMENTS...` to its end."""
-        command = [COMMAND, *map(str, arguments)]
+        command = [*self.build.command, *map(str, arguments)]
         environment = self.environment(env)
         return subprocess.run(
             command, input=input or "", env=environment, capture_output=True, text=True, timeout=timeout
