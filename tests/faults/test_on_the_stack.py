@@ -32,7 +32,9 @@ def test_faults_break_no_promise(rig_with):
 
 
 def test_caps_and_ceilings_survive_restarts(rig_with, cluster, streamer):
-    rig = rig_with(LIMITS | {"window": 3600, "perCluster": 1}, ceilings_window="1h")
+    # A hold names the first cap that is spent, and the two workloads may share a node. So only one cap is tight.
+    limits = LIMITS | {"window": 3600, "perNode": 10, "perNamespace": 10, "perCluster": 1}
+    rig = rig_with(limits, ceilings_window="1h")
     for name in ("web", "ledger"):
         rig.break_rule(WORKLOADS[name])
     rig.wait(lambda: any("helped" in record for _, record in rig.seen("results")), "a landing")
