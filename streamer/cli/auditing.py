@@ -52,8 +52,8 @@ def load(files: Sequence[str], settings: Settings) -> Snapshot:
     with progress("Reading") as say:
         snapshot = _from_files(files, settings, say) if files else _from_cluster(settings, say)
     if absent := snapshot.absent:
-        advice = "a node may have just joined or left" if snapshot.live else "the input may be incomplete"
-        warn(f"{absent}, so the answer may differ from the real one; {advice}")
+        other_cause = "or have only just joined" if snapshot.live else "or be left out of the input"
+        warn(f"{absent}, so the answer may differ from the real one; such nodes may have been deleted, {other_cause}")
     return snapshot
 
 
