@@ -13,15 +13,17 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  - apiGroups: [""] # `list` finds the pods that a surge left behind, even after --surge is turned off.
+  - apiGroups: [""] # `list` confirms a command's facts, and finds the pods that a surge left behind.
     resources: [pods]
     verbs: [get, list]
-  - apiGroups: [apps] # To find a pod's Deployment, and to know whether a released pod can be given back.
-    resources: [replicasets]
+  - apiGroups: [""] # A command's facts, the cluster's identity, the kill switch and opt-outs.
+    resources: [nodes, namespaces, replicationcontrollers]
     verbs: [get]
-  - apiGroups: [""] # The cluster's identity and the kill switch.
-    resources: [namespaces]
-    resourceNames: [kube-system, streamer]
+  - apiGroups: [apps] # A workload's opt-out, minReadySeconds and strategy.
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
     verbs: [get]
   - apiGroups: [""]
     resources: [events]

@@ -6,7 +6,11 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [patch]
+    verbs: [patch] # Add `delete` where OwnerReferencesPermissionEnforcement is on, as on OpenShift.
+  - apiGroups: [rbac.authorization.k8s.io] # The binding below owns released pods, so deleting it undoes each surge.
+    resources: [clusterrolebindings]
+    resourceNames: [streamer-surge] # The setting evictor.surgeBinding.
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -19,6 +19,10 @@ class Resource(NamedTuple):
     group: str
     plural: str
 
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/v1" if self.group else "v1"
+
     def __str__(self) -> str:
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
@@ -38,6 +42,10 @@ RESOURCES = {
     "ReplicaSet": Resource("apps", "replicasets"),
     "StatefulSet": Resource("apps", "statefulsets"),
     "ReplicationController": Resource("", "replicationcontrollers"),
+    "DaemonSet": Resource("apps", "daemonsets"),
+    "Job": Resource("batch", "jobs"),
+    "CronJob": Resource("batch", "cronjobs"),
+    "ClusterRoleBinding": Resource("rbac.authorization.k8s.io", "clusterrolebindings"),
     "Pod": Resource("", "pods"),
     "Event": Resource("", "events"),
     "Lease": Resource("coordination.k8s.io", "leases"),

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 import structlog
 
 from streamer.kube.api import Api, Call, KubeError
-from streamer.kube.pods import LivePod, read_replica_set
+from streamer.kube.pods import LivePod
+from streamer.kube.workloads import read_workload
 from streamer.model.text import printable
 
 MAX_MESSAGE_LENGTH = 1000
@@ -30,12 +31,13 @@ async def announce(api: Api, pod: LivePod, why: str, now: float) -> None:
 
 async def _workload(api: Api, pod: LivePod) -> dict[str, str] | None:
     """With its UID, without which `kubectl describe` would not show the Event."""
-    replica_set = await read_replica_set(api, pod)
-    for owned in (replica_set, pod):
-        for owner in owned.metadata.owner_references if owned else ():
-            if owner.controller and owner.kind != "Node":
-                return {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
-    return None
+    owner = pod.owner
+    if owner is None or owner.kind == "Node":
+        return None
+    if owner.kind == "ReplicaSet":
+        replica_set = await read_workload(api, owner.kind, pod.metadata.namespace, owner.name)
+        owner = (replica_set and replica_set.metadata.controller) or owner
+    return {"apiVersion": owner.api_version, "kind": owner.kind, "name": owner.name, "uid": owner.uid}
 
 
 async def _post(api: Api, namespace: str, subject: dict[str, str], message: str, now: float) -> None:

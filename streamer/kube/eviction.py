@@ -65,6 +65,9 @@ def verdict_of(error: ApiError) -> Verdict:
         return Verdict("Refused", detail, "Admission")
     if error.lacks_permission or status == 401:
         return Verdict("Failed", str(error), "Forbidden")
+    if "cannot set an ownerRef on a resource you can't delete" in detail:
+        cause = "this cluster enforces OwnerReferencesPermissionEnforcement, so a surge needs it"
+        return Verdict("Failed", f"missing permission to delete pods: {cause}; see config/rbac/surge.yaml", "Forbidden")
     if "DisruptionBudget" in error.causes or any(sign in detail for sign in _BUDGET_SIGNS):
         return Verdict("Refused", detail, "DisruptionBudget")
     if "more than one PodDisruptionBudget" in detail:

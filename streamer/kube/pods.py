@@ -1,39 +1,84 @@
-"""Live pods as the evictor reads them, and the patches with which a surge takes one from its ReplicaSet."""
+"""Live pods as the evictor reads and patches them."""
 
-from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
 from streamer.kube.api import Api, Call, fetch, find
-from streamer.kube.slimming.metadata import NO_ANNOTATIONS, Metadata, StatusCondition, switched_on
+from streamer.kube.slimming.metadata import in_utc, switched_on
 from streamer.model.labels import TEMPLATE_HASH
-from streamer.model.pod import FINISHED_PHASES, RELEASED_ANNOTATION, RELEASED_LABEL, Owner, Release
-
-_SHORT_UID = 8
+from streamer.model.pod import FINISHED_PHASES, OPT_OUT_ANNOTATION, RELEASED_ANNOTATION, RELEASED_LABEL, Release
 
 
 class Mark(Release, frozen=True):
-    """What a released pod carries. Whatever its ReplicaSet has besides these siblings is the replacement."""
+    """What a released pod carries: enough for any evictor to finish or undo the move, with no command."""
 
-    siblings: tuple[str, ...] = ()  # The beginnings of their UIDs.
+    siblings: tuple[str, ...] = ()  # The beginnings of their UIDs. The ReplicaSet's other pods are new.
+    # The rest is absent from the marks of evictors that released a pod by its label.
+    replicas: int = 0  # What the Deployment asked for.
+    deployment: str = ""  # Its UID.
+    template: str = ""  # A hash of its pod template.
+    no_better: tuple[str, ...] = ()  # Hashes of the nodes' names, which keep the annotation small.
+    why: str = ""  # For the Event.
 
-    def knows(self, pod: "LivePod") -> bool:
-        return pod.metadata.uid[:_SHORT_UID] in self.siblings
+
+class Reference(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """An owner reference with all its fields, so that it can be written back."""
+
+    kind: str
+    name: str
+    uid: str = ""
+    api_version: str = ""
+    controller: bool = False
+    block_owner_deletion: bool = False
+
+
+class LiveMetadata(Struct, rename="camel"):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: tuple[Reference, ...] = ()
+
+    @property
+    def controller(self) -> Reference | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+    @property
+    def opted_out(self) -> bool:
+        return switched_on(self.annotations.get(OPT_OUT_ANNOTATION))
+
+
+class LiveObject(Struct):
+    metadata: LiveMetadata
 
 
 class _Spec(Struct, rename="camel"):
     node_name: str | None = None
 
 
+class _Condition(Struct, rename="camel"):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    last_transition_time: datetime | None = None
+
+
 class _Status(Struct):
     phase: str = ""
-    conditions: list[StatusCondition] | None = None
+    conditions: list[_Condition] | None = None
 
 
-class LivePod(Struct):
-    metadata: Metadata
+class LivePod(LiveObject):
+    """A pod as the API server has it now."""
+
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
 
@@ -50,8 +95,19 @@ class LivePod(Struct):
         return self.metadata.deletion_timestamp is not None
 
     @property
+    def active(self) -> bool:
+        """Whether a controller would count it as a replica."""
+        return not self.terminating and self.status.phase not in FINISHED_PHASES
+
+    @property
     def ready(self) -> bool:
-        return any(c.type == "Ready" and c.status == "True" for c in self.status.conditions or ())
+        return self._ready_condition is not None
+
+    def is_available(self, min_ready_seconds: int, now: float) -> bool:
+        if (ready := self._ready_condition) is None or not min_ready_seconds:
+            return ready is not None
+        since = ready.last_transition_time
+        return since is not None and in_utc(since).timestamp() + min_ready_seconds < now
 
     @property
     def evicted(self) -> bool:
@@ -59,56 +115,43 @@ class LivePod(Struct):
         return self.terminating and any(c.reason == "EvictionByEvictionAPI" for c in self.status.conditions or ())
 
     @property
-    def opted_out(self) -> bool:
-        return switched_on((self.metadata.annotations or NO_ANNOTATIONS).opt_out)
-
-    @property
-    def released(self) -> bool:
+    def labelled_released(self) -> bool:
         return RELEASED_LABEL in self.metadata.labels
 
     @property
     def mark(self) -> Mark | None:
         """None also where somebody has spoilt it."""
         try:
-            mark = msgspec.json.decode((self.metadata.annotations or NO_ANNOTATIONS).release or "", type=Mark)
-        except ValueError:
+            mark = msgspec.json.decode(self.metadata.annotations.get(RELEASED_ANNOTATION, ""), type=Mark)
+        except (ValueError, RecursionError):
             return None
-        return mark if self.released and mark.expires.tzinfo else None
+        return mark if self.labelled_released and mark.expires.tzinfo else None
 
     @property
     def template_hash(self) -> str | None:
-        return self.metadata.labels.get(RELEASED_LABEL) or self.metadata.labels.get(TEMPLATE_HASH)
+        return self.metadata.labels.get(TEMPLATE_HASH) or self.metadata.labels.get(RELEASED_LABEL)
 
     @property
-    def owner(self) -> Owner | None:
-        """A released pod keeps the owner that it had."""
-        return mark.owner if (mark := self.mark) else controller_of(self.metadata)
+    def owner(self) -> Reference | None:
+        """Its controller or, for a released pod, the ReplicaSet that it came from."""
+        controller = self.metadata.controller
+        if not self.labelled_released or (controller and controller.kind not in STAND_IN_KINDS):
+            return controller
+        if kept := next((owner for owner in self.metadata.owner_references if owner.kind == "ReplicaSet"), None):
+            return kept
+        mark = self.mark
+        return Reference("ReplicaSet", mark.owner.name, mark.owner.uid, "apps/v1") if mark else None
+
+    @property
+    def _ready_condition(self) -> _Condition | None:
+        return next((c for c in self.status.conditions or () if c.type == "Ready" and c.status == "True"), None)
+
+
+STAND_IN_KINDS = ("ClusterRoleBinding", "Namespace")  # What owns a released pod in its ReplicaSet's place.
 
 
 class _PodList(Struct):
     items: list[LivePod] | None = None
-
-
-class _WantedReplicas(Struct):
-    replicas: int = 1
-
-
-class _ReadyReplicas(Struct, rename="camel"):
-    ready_replicas: int = 0
-
-
-class LiveReplicaSet(Struct):
-    metadata: Metadata
-    spec: _WantedReplicas = field(default_factory=_WantedReplicas)
-    status: _ReadyReplicas = field(default_factory=_ReadyReplicas)
-
-
-def controller_of(metadata: Metadata) -> Owner | None:
-    return next((Owner(o.kind, o.name, o.uid) for o in metadata.owner_references if o.controller), None)
-
-
-def short_uids(pods: Iterable[LivePod]) -> tuple[str, ...]:
-    return tuple(pod.metadata.uid[:_SHORT_UID] for pod in pods)
 
 
 async def read_pod(api: Api, full_name: str) -> LivePod | None:
@@ -116,25 +159,10 @@ async def read_pod(api: Api, full_name: str) -> LivePod | None:
     return await find(api, Call("get", "Pod", namespace, name), LivePod)
 
 
-async def read_replica_set(api: Api, pod: LivePod) -> LiveReplicaSet | None:
-    """The ReplicaSet that has the pod, or had it."""
-    owner = pod.owner
-    if owner is None or owner.kind != "ReplicaSet" or not is_name(owner.name):
-        return None
-    return await find(api, Call("get", "ReplicaSet", pod.metadata.namespace, owner.name), LiveReplicaSet)
-
-
-async def list_siblings(api: Api, pod: LivePod) -> list[LivePod]:
-    """The other pods that its ReplicaSet counts as replicas."""
-    call = Call("list", "Pod", pod.metadata.namespace, query={"labelSelector": f"{TEMPLATE_HASH}={pod.template_hash}"})
-    return [
-        other
-        for other in (await fetch(api, call, _PodList)).items or ()
-        if other.owner == pod.owner
-        and other.metadata.uid != pod.metadata.uid
-        and not other.terminating
-        and other.status.phase not in FINISHED_PHASES
-    ]
+async def list_active(api: Api, namespace: str, selector: str) -> list[LivePod]:
+    """A consistent read of the pods that are neither terminating nor finished."""
+    call = Call("list", "Pod", namespace, query={"labelSelector": selector} if selector else {})
+    return [pod for pod in (await fetch(api, call, _PodList)).items or () if pod.active]
 
 
 async def list_released(api: Api) -> list[LivePod]:
@@ -143,15 +171,15 @@ async def list_released(api: Api) -> list[LivePod]:
     return (await fetch(api, call, _PodList)).items or []
 
 
-async def release(api: Api, pod: LivePod, mark: Mark, *, dry_run: bool) -> None:
-    """Take the pod from its ReplicaSet, or renew its mark. One patch does it all, so no pod is ever unmarked."""
-    labels = {TEMPLATE_HASH: None, RELEASED_LABEL: pod.template_hash}
-    await _patch(api, pod, labels, msgspec.json.encode(mark).decode(), dry_run)
-
-
-async def give_back(api: Api, pod: LivePod) -> None:
-    """The ReplicaSet then adopts the pod and drops its spare one, preferring the unready and the young."""
-    await _patch(api, pod, {TEMPLATE_HASH: pod.template_hash, RELEASED_LABEL: None}, None, dry_run=False)
+async def patch_metadata(
+    api: Api, pod: LivePod, metadata: dict[str, Any], *, if_unchanged: bool, dry_run: bool
+) -> LivePod:
+    """Returns the patched pod. A namesake is never patched."""
+    was = pod.metadata
+    preconditions = {"uid": was.uid} | ({"resourceVersion": was.resource_version} if if_unchanged else {})
+    body = {"metadata": msgspec.to_builtins(metadata) | preconditions}
+    query = {"dryRun": "All"} if dry_run else {}
+    return await fetch(api, Call("patch", "Pod", was.namespace, was.name, query=query, body=body), LivePod)
 
 
 def is_name(text: str) -> bool:
@@ -160,11 +188,3 @@ def is_name(text: str) -> bool:
 
 
 _NAME_CHARACTERS = frozenset("abcdefghijklmnopqrstuvwxyz0123456789.-")
-
-
-async def _patch(api: Api, pod: LivePod, labels: dict[str, str | None], mark: str | None, dry_run: bool) -> None:
-    was = pod.metadata
-    metadata: dict[str, Any] = {"labels": labels, "annotations": {RELEASED_ANNOTATION: mark}}
-    metadata |= {"uid": was.uid, "resourceVersion": was.resource_version}  # Preconditions: 409 if it has changed.
-    query = {"dryRun": "All"} if dry_run else {}
-    await api.send(Call("patch", "Pod", was.namespace, was.name, query=query, body={"metadata": metadata}))

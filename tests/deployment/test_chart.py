@@ -66,8 +66,25 @@ def test_the_chart_and_the_plain_manifests_grant_the_same():
 
     assert rights(agent, "informer") == rights(plain, "informer") != set()
     assert rights(agent, "evictor") == rights(plain, "evictor") != set()
-    assert rights(render(AGENT | {"surge": True}), "evictor") == rights(plain, "evictor", "surge")
+    assert rights(render(AGENT | {"surge": True}), "evictor", "surge") == rights(plain, "evictor", "surge")
+    assert rights(agent, "surge") == set()
     assert rights(render({}), "standalone") == rights(plain, "informer", "evictor")
+
+
+def test_the_evictor_is_told_its_releases_own_surge_binding_and_may_delete_pods_only_on_openshift(tmp_path):
+    def rendered(*flags):
+        values = AGENT | {"surge": True, "settings": {"evictor": {"gracePeriodSeconds": 7}}}
+        return list(filter(None, yaml.safe_load_all(helm("template", "streamer-b", CHART, *flags, values=values))))
+
+    objects = rendered()
+    (tmp_path / "settings.yaml").write_text(named(objects, "ConfigMap")["b-settings"]["data"]["settings.yaml"])
+    evictor = Configuration(known_rules(), tmp_path / "settings.yaml", {}, {}).settings.evictor
+    delete = ("ClusterRole", "", "pods", "delete", None)
+
+    assert (evictor.surge_binding, evictor.grace_period_seconds) == ("streamer-b-surge", 7)
+    assert named(objects, "ClusterRoleBinding")["b-surge"]["subjects"][0]["name"] == "streamer-b-evictor"
+    assert delete not in rights(objects, "b-surge")
+    assert delete in rights(rendered("--api-versions=security.openshift.io/v1"), "b-surge")
 
 
 @pytest.mark.parametrize("cluster", ["prod", "EU_west-", "x" * 128])
@@ -162,6 +179,7 @@ def test_monitoring_finds_the_pods_and_has_the_shapes_own_alerts(values, left_ou
         (AGENT | {"export": "kafka:9092"}, "for the shape standalone"),
         ({"settings": {"brokers": "kafka:9092"}}, "at the top of the values"),
         ({"settings": {"namespace": "other"}}, "the chart decides"),
+        ({"settings": {"evictor": {"surgeBinding": "other"}}}, "the chart decides"),
         ({"settings": {"policy": [{"surge": True}]}}, "set `surge: true`"),
     ],
 )

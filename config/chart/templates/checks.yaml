@@ -7,6 +7,9 @@
 {{- range list "namespace" "listen" "kubeconfig" "context" }}
   {{- if hasKey $settings . }}{{ fail (printf "settings.%s: the chart decides this; remove it" .) }}{{ end }}
 {{- end }}
+{{- if hasKey ($settings.evictor | default dict) "surgeBinding" }}
+  {{- fail "settings.evictor.surgeBinding: the chart decides this; remove it" }}
+{{- end }}
 {{- if and (ne $values.shape "standalone") (not $values.brokers) }}
   {{- fail (printf "the shape %s needs `brokers`, such as kafka:9092" $values.shape) }}
 {{- end }}

@@ -38,25 +38,46 @@ rules:
   - apiGroups: [""] # A dry run needs it too, since the API server checks that in full.
     resources: [pods/eviction]
     verbs: [create]
-  - apiGroups: [""] # `list` finds the pods that a surge left behind, even after it is turned off.
+  - apiGroups: [""] # `list` confirms a command's facts, and finds the pods that a surge left behind.
     resources: [pods]
     verbs: [get, list]
-  - apiGroups: [apps]
-    resources: [replicasets]
+  - apiGroups: [""] # A command's facts, the cluster's identity, the kill switch and opt-outs.
+    resources: [nodes, namespaces, replicationcontrollers]
     verbs: [get]
-  - apiGroups: [""] # The cluster's identity and the kill switch.
-    resources: [namespaces]
-    resourceNames: [kube-system, {{ $.Release.Namespace | quote }}]
+  - apiGroups: [apps] # A workload's opt-out, minReadySeconds and strategy.
+    resources: [deployments, replicasets, statefulsets, daemonsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
     verbs: [get]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  {{- if $.Values.surge }}
+  {{- end }}
+{{- if and $evicts $.Values.surge }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "streamer.metadata" (list $ "surge") | nindent 2 }}
+rules:
   - apiGroups: [""] # RBAC can't narrow this to labels: it covers images too.
     resources: [pods]
-    verbs: [patch]
-  {{- end }}
-  {{- end }}
+    {{- /* OpenShift lets only those change a pod's owners who may delete it. */}}
+    verbs: [patch{{ if $.Capabilities.APIVersions.Has "security.openshift.io/v1" }}, delete{{ end }}]
+  - apiGroups: [rbac.authorization.k8s.io] # The binding below owns released pods, so deleting it undoes each surge.
+    resources: [clusterrolebindings]
+    resourceNames: [{{ $name }}-surge]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "streamer.metadata" (list $ "surge") | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-surge}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}-{{ $role }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

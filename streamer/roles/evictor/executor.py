@@ -1,24 +1,32 @@
 """Takes one command to its verdict."""
 
-import asyncio
 from collections.abc import Callable
 
 from streamer.backoff import Backoff
 from streamer.kube.api import ApiError, KubeError
 from streamer.kube.eviction import Verdict
 from streamer.kube.pods import LivePod, read_pod
+from streamer.kube.workloads import read_owners
 from streamer.model.records import Eviction
+from streamer.roles.evictor.facts import check_facts
 from streamer.roles.evictor.gates import Gates
+from streamer.roles.evictor.owners import check_availability
 from streamer.roles.evictor.released import Custodian
-from streamer.roles.evictor.surge import Surge
-
-POLL_SECONDS = 1
+from streamer.roles.evictor.stand_in import StandInOwner
+from streamer.roles.evictor.surge import SURGE_OFF, Surge
+from streamer.roles.evictor.surge_start import start_surge
+from streamer.roles.evictor.surge_states import IN_REPLICA_SET, state_of
 
 
 class Executor:
-    def __init__(self, gates: Gates, custodian: Custodian, may_surge: Callable[[], bool]) -> None:
+    """Evicts a pod itself, and hands a pod that it has released to the custodian."""
+
+    def __init__(
+        self, gates: Gates, custodian: Custodian, stand_in: StandInOwner, may_surge: Callable[[], bool]
+    ) -> None:
         self._gates = gates
         self._custodian = custodian
+        self._stand_in = stand_in
         self._may_surge = may_surge
 
     async def carry_out(self, command: Eviction) -> Verdict:
@@ -26,14 +34,12 @@ class Executor:
         gates = self._gates
         if verdict := self._verdict_at_sight(command):
             return verdict
-        surge = Surge(command, gates, self._custodian) if command.method == "surge" else None
+        interrupted = gates.allowance.was_charged(command.id, command.uid)
         backoff = Backoff()
         while True:
             try:
                 async with gates.turn(command.pod):
-                    pod = await read_pod(gates.api, command.pod)
-                    if not (verdict := gates.check_presence(command, pod)) and pod:
-                        verdict = await (surge.step(pod) if surge else self._evict(command, pod))
+                    outcome = await self._attempt(command, interrupted)
             except KubeError as error:
                 if not error.transient:
                     forbidden = isinstance(error, ApiError) and error.status == 403
@@ -42,26 +48,56 @@ class Executor:
                     return late._replace(message=f"{late.message}: {error}")
                 await backoff.wait(error.retry_after)
                 continue
-            if verdict:
-                return verdict
-            await asyncio.sleep(POLL_SECONDS)
+            return outcome if isinstance(outcome, Verdict) else await self._custodian.await_verdict(command, outcome)
 
     def _verdict_at_sight(self, command: Eviction) -> Verdict | None:
         gates = self._gates
         if verdict := gates.check_form(command):
             return verdict
         if command.method == "surge":
-            return None if self._may_surge() else Verdict("Refused", "the evictor runs without --surge", "SurgeOff")
+            return None if self._may_surge() else SURGE_OFF
         # If an interrupted attempt got further, the pod has to show how far.
         return None if gates.allowance.was_charged(command.id, command.uid) else gates.check_expiry(command)
 
-    async def _evict(self, command: Eviction, pod: LivePod) -> Verdict:
+    async def _attempt(self, command: Eviction, interrupted: bool) -> Verdict | Surge:
+        if verdict := self._custodian.verdict_for(command):
+            return verdict
+        pod = await read_pod(self._gates.api, command.pod)
+        if verdict := self._gates.check_presence(command, pod):
+            return verdict
+        assert pod is not None
+        return await (
+            self._surge(command, pod, interrupted) if command.method == "surge" else self._evict(command, pod)
+        )
+
+    async def _surge(self, command: Eviction, pod: LivePod, interrupted: bool) -> Verdict | Surge:
         gates = self._gates
-        verdict = (
-            await gates.check_standing(command, pod)
-            or await gates.admit(command.id, pod)
-            or await gates.evict(pod, f"{command.rule}: {command.message}", command)
+        if gates.execute and pod.mark and pod.mark.eviction == command.id:
+            return self._custodian.follow(pod, recovered=interrupted or command.renews is not None)
+        if interrupted and state_of(pod) in IN_REPLICA_SET:
+            message = "an earlier evictor stopped during this surge; the pod is in its ReplicaSet"
+            return Verdict("Failed", message, "GivenBack")
+        outcome = await start_surge(gates, self._stand_in, command, pod)
+        return outcome if isinstance(outcome, Verdict) else self._custodian.follow(outcome, recovered=False)
+
+    async def _evict(self, command: Eviction, pod: LivePod) -> Verdict:
+        verdict = await self._check(command, pod) or await self._gates.evict(
+            pod, f"{command.rule}: {command.message}", command.expires.timestamp()
         )
         if not verdict.may_have_evicted:
-            gates.allowance.refund(command.id)
+            self._gates.allowance.refund(command.id)
         return verdict
+
+    async def _check(self, command: Eviction, pod: LivePod) -> Verdict | None:
+        gates = self._gates
+        if verdict := gates.check_expiry(command) or gates.check_node(command, pod):
+            return verdict
+        if state_of(pod) not in IN_REPLICA_SET:
+            return Verdict("Refused", f"a surge has released the pod: {state_of(pod).value}", "Repeated")
+        owners = await read_owners(gates.api, pod)
+        return (
+            await gates.check_consent(pod, owners, command.cluster_uid)
+            or await check_availability(gates.api, pod, owners, gates.clock())
+            or await check_facts(gates.api, command.facts)
+            or await gates.admit(command.id, pod)
+        )

@@ -1,19 +1,22 @@
-"""Every check between a command and its pod, and the only ways through: `evict`, `release` and `give_back`."""
+"""Every check between a command and its pod, and the only ways through: `evict` and `patch`."""
 
 import asyncio
 import weakref
 from collections.abc import Callable
+from typing import Any
 
 from streamer.kube import events, eviction, pods
-from streamer.kube.api import Api, ApiError, one_line
+from streamer.kube.api import Api, one_line
 from streamer.kube.eviction import Verdict
 from streamer.kube.kill_switch import read_standing
 from streamer.kube.lease import Lease
-from streamer.kube.pods import LivePod, Mark, is_name
+from streamer.kube.pods import LivePod, is_name
+from streamer.kube.workloads import LiveWorkload
 from streamer.model.objects import PAUSE_ANNOTATION
-from streamer.model.pod import OPT_OUT_ANNOTATION
 from streamer.model.records import LONGEST_LIFETIME, Eviction
 from streamer.roles.evictor.ceilings import Allowance
+from streamer.roles.evictor.facts import check_facts_form
+from streamer.roles.evictor.owners import check_opt_outs
 
 EXPIRED = Verdict("Expired", "the command expired before it could be carried out")
 
@@ -53,13 +56,15 @@ class Gates:
             return Verdict("Refused", "the command must name a pod as namespace/name, with its UID", "Invalid")
         if command.expires.timestamp() > self.clock() + LONGEST_LIFETIME:
             return Verdict("Refused", "the command expires over a day from now; check the clocks", "Invalid")
-        return None
+        return check_facts_form(command.facts)
 
     def check_expiry(self, command: Eviction) -> Verdict | None:
         return EXPIRED if self.clock() >= command.expires.timestamp() else None
 
     def check_presence(self, command: Eviction, pod: LivePod | None) -> Verdict | None:
         ours = self.allowance.was_charged(command.id, command.uid)
+        if command.method == "surge" and pod and pod.mark:  # The mark passes to each renewal, and the charge doesn't.
+            ours = pod.mark.eviction == command.id
         if pod is None or pod.metadata.uid != command.uid:
             fate = "the pod no longer exists" if pod is None else "the pod of that name has another UID"
             return Verdict("Gone", fate + ("; an interrupted attempt may have evicted it" if ours else ""))
@@ -67,16 +72,14 @@ class Gates:
             return Verdict("Evicted", "the pod was evicted by an attempt that was interrupted before its result")
         return Verdict("Gone", "the pod is already terminating") if pod.terminating else None
 
-    async def check_standing(self, command: Eviction, pod: LivePod) -> Verdict | None:
-        if verdict := self.check_expiry(command):
-            return verdict
-        if command.node is not None and command.node != pod.node:
-            return Verdict(
-                "Refused", f"the pod is on {pod.node or 'no node'}, not {one_line(command.node)}", "WrongNode"
-            )
-        return await self.check_consent(pod, command.cluster_uid)
+    def check_node(self, command: Eviction, pod: LivePod) -> Verdict | None:
+        if command.node is None or command.node == pod.node:
+            return None
+        return Verdict("Refused", f"the pod is on {pod.node or 'no node'}, not {one_line(command.node)}", "WrongNode")
 
-    async def check_consent(self, pod: LivePod, cluster_uid: str | None = None) -> Verdict | None:
+    async def check_consent(
+        self, pod: LivePod, owners: list[LiveWorkload], cluster_uid: str | None = None
+    ) -> Verdict | None:
         standing = await read_standing(self.api)
         if cluster_uid is not None and cluster_uid != standing.cluster_uid:
             message = f"the command is for another cluster of this name; this one's UID is {standing.cluster_uid}"
@@ -84,20 +87,18 @@ class Gates:
         if standing.paused_by:
             message = f"the kill switch is on: namespace {standing.paused_by} has the annotation {PAUSE_ANNOTATION}"
             return Verdict("Refused", message, "KillSwitch")
-        if pod.opted_out:
-            return Verdict("Refused", f"the pod has the annotation {OPT_OUT_ANNOTATION}", "OptOut")
-        return None
+        return await check_opt_outs(self.api, pod, owners)
 
     async def admit(self, command_id: str, pod: LivePod) -> Verdict | None:
         """Check the ceilings and, unless this is a dry run, count the pod against them."""
         return await self.allowance.charge(command_id, pod) if self.execute else self.allowance.refusal(pod)
 
-    async def evict(self, pod: LivePod, why: str, command: Eviction | None) -> Verdict:
+    async def evict(self, pod: LivePod, why: str, deadline: float) -> Verdict:
         if self.execute:
             self._lease.confirm()
-        if command and (late := self.check_expiry(command)):  # No await lies between this and the call.
-            return late
-        within = command.expires.timestamp() - self.clock() if command else None
+        within = deadline - self.clock()
+        if within <= 0:  # No await lies between this and the call.
+            return EXPIRED
         verdict = await eviction.evict(
             self.api, pod, dry_run=not self.execute, grace_seconds=self._grace_seconds, within=within
         )
@@ -105,23 +106,6 @@ class Gates:
             await events.announce(self.api, pod, why, self.clock())
         return verdict
 
-    async def release(self, pod: LivePod, mark: Mark) -> Verdict | None:
-        """Raises KubeError where a fresh look at the pod may help, or has to show whether the patch was made."""
+    async def patch(self, pod: LivePod, metadata: dict[str, Any], *, if_unchanged: bool = True) -> LivePod:
         self._lease.confirm()
-        if self.clock() >= mark.expires.timestamp():
-            return EXPIRED
-        try:
-            await pods.release(self.api, pod, mark, dry_run=not self.execute)
-        except ApiError as error:
-            verdict = eviction.verdict_of(error)
-            if error.transient and verdict.reason != "Admission":
-                raise
-            return verdict
-        if self.execute:
-            return None
-        return Verdict("DryRun", "the API server would release the pod; pass --execute to the evictor to do it")
-
-    async def give_back(self, pod: LivePod) -> None:
-        assert self.execute
-        self._lease.confirm()
-        await pods.give_back(self.api, pod)
+        return await pods.patch_metadata(self.api, pod, metadata, if_unchanged=if_unchanged, dry_run=not self.execute)

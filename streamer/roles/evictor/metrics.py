@@ -19,6 +19,7 @@ class Metrics:
         self.executing = gauge("executing", "1 with --execute, 0 in a dry run.")
         self.under_way = gauge("commands_under_way", "Commands that have no result yet.")
         self.overdue = gauge("overdue_released_pods", "Pods of a surge that could be neither given back nor evicted.")
+        self.retained = gauge("retained_pods", "Pods of a surge that are kept because their Deployment needs them.")
         self.results = counter("results", "Commands answered, by outcome.", "outcome")
         self.refusals = counter("refusals", "Commands that were refused or failed, by reason.", "reason")
         self.repeated = counter("repeated_commands", "Commands skipped because they came again.")

@@ -1,110 +1,172 @@
-"""Pods that a surge has released and no longer needs. None is left for ever outside its ReplicaSet."""
+"""Follows every released pod, so that none is left outside its ReplicaSet for longer than it must be."""
 
 import asyncio
 import contextlib
 from collections.abc import Callable
 from typing import NoReturn
 
-import structlog
-
-from streamer.kube.api import ApiError, KubeError
-from streamer.kube.kill_switch import read_standing
-from streamer.kube.pods import LivePod, list_released, read_pod, read_replica_set
-from streamer.model.records import LONGEST_LIFETIME
+from streamer.kube.api import KubeError, one_line
+from streamer.kube.eviction import Verdict
+from streamer.kube.lease import LeaseLost
+from streamer.kube.pods import LivePod, list_released
+from streamer.model.records import Eviction
+from streamer.roles.evictor.deletion_cost import restore_cost
 from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.metrics import Metrics
+from streamer.roles.evictor.surge import Surge
+from streamer.roles.evictor.surge_states import IN_REPLICA_SET, MOVING, State, state_of
+from streamer.roles.evictor.surge_view import read_view
 from streamer.roles.retry import Trouble
 
+STEP_INTERVAL = 1
 SWEEP_INTERVAL = 15
 PARTING_SECONDS = 3
-
-logger = structlog.get_logger()
-
-
-class Stuck(KubeError):
-    """A released pod can be neither given back nor evicted just now."""
-
-    @property
-    def transient(self) -> bool:
-        return False
+PARTING_INTERVAL = 0.3
+PATIENCE_SECONDS = 5  # After a command's expiry, for a pod that can't be given back at once.
+VERDICTS_KEPT = 1000
 
 
 class Custodian:
-    """It goes by the marks on the pods alone, so it works after a crash and with Kafka down."""
+    """Lasts for one term. It goes by the marks on the pods alone, so it works after a crash and with Kafka down."""
 
-    def __init__(self, gates: Gates, metrics: Metrics) -> None:
+    def __init__(self, gates: Gates, metrics: Metrics, may_surge: Callable[[], bool]) -> None:
         self._gates = gates
-        self._api = gates.api
         self._metrics = metrics
-        self._trouble = Trouble("recovering released pods")
+        self._may_surge = may_surge
+        self._surges: dict[str, Surge] = {}  # By the pod's UID.
+        self._unstarted: asyncio.Queue[Surge] = asyncio.Queue()
+        self._failures: dict[Surge, KubeError] = {}  # Of each one's last step.
+        self._verdicts: dict[tuple[str, str], Verdict] = {}  # By command and pod; a surge may end before we read it.
+        self._stepped = asyncio.Event()
+        self._trouble = Trouble("looking for released pods")
 
-    async def undo(self, pod: LivePod) -> str:
-        """Give the pod back or, where that can't be done, evict it. Says which. The caller holds the pod's turn."""
-        if not self._gates.execute:
-            raise Stuck(f"{pod.full_name} was released by a surge, and only an evictor with --execute can give it back")
-        replica_set = await read_replica_set(self._api, pod)
-        if pod.mark and (replica_set is None or replica_set.metadata.deletion_timestamp):
-            return await self._finish(pod, "its ReplicaSet is gone")
-        try:
-            await self._gates.give_back(pod)
-        except ApiError as error:
-            is_spare = replica_set is not None and replica_set.status.ready_replicas >= replica_set.spec.replicas
-            if error.transient or not is_spare:
-                raise
-            return await self._finish(pod, "it can't be given back, and its ReplicaSet is whole without it")
-        self._metrics.given_back.inc()
-        logger.info("gave a released pod back", pod=pod.full_name)
-        return "the pod was given back"
+    def follow(self, pod: LivePod, *, recovered: bool) -> Surge:
+        """The caller holds the pod's turn, and has read the pod during it."""
+        surge = self._surges.get(pod.metadata.uid)
+        if surge and state_of(surge.pod) in IN_REPLICA_SET and state_of(pod) in MOVING:
+            surge.done = True  # The pod was released again before the last marks were removed.
+        if surge is None or surge.done:
+            surge = Surge(pod, self._gates, self._metrics, self._may_surge, recovered=recovered)
+            self._surges[pod.metadata.uid] = surge
+            self._unstarted.put_nowait(surge)
+        surge.pod = pod
+        return surge
+
+    def verdict_for(self, command: Eviction) -> Verdict | None:
+        return self._verdicts.get((command.id, command.uid))
+
+    async def await_verdict(self, command: Eviction, surge: Surge) -> Verdict:
+        while not (verdict := self.verdict_for(command) or self._verdict_meanwhile(command, surge)):
+            await self._stepped.wait()
+        return verdict
 
     async def keep_sweeping(self, progress: Callable[[], None]) -> NoReturn:
-        while True:
-            progress()
-            await self._sweep(everything=False)
-            await asyncio.sleep(SWEEP_INTERVAL)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._sweep_regularly(progress))
+            while True:
+                tasks.create_task(self._drive(await self._unstarted.get()))
 
     async def part(self) -> None:
-        """Before stopping, since no successor may come. One that does starts the unanswered commands over."""
+        """Before stopping, since no successor may come."""
+
+        async def wind_up(surge: Surge) -> None:
+            while not surge.done and state_of(surge.pod) is not State.RETAINED:
+                await self._step(surge, parting=True)
+                if not surge.done:
+                    await asyncio.sleep(PARTING_INTERVAL)
+
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(PARTING_SECONDS):
-                await self._sweep(everything=True)
+                for error in await asyncio.gather(*map(wind_up, self._surges.values()), return_exceptions=True):
+                    if error and not isinstance(error, LeaseLost):
+                        raise error
 
-    async def _sweep(self, everything: bool) -> None:
-        try:
-            released = [pod for pod in await list_released(self._api) if not pod.terminating]
-            everything = everything or bool(released and (await read_standing(self._api)).paused_by)
-        except KubeError as error:
-            self._trouble.report(error)
-            return
-        due = [pod.full_name for pod in released if everything or self._is_overdue(pod)]
-        stuck = (await asyncio.gather(*(self._recover(name, everything) for name in due))).count(False)
-        self._metrics.overdue.set(stuck)
-        if not stuck:
-            self._trouble.over()
+    def _verdict_meanwhile(self, command: Eviction, surge: Surge) -> Verdict | None:
+        if surge.eviction not in (None, command.id):
+            renewal = one_line(surge.eviction or "")
+            return Verdict("Expired", f"the move goes on under command {renewal}, which renews this one")
+        if surge.verdict:  # Somebody has spoilt the mark.
+            return surge.verdict
+        failure = self._failures.get(surge)
+        if failure is None:
+            return None
+        late = self._gates.clock() > command.expires.timestamp() + PATIENCE_SECONDS
+        if late:
+            ending = surge.ending or Verdict("Expired", "the command expired")
+            return ending._replace(message=f"{ending.message}; the pod may still be released: {failure}")
+        return None
 
-    async def _recover(self, name: str, even_early: bool) -> bool:
-        try:
-            async with self._gates.turn(name):
-                pod = await read_pod(self._api, name)
-                if pod and pod.released and not pod.terminating and (even_early or self._is_overdue(pod)):
-                    await self.undo(pod)
-        except KubeError as error:
-            self._trouble.report(error)
-            return False
-        return True
+    async def _drive(self, surge: Surge) -> None:
+        trouble = Trouble("ending a surge", pod=surge.pod.full_name)
+        while not surge.done:
+            if failure := await self._step(surge):
+                trouble.report(failure)
+            else:
+                trouble.over()
+            if not surge.done:
+                await asyncio.sleep(max(STEP_INTERVAL, failure.retry_after if failure else 0))
+        if self._surges.get(surge.pod.metadata.uid) is surge:
+            del self._surges[surge.pod.metadata.uid]
+        self._failures.pop(surge, None)
+        self._count()
 
-    def _is_overdue(self, pod: LivePod) -> bool:
-        mark = pod.mark
-        return mark is None or not 0 < mark.expires.timestamp() - self._gates.clock() <= LONGEST_LIFETIME
+    async def _step(self, surge: Surge, *, parting: bool = False) -> KubeError | None:
+        async with self._gates.turn(surge.pod.full_name):
+            eviction = surge.eviction
+            try:
+                if not surge.done:
+                    await surge.step(parting=parting)
+                self._failures.pop(surge, None)
+            except KubeError as error:
+                self._failures[surge] = error
+            if surge.verdict and (eviction := surge.eviction or eviction):
+                self._verdicts[eviction, surge.pod.metadata.uid] = surge.verdict
+                if len(self._verdicts) > VERDICTS_KEPT:
+                    del self._verdicts[next(iter(self._verdicts))]
+        self._count()
+        self._stepped.set()
+        self._stepped = asyncio.Event()
+        return self._failures.get(surge)
 
-    async def _finish(self, pod: LivePod, why: str) -> str:
-        assert pod.mark is not None
+    def _count(self) -> None:
+        outside = [surge for surge in self._surges.values() if state_of(surge.pod) not in IN_REPLICA_SET]
+        self._metrics.retained.set(sum(state_of(surge.pod) is State.RETAINED for surge in outside))
+        self._metrics.overdue.set(sum(surge in self._failures for surge in outside))
+
+    async def _sweep_regularly(self, progress: Callable[[], None]) -> NoReturn:
+        """Only a predecessor's pods are unknown to us, and the cache may lag, so the first sweeps come quickly."""
+        pause = STEP_INTERVAL
+        while True:
+            progress()
+            try:
+                await self._sweep()
+                self._trouble.over()
+                pause = min(2 * pause, SWEEP_INTERVAL)
+            except KubeError as error:
+                self._trouble.report(error)
+            await asyncio.sleep(pause)
+
+    async def _sweep(self) -> None:
         gates = self._gates
-        verdict = (
-            await gates.check_consent(pod)
-            or await gates.admit(pod.mark.eviction, pod)
-            or await gates.evict(pod, f"a surge released it, and {why}", None)
-        )
-        if verdict.outcome not in ("Evicted", "Gone"):
-            raise Stuck(f"{pod.full_name} was released by a surge and {why}, but {verdict.message}")
-        logger.info("evicted a released pod", pod=pod.full_name, cause=why)
-        return f"the pod was evicted because {why}"
+        released = await list_released(gates.api)
+        if not gates.execute:
+            return self._report_overdue(released)
+        for pod in released:
+            if not pod.terminating and pod.metadata.uid not in self._surges:
+                self.follow(pod, recovered=True)  # A stale copy does no harm, as each step reads the pod again.
+        for pod in released:
+            if pod.terminating:  # The evictor that evicted it may have stopped before this.
+                await restore_cost(gates, await read_view(gates.api, pod, gates.clock()))
+        return None
+
+    def _report_overdue(self, released: list[LivePod]) -> None:
+        overdue = [
+            pod.full_name
+            for pod in released
+            if not pod.terminating
+            and state_of(pod) not in IN_REPLICA_SET
+            and (pod.mark is None or pod.mark.expires.timestamp() <= self._gates.clock())
+        ]
+        self._metrics.overdue.set(len(overdue))
+        if overdue:
+            raise KubeError(f"a surge released {overdue[0]}, and only an evictor with --execute can give it back")

@@ -17,6 +17,7 @@ from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.inbox import Inbox
 from streamer.roles.evictor.metrics import Metrics
 from streamer.roles.evictor.released import Custodian
+from streamer.roles.evictor.stand_in import StandInOwner
 from streamer.roles.labelled import labelled
 from streamer.roles.runtime import Runtime
 from streamer.settings.scopes import cluster_scopes
@@ -38,13 +39,11 @@ async def run_evictor(
     lease = Lease(api, lease_name("evictor", cluster), settings.timings.lease, clock, mode)
     allowance = Allowance(lease, settings.evictor.ceilings, clock)
     gates = Gates(api, cluster, lease, allowance, clock, execute, settings.evictor.grace_period_seconds)
-    custodian = Custodian(gates, metrics)
+    stand_in = StandInOwner(api, settings.evictor.surge_binding)
 
     def may_surge() -> bool:
         """--surge arrives as a scope of its own."""
         return any(scope.surge is True for scope in cluster_scopes(runtime.settings, cluster))
-
-    executor = Executor(gates, custodian, may_surge)
 
     def waiting(problem: str | None) -> None:
         probe.progress()
@@ -52,6 +51,8 @@ async def run_evictor(
 
     async def term() -> None:
         allowance.restore()
+        custodian = Custodian(gates, metrics, may_surge)
+        executor = Executor(gates, custodian, stand_in, may_surge)
         inbox = Inbox(log, Topics(settings.kafka.topics), cluster, lease, executor.carry_out, clock, metrics)
         metrics.leading.set(1)
         try:
@@ -60,9 +61,10 @@ async def run_evictor(
                 tasks.create_task(inbox.serve(probe))
         finally:
             metrics.leading.set(0)
-            metrics.overdue.set(0)
-            if execute and may_surge() and lease.held:
+            if lease.held:
                 await custodian.part()
+            metrics.overdue.set(0)
+            metrics.retained.set(0)
 
     if not execute:
         logger.info("this is a dry run: no pod is changed without --execute")

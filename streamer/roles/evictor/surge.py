@@ -1,88 +1,205 @@
-"""Make before break: release a pod from its ReplicaSet, wait for the replacement, and only then evict it."""
+"""Takes one released pod to the end of its surge: evicted once its replacement is Available, or else given back."""
+
+from collections.abc import Callable
 
 import structlog
 
-from streamer.kube.api import KubeError, one_line
+from streamer.kube.api import ApiError, KubeError
 from streamer.kube.eviction import Verdict
-from streamer.kube.pods import LivePod, Mark, list_siblings, short_uids
-from streamer.model.records import PASSING_REFUSALS, Eviction
+from streamer.kube.pods import LivePod, Mark, read_pod
+from streamer.model.records import LONGEST_LIFETIME, PASSING_REFUSALS
+from streamer.roles.evictor import surge_states
+from streamer.roles.evictor.deletion_cost import lower_cost, restore_cost
 from streamer.roles.evictor.gates import Gates
-from streamer.roles.evictor.released import Custodian
+from streamer.roles.evictor.metrics import Metrics
+from streamer.roles.evictor.surge_states import MOVING, State, state_of
+from streamer.roles.evictor.surge_view import SurgeView, read_view
+
+RECOVERY_SECONDS = 15  # What a new evictor allows itself to finish a move whose replacement is Ready.
+SETTLING_SECONDS = 30  # The longest wait for a ReplicaSet to drop its spare pod.
+SURGE_OFF = Verdict("Refused", "the evictor runs without --surge", "SurgeOff")
+
+# A budget's status lags behind the replacement's, and the next step shows what an unconfirmed call did.
+_TRIED_AGAIN = (*PASSING_REFUSALS, "Conflict", "Unconfirmed", "ServerError")
 
 logger = structlog.get_logger()
 
 
 class Surge:
-    """One command. Each step starts from the live pod and its mark, so any evictor can go on where another died."""
+    """Each step starts from the live pod and its mark, so any evictor can go on where another stopped."""
 
-    def __init__(self, command: Eviction, gates: Gates, custodian: Custodian) -> None:
-        self._command = command
+    def __init__(
+        self, pod: LivePod, gates: Gates, metrics: Metrics, may_surge: Callable[[], bool], *, recovered: bool
+    ) -> None:
+        self.pod = pod  # As last seen.
+        self.ending: Verdict | None = None  # Why the move is off. It never comes on again.
+        self.verdict: Verdict | None = None  # The result for the command in the mark, once there is one.
+        self.done = False
         self._gates = gates
-        self._custodian = custodian
-        self._began = False
+        self._metrics = metrics
+        self._may_surge = may_surge
+        self._recovered_at = gates.clock() if recovered else None
+        self._refusal: Verdict | None = None  # The last answer of the Eviction API.
+        self._may_have_evicted = False
+        self._last_scale: tuple[int, int] | None = None
+        self._returned_at: float | None = None
 
-    async def step(self, pod: LivePod) -> Verdict | None:
-        """The verdict, or None to look again shortly."""
-        command, mark = self._command, pod.mark
-        obstacle = await self._gates.check_standing(command, pod)
-        if mark is not None and mark.eviction == command.id and self._gates.execute:
-            self._began = True
-            ending = obstacle or await self._await_replacement(pod, mark)
-            return ending and await self._end(pod, ending)
-        if self._began and mark is not None:
-            return Verdict(
-                "Expired", f"the move goes on under command {one_line(mark.eviction)}, which renews this one"
-            )
-        if self._began:
-            ending = obstacle or Verdict("Failed", "the move was called off", "GivenBack")
-            return ending._replace(message=f"{ending.message}; the pod was given back")
-        verdict = obstacle or await (self._take_over(pod, mark) if mark else self._release(pod))
-        self._began = verdict is None
-        return verdict
+    @property
+    def eviction(self) -> str | None:
+        return mark.eviction if (mark := self.pod.mark) else None
 
-    async def _release(self, pod: LivePod) -> Verdict | None:
-        command, gates, owner = self._command, self._gates, pod.owner
-        if command.renews is not None:
-            return Verdict("Refused", "the move that this command renews is over, or never began", "Repeated")
-        if owner is None or owner.kind != "ReplicaSet" or not owner.name.endswith(f"-{pod.template_hash}"):
-            return Verdict("Refused", "only a Deployment's pod can be moved by a surge", "NotSurgeable")
-        mark = Mark(command.id, owner, command.expires, short_uids(await list_siblings(gates.api, pod)))
-        verdict = await gates.admit(command.id, pod) or await gates.release(pod, mark)
-        if verdict:
-            gates.allowance.refund(command.id)
-        else:
-            logger.info("released a pod; waiting for its replacement", eviction=command.id, pod=command.pod)
-        return verdict
+    async def step(self, *, parting: bool = False) -> None:
+        """The caller holds the pod's turn. A parting evictor leaves only a move whose replacement is Ready."""
+        gates = self._gates
+        pod = await read_pod(gates.api, self.pod.full_name)
+        if pod is None or pod.metadata.uid != self.pod.metadata.uid or pod.terminating:
+            self._conclude(self._verdict_of_loss(pod))
+            return await self._clean_up()
+        if state_of(pod) is State.OWNED:
+            self._conclude(self._verdict_of_return())
+            return await self._clean_up()
+        self.pod = pod
+        view = await read_view(gates.api, pod, gates.clock())
+        if state_of(pod) is State.RETURNED:
+            self._conclude(self._verdict_of_return())
+            return await self._unmark(view)
+        if self.ending is None:
+            self.ending = await self._advance(view, parting)
+        if self.verdict and self.verdict.outcome == "Evicted":
+            return await self._clean_up()
+        if self.ending:
+            await self._undo(view, self.ending)
+        return None
 
-    async def _take_over(self, pod: LivePod, mark: Mark) -> Verdict | None:
-        """The pod was counted against the ceilings when it was released."""
-        command = self._command
-        if mark.expires >= command.expires:
-            return Verdict("Refused", f"command {one_line(mark.eviction)} is already moving the pod", "Repeated")
-        return await self._gates.release(pod, Mark(command.id, mark.owner, command.expires, mark.siblings))
+    async def _advance(self, view: SurgeView, parting: bool) -> Verdict | None:
+        """Returns why the move is off, if it is."""
+        gates, pod, mark = self._gates, view.pod, view.pod.mark
+        if state_of(pod) not in MOVING or mark is None or not mark.deployment:
+            return Verdict("Failed", "an earlier evictor began the move, and it can't be finished", "GivenBack")
+        if not pod.active:
+            return Verdict("Gone", "the pod stopped running during the surge")
+        if ending := view.check_owners(mark) or view.check_landing(mark):
+            return ending
+        deadline = self._deadline(view, mark)
+        if not 0 < deadline - gates.clock() <= LONGEST_LIFETIME:
+            cause = view.awaited or (self._refusal and f"the eviction was refused: {self._refusal.message}")
+            return Verdict("Expired", "the command expired" + (f", and {cause}" if cause else ""))
+        if not self._may_surge():
+            return SURGE_OFF
+        if parting and not view.replacement_ready:
+            return Verdict("Failed", "the evictor stopped before the replacement was Ready", "GivenBack")
+        if ending := await gates.check_consent(pod, view.owners):
+            return ending
+        await lower_cost(gates, view)
+        if view.awaited is None:
+            return await self._evict(mark, deadline)
+        if state_of(pod) is State.FINISHING:
+            self.pod = await gates.patch(pod, surge_states.resume_waiting(pod, mark))
+        return None
 
-    async def _await_replacement(self, pod: LivePod, mark: Mark) -> Verdict | None:
-        command = self._command
-        siblings = await list_siblings(self._gates.api, pod)
-        # There are several new pods if a sibling was replaced too, and then there is no telling which is whose.
-        new = [sibling for sibling in siblings if not mark.knows(sibling)]
-        if len(siblings) <= len(mark.siblings) or not all(sibling.node for sibling in new):
+    def _deadline(self, view: SurgeView, mark: Mark) -> float:
+        """The restart may have used up the command's time, or lost the log that its renewals would come from."""
+        if self._recovered_at is None or not view.replacement_ready:
+            return mark.expires.timestamp()
+        allowed = min(view.min_ready_seconds, LONGEST_LIFETIME / 2) + RECOVERY_SECONDS
+        return max(mark.expires.timestamp(), self._recovered_at + allowed)
+
+    async def _evict(self, mark: Mark, deadline: float) -> Verdict | None:
+        gates, pod = self._gates, self.pod
+        unsure_before, self._may_have_evicted = self._may_have_evicted, True  # The call may be cancelled in flight.
+        verdict = await gates.evict(pod, mark.why, deadline)
+        self._may_have_evicted = unsure_before or verdict.may_have_evicted
+        if verdict.outcome == "Evicted":
+            logger.info("evicted a released pod, since its replacement is Available", pod=pod.full_name)
+            self._conclude(verdict)
             return None
-        if all(sibling.node == pod.node or sibling.node in command.no_better for sibling in new):
-            return Verdict("Failed", f"the replacement landed on {new[0].node}, which is no better", "NoBetter")
-        if not all(sibling.ready for sibling in new):
-            return None
-        verdict = await self._gates.evict(pod, f"{command.rule}: {command.message}", command)
-        # A budget's status lags behind the replacement's, and the next step shows what an unconfirmed call did.
-        return None if verdict.reason in (*PASSING_REFUSALS, "Conflict", "Unconfirmed", "ServerError") else verdict
-
-    async def _end(self, pod: LivePod, verdict: Verdict) -> Verdict:
-        if verdict.outcome in ("Evicted", "Gone"):
+        if verdict.outcome in ("Gone", "Expired"):
+            return None  # The next step sees the same, and knows more.
+        if verdict.reason not in _TRIED_AGAIN:
             return verdict
+        self._refusal = verdict
+        if verdict.reason == "DisruptionBudget" and state_of(pod) is State.RELEASED:
+            self.pod = await gates.patch(pod, surge_states.finish(pod))
+        return None
+
+    async def _undo(self, view: SurgeView, ending: Verdict) -> None:
+        if view.needed and not view.has_room:
+            return await self._retain(view, ending)
+        if view.needed and view.rolling_out and not self._is_at_rest(view):
+            return None
+        gates, pod = self._gates, view.pod
+        await lower_cost(gates, view)
         try:
-            fate = await self._custodian.undo(pod)
-        except KubeError as error:
-            if error.transient and not self._gates.check_expiry(self._command):
+            self.pod = await gates.patch(pod, surge_states.give_back(pod, view.replica_set))
+        except ApiError as error:
+            if error.transient or error.status == 404 or not view.spare:
                 raise
-            fate = f"the pod is still released, and will be given back later: {error}"
-        return verdict._replace(message=f"{verdict.message}; {fate}")
+            return await self._evict_spare(view, error)
+        self._metrics.given_back.inc()
+        fate = "the pod was given back" if view.replica_set else "the pod was left to the garbage collector"
+        logger.info(fate, pod=pod.full_name, cause=ending.message)
+        self._conclude(ending._replace(message=f"{ending.message}; {fate}"))
+        return None
+
+    def _is_at_rest(self, view: SurgeView) -> bool:
+        """In a rollout, the Deployment scales down a ReplicaSet whose status shows an unavailable replica.
+
+        It may be about to do so because of the replacement, and would then hit the pod that we had just given back.
+        """
+        assert view.deployment is not None
+        before, self._last_scale = self._last_scale, (view.deployment.metadata.generation, view.wanted)
+        return view.deployment.observed and before == self._last_scale
+
+    async def _retain(self, view: SurgeView, ending: Verdict) -> None:
+        assert view.deployment is not None
+        pod = view.pod
+        fate = f"the pod is kept outside its ReplicaSet until {view.deployment} has enough Available pods without it"
+        if state_of(pod) is not State.RETAINED:
+            self.pod = await self._gates.patch(pod, surge_states.retain(pod, view.deployment))
+            logger.warning(fate, pod=pod.full_name, cause=ending.message)
+        self._conclude(Verdict("Failed", f"{ending.message}; {fate}", "Retained"))
+
+    async def _evict_spare(self, view: SurgeView, refusal: ApiError) -> None:
+        gates, pod = self._gates, view.pod
+        why = "a surge released it, it can't be given back, and its Deployment is whole without it"
+        verdict = (
+            await gates.check_consent(pod, view.owners)
+            or await gates.admit(self.eviction or pod.metadata.uid, pod)
+            or await gates.evict(pod, why, gates.clock() + RECOVERY_SECONDS)
+        )
+        if verdict.outcome not in ("Evicted", "Gone"):
+            raise KubeError(f"{pod.full_name} can be neither given back ({refusal}) nor evicted ({verdict.message})")
+        if verdict.outcome == "Evicted":
+            logger.info("evicted a released pod", pod=pod.full_name, cause=why)
+            self._conclude(Verdict("Evicted", f"the pod was evicted: {why}"))
+
+    async def _unmark(self, view: SurgeView) -> None:
+        """The replacement keeps its low cost until the ReplicaSet has chosen which pod to drop."""
+        gates = self._gates
+        self._returned_at = self._returned_at or view.now
+        unsettled = view.replica_set is not None and len(view.siblings) >= max(view.wanted, 1)
+        if unsettled and view.now < self._returned_at + SETTLING_SECONDS:
+            return
+        await restore_cost(gates, view)
+        self.pod = await gates.patch(view.pod, surge_states.unmark(view.pod))
+        self.done = True
+
+    async def _clean_up(self) -> None:
+        await restore_cost(self._gates, await read_view(self._gates.api, self.pod, self._gates.clock()))
+        self.done = True
+
+    def _verdict_of_loss(self, pod: LivePod | None) -> Verdict:
+        deleted = pod is not None and pod.metadata.uid == self.pod.metadata.uid and not pod.evicted
+        if self._may_have_evicted and not deleted:
+            return Verdict("Evicted", "the pod is terminating or gone, though the call to evict it was not confirmed")
+        if self.ending:
+            return self.ending._replace(message=f"{self.ending.message}; the pod was deleted")
+        return Verdict("Gone", "something else deleted or evicted the pod during the surge")
+
+    def _verdict_of_return(self) -> Verdict:
+        cause = "the surge was undone from outside, or by an earlier evictor"
+        ending = self.ending or Verdict("Failed", cause, "GivenBack")
+        return ending._replace(message=f"{ending.message}; the pod is back in its ReplicaSet")
+
+    def _conclude(self, verdict: Verdict) -> None:
+        self.verdict = self.verdict or verdict

@@ -1,0 +1,119 @@
+"""A pod's live owners as the evictor reads them."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+from xxhash import xxh3_64_hexdigest
+
+from streamer.kube.api import RESOURCES, Api, Call, find
+from streamer.kube.pods import LiveObject, LivePod, is_name
+
+REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
+
+_KINDS = ("ReplicaSet", "Deployment", "StatefulSet", "ReplicationController", "DaemonSet", "Job", "CronJob")
+_LONGEST_CHAIN = 2  # As in ReplicaSet and Deployment, or Job and CronJob.
+
+
+class _RollingUpdate(Struct, rename="camel"):
+    max_surge: int | str = "25%"
+    max_unavailable: int | str = "25%"
+
+
+class _Strategy(Struct, rename="camel"):
+    type: str = "RollingUpdate"
+    rolling_update: _RollingUpdate = field(default_factory=_RollingUpdate)
+
+
+class _Spec(Struct, rename="camel"):
+    replicas: int = 1
+    min_ready_seconds: int = 0
+    selector: dict[str, Any] = {}
+    template: Any = None
+    strategy: _Strategy = field(default_factory=_Strategy)
+
+
+class _Status(Struct, rename="camel"):
+    observed_generation: int = 0
+    replicas: int = 0
+    updated_replicas: int = 0
+    available_replicas: int = 0
+
+
+class LiveWorkload(LiveObject):
+    """A built-in controller of pods. The fields that its kind lacks keep their defaults."""
+
+    kind: str = ""
+    spec: _Spec = field(default_factory=_Spec)
+    status: _Status = field(default_factory=_Status)
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.metadata.name}"
+
+    @property
+    def selector(self) -> str:
+        """Matches all its pods, and maybe more, since expressions are left out."""
+        selector = self.spec.selector
+        labels = selector if self.kind == "ReplicationController" else selector.get("matchLabels", {})
+        return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
+
+    @property
+    def template_hash(self) -> str:
+        return xxh3_64_hexdigest(msgspec.json.encode(self.spec.template, order="sorted"))
+
+    @property
+    def revision(self) -> str | None:
+        return self.metadata.annotations.get(REVISION_ANNOTATION)
+
+    @property
+    def observed(self) -> bool:
+        """Whether its controller has seen the latest spec."""
+        return self.status.observed_generation >= self.metadata.generation
+
+    @property
+    def forbids_extra_pods(self) -> str | None:
+        """For a Deployment: the part of its strategy that allows no pod beyond `replicas`."""
+        strategy = self.spec.strategy
+        if strategy.type != "RollingUpdate":
+            return f"the strategy {strategy.type}"
+        return None if _share(strategy.rolling_update.max_surge, 100) else "maxSurge 0"
+
+    @property
+    def min_available(self) -> int:
+        """For a Deployment: the number of Available pods below which a rollout removes none."""
+        strategy, replicas = self.spec.strategy, self.spec.replicas
+        if strategy.type != "RollingUpdate":
+            return 0
+        unavailable = _share(strategy.rolling_update.max_unavailable, replicas)
+        if self.forbids_extra_pods:  # The controller raises a zero then, or no rollout could begin.
+            unavailable = max(1, unavailable)
+        return max(0, replicas - unavailable)
+
+
+async def read_workload(api: Api, kind: str, namespace: str, name: str) -> LiveWorkload | None:
+    if not is_name(name):
+        return None
+    workload = await find(api, Call("get", kind, namespace, name), LiveWorkload)
+    if workload:
+        workload.kind = kind
+    return workload
+
+
+async def read_owners(api: Api, pod: LivePod) -> list[LiveWorkload]:
+    """The pod's controller, then that one's. The list ends before an owner that is gone or of a custom kind."""
+    owners: list[LiveWorkload] = []
+    reference = pod.owner
+    while reference and reference.kind in _KINDS and len(owners) < _LONGEST_CHAIN:
+        if reference.api_version != RESOURCES[reference.kind].api_version:
+            break
+        owner = await read_workload(api, reference.kind, pod.metadata.namespace, reference.name)
+        if owner is None:
+            break
+        owners.append(owner)
+        reference = owner.metadata.controller
+    return owners
+
+
+def _share(amount: int | str, total: int) -> int:
+    """A number, or a percentage of the total rounded down."""
+    return amount if isinstance(amount, int) else int(amount.removesuffix("%")) * total // 100

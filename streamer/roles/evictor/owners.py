@@ -1,0 +1,36 @@
+"""What a pod's workload and namespace have to say to its eviction. An older informer does not carry it."""
+
+from streamer.kube.api import Api, Call, find
+from streamer.kube.eviction import Verdict
+from streamer.kube.pods import LiveObject, LivePod, list_active
+from streamer.kube.workloads import LiveWorkload
+from streamer.model.pod import OPT_OUT_ANNOTATION
+
+
+async def check_opt_outs(api: Api, pod: LivePod, owners: list[LiveWorkload]) -> Verdict | None:
+    namespace = await find(api, Call("get", "Namespace", name=pod.metadata.namespace), LiveObject)
+    candidates = [
+        ("the pod", pod),
+        *((str(owner), owner) for owner in reversed(owners)),  # A ReplicaSet copies its Deployment's annotations.
+        (f"namespace {pod.metadata.namespace}", namespace),
+    ]
+    for name, candidate in candidates:
+        if candidate and candidate.metadata.opted_out:
+            return Verdict("Refused", f"{name} has the annotation {OPT_OUT_ANNOTATION}", "OptOut")
+    return None
+
+
+async def check_availability(api: Api, pod: LivePod, owners: list[LiveWorkload], now: float) -> Verdict | None:
+    """Refuses where the processor may have counted on pods that are Ready but not yet Available."""
+    seconds = max((owner.spec.min_ready_seconds for owner in owners), default=0)
+    if not seconds or not pod.ready:
+        return None
+    controller = owners[0]
+    matching = await list_active(api, pod.metadata.namespace, controller.selector)
+    pods = [each for each in matching if (its := each.metadata.controller) and its.uid == controller.metadata.uid]
+    available = sum(each.is_available(seconds, now) for each in pods)
+    wanted = max(len(pods), controller.spec.replicas)
+    if available == sum(each.ready for each in pods) or (available > 1 and wanted - available <= wanted / 10):
+        return None
+    message = f"only {available} of the {wanted} pods of {owners[-1]} have been Ready for its minReadySeconds"
+    return Verdict("Refused", message, "Outdated")
