@@ -7,6 +7,7 @@ changes only between counting the pods concerned out and counting them in again.
 
 from collections.abc import Iterable
 
+from streamer.index.capacities import Capacities
 from streamer.index.constraints import Constraints, counted
 from streamer.index.counters import bump
 from streamer.index.gauges import Gauge, Scale
@@ -23,6 +24,8 @@ from streamer.model.pod import Pod
 class Cluster:
     def __init__(self) -> None:
         self.nodes = Nodes()
+        self.capacities = Capacities()
+        self.unhealthy: set[Host] = set()  # Not Ready, or with a problem among its conditions.
         self.unscoped = Space("")
         self.spaces: dict[str, Space] = {}
         self.constraints = Constraints(self.nodes, self.spaces)
@@ -219,8 +222,14 @@ class Cluster:
     def _set_node(self, host: Host, node: Node | None) -> None:
         if node is not None:
             share_node(node, host.name)
+        if node is not None and (node.ready != "True" or node.problems):
+            self.unhealthy.add(host)
+        else:
+            self.unhealthy.discard(host)
         if node is not None and host.known and _filters_alike(host.node, node):
             node.labels = host.labels
+            if node.allocatable != host.node.allocatable:
+                self._resize(host, node)
             host.node = node
             return
         every_domains = list(self.constraints.domains.values())
@@ -229,9 +238,11 @@ class Cluster:
         if host.known:
             self._count_all(host.members, -1)
             vanished = [domains.update(host, -1) for domains in every_domains]
+            self.capacities.flip(host)
             self.nodes.leave(host)
         if node is not None:
             self.nodes.enter(host, node)
+            self.capacities.flip(host)
             appeared = [domains.update(host, 1) for domains in every_domains]
             self._count_all(host.members, 1)
         for domains, before, after in zip(every_domains, vanished, appeared, strict=True):
@@ -239,6 +250,12 @@ class Cluster:
                 self.dirty |= domains.watchers
         self.node_changes.fire(self.dirty)
         self.nodes.forget_if_idle(host)
+
+    def _resize(self, host: Host, node: Node) -> None:
+        self.capacities.flip(host)
+        host.node = node
+        self.capacities.flip(host)
+        self.node_changes.fire(self.dirty)
 
     def _set_namespace(self, space: Space, namespace: Namespace | None) -> None:
         labels = space.labels

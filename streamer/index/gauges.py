@@ -34,7 +34,7 @@ class Gauge:
         self.used: dict[Host, Amounts] = {}
         self.under: set[Host] = set()
         self.over: dict[Host, tuple[str, ...]] = {}
-        self.open: set[Host] = set()  # Neither under nor cordoned.
+        self.open: set[Host] = set()  # Neither under nor cordoned, and with some of the resources.
         self.shares: dict[Host, Amounts] = {}  # Of the resources that the node has.
         self._sums = dict.fromkeys(self._resources, 0)
         self._ranked: dict[str, list[tuple[int, str]]] = {name: [] for name in self._resources}
@@ -92,7 +92,7 @@ class Gauge:
             del self._ranked[name][bisect_left(self._ranked[name], (share, host.name))]
         if host in self.used:
             room = host.node.allocatable
-            self.shares[host] = {name: _share(n, room[name]) for name, n in self.used[host].items() if name in room}
+            self.shares[host] = {name: _share(n, room[name]) for name, n in self.used[host].items() if room.get(name)}
             for name, share in self.shares[host].items():
                 self._sums[name] += share
                 insort(self._ranked[name], (share, host.name))
@@ -125,7 +125,7 @@ class Gauge:
         self.under.discard(host)
         self.open.discard(host)
         self.over.pop(host, None)
-        if (shares := self.shares.get(host)) is not None:
+        if shares := self.shares.get(host):  # A node that has none of the resources is neither empty nor full.
             cordoned = host.node.cordoned
             is_low = all(shares.get(name, 0) <= bound for name, bound in self.low.items())
             if is_low and (self._scale.cordoned_can_be_under or not cordoned):

@@ -18,7 +18,7 @@ class Watched:
 
 
 class NodeChanges:
-    """A node came or went, or its labels, taints, cordon or features changed.
+    """A node came or went, or its labels, taints, cordon, features or allocatable amounts changed.
 
     One change adds at most one node to a set, or takes one away. So a verdict that holds until a set has grown or
     shrunk by `slack` nodes need not be looked at for that many changes, and in a large cluster few are.

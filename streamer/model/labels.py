@@ -7,6 +7,8 @@ from msgspec import Struct
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+OS = "kubernetes.io/os"
+ARCH = "kubernetes.io/arch"
 TEMPLATE_HASH = "pod-template-hash"
 ROLLOUT_HASH = "rollouts-pod-template-hash"
 REVISION_HASH = "controller-revision-hash"

@@ -35,6 +35,7 @@ class Node(Slim, kw_only=True):
     ready: Literal["True", "False", "Unknown"] = "True"  # True where the node has no Ready condition.
     allocatable: dict[str, int] = {}  # cpu in millicores, the rest in whole units.
     features: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()  # Its pressure conditions and NetworkUnavailable, where they are true.
 
 
 class PodDisruptionBudget(Slim, kw_only=True):
@@ -51,6 +52,7 @@ class PersistentVolumeClaim(Slim, kw_only=True):
     bound: bool = False  # It names a volume and has the bind-completed annotation; the phase is not the test.
     storage_class: str | None = None
     single_pod: bool = False  # ReadWriteOncePod.
+    multi_node: bool = False  # ReadWriteMany or ReadOnlyMany.
     unusable: bool = False  # Lost, or being deleted.
     selected_node: str | None = None  # Where an unbound claim is being provisioned.
 
@@ -60,6 +62,8 @@ class PersistentVolume(Slim, kw_only=True):
     zones: dict[str, str] = {}  # Its zone and region labels, in their present and their beta form.
     driver: str | None = None  # For an in-tree disk, the CSI driver that it is migrated to.
     handle: str = ""
+    multi_node: bool = False  # ReadWriteMany or ReadOnlyMany.
+    deleting: bool = False
 
 
 class StorageClass(Slim, kw_only=True):
@@ -71,6 +75,7 @@ class StorageClass(Slim, kw_only=True):
 
 class CSINode(Slim, kw_only=True):
     limits: dict[str, int] = {}  # By driver; a driver with no count is left out.
+    drivers: tuple[str, ...] | None = None  # None comes from an informer that does not carry them.
 
 
 class VolumeAttachment(Slim, kw_only=True):
@@ -95,6 +100,7 @@ class Controller(Slim, kw_only=True):
     deleting: bool = False
     create_failing: bool = False  # Its ReplicaFailure condition: admission or a quota refuses its pods.
     sets_node_name: bool = False  # Its template bypasses the scheduler.
+    gated: bool = False  # Its template has scheduling gates.
     min_ready_seconds: int = 0  # A pod is Available once it has been Ready for this long.
     available: int | None = None  # Its status.availableReplicas, carried only where minReadySeconds is set.
     opt_out: bool = False  # It carries streamer.io/do-not-evict.
@@ -110,7 +116,11 @@ class ReplicaSet(Controller, kw_only=True):
 
 
 class StatefulSet(Controller, kw_only=True):
-    pass
+    pod_management: str | None = None  # OrderedReady or Parallel. None comes from an informer that does not carry it.
+    first_ordinal: int = 0
+    partition: int = 0  # So many pods, from the first, are created from the current revision.
+    current_revision: str = ""
+    update_revision: str = ""
 
 
 class ReplicationController(Controller, kw_only=True):

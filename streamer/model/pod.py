@@ -11,6 +11,7 @@ OPT_OUT_ANNOTATION = "streamer.io/do-not-evict"
 PREFER_NO_EVICTION = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
 RELEASED_LABEL = "streamer.io/released"  # On a pod that a surge took from its ReplicaSet; holds its template hash.
 RELEASED_ANNOTATION = "streamer.io/release"  # Beside that label: a Release, as JSON.
+NEVER_PULLS = "imagePullPolicy: Never"  # One of a spec's `opaque` fields.
 
 # Amounts above zero, sorted by name: cpu in millicores, the rest in whole units.
 Resources = tuple[tuple[str, int], ...]
@@ -123,10 +124,12 @@ class PodSpec(Value, frozen=True, cache_hash=True):
     priority: int = 0
     qos: Literal["BestEffort", "Burstable", "Guaranteed"] = "Burstable"
     scheduler: str = "default-scheduler"
-    opaque: tuple[str, ...] = ()  # Spec fields whose effect we can't foresee: resourceClaims, schedulingGroup.
+    opaque: tuple[str, ...] = ()  # Fields whose effect we can't foresee, such as resourceClaims.
     grace_seconds: int = 30
     init_containers: bool = False
     volunteers: bool = False  # It has the descheduler's `evict` annotation.
+    os: str | None = None  # From `spec.os`, which the kubelet enforces and the scheduler ignores.
+    never_preempts: bool = False
 
 
 class Containers(Value, frozen=True):

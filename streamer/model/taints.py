@@ -20,10 +20,29 @@ _TRANSIENT_PREFIXES = (
     "cloud.google.com/impending-node-termination",
     "weave.works/kured-node-reboot",
     "UpdateInProgress",
+    # AWS, while a volume is stuck attaching.
+    "NodeWithImpairedVolumes",
 )
 # Network and storage agents hold a node back with such a key until they run on it. Cilium has
 # node.cilium.io/agent-not-ready, Istio cni.istio.io/not-ready, and many CSI drivers DRIVER/agent-not-ready.
-_START_UP_SUFFIXES = ("not-ready", "notready", "/uninitialized", "/network-unavailable")
+_START_UP_SUFFIXES = ("not-ready", "notready", "/uninitialized", "/network-unavailable", "-ip-unavailable")
+# The node is failing, starting or going away. People also give lasting taints the prefixes of some of these.
+_UNFIT_PREFIXES = (
+    *DELETION_TAINTS,
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/memory-pressure",
+    "node.kubernetes.io/disk-pressure",
+    "node.kubernetes.io/pid-pressure",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/",
+    "readiness.k8s.io/",
+    "karpenter.sh/unregistered",
+    "NodeWithImpairedVolumes",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination",
+)
 _PLATFORM_KEYS = ("eks.amazonaws.com/compute-type", "virtual-kubelet.io/provider")
 
 
@@ -35,6 +54,12 @@ def is_transient(taint: Taint) -> bool:
         or key.lower().endswith(_START_UP_SUFFIXES)
         or "cluster-autoscaler.kubernetes.io/" in key
     )
+
+
+def marks_unfit_node(taint: Taint) -> bool:
+    """Whether a new pod should stay off the node even if it tolerates the taint."""
+    unfit = taint.key.startswith(_UNFIT_PREFIXES) or taint.key.lower().endswith(_START_UP_SUFFIXES)
+    return unfit and taint.effect != "PreferNoSchedule"
 
 
 def marks_virtual_node(taint: Taint) -> bool:

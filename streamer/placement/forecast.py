@@ -16,8 +16,11 @@ _SURE_TO_BE_SEEN = 5
 _ENOUGH_FOR_A_GUESS = 14  # Where any feasible node would do. It gives a step of 7, which zones don't fall in with.
 
 
-def points(cluster: Cluster, group: Group, hosts: list[Host], policy: Policy) -> list[int]:
-    """The weighted sum of the default scores. Image locality is not visible to us; the margin stands for it."""
+def points(cluster: Cluster, group: Group, hosts: list[Host], policy: Policy) -> list[list[int]]:
+    """The weighted sums of the default scores, for each way in which releases score: Kubernetes 1.34's comes first.
+
+    Image locality is not visible to us; the margin stands for it.
+    """
     totals = [0] * len(hosts)
     for weight, scores in (
         (taints.WEIGHT, taints.score(cluster, group, hosts)),
@@ -25,15 +28,19 @@ def points(cluster: Cluster, group: Group, hosts: list[Host], policy: Policy) ->
         (spread.WEIGHT, spread.score(cluster, group, hosts)),
         (pod_affinity.WEIGHT, pod_affinity.score(cluster, group, hosts)),
         (resources.WEIGHT, resources.allocation(group, hosts, pack=policy.fit_strategy == "MostAllocated")),
-        (resources.WEIGHT, resources.balance(group, hosts)),
     ):
-        if scores is not None:
-            totals = [total + weight * score for total, score in zip(totals, scores, strict=True)]
-    return totals
+        totals = _added(totals, weight, scores)
+    balances = (resources.balance(group, hosts), resources.balance(group, hosts, by_change=True))
+    return [_added(totals, resources.WEIGHT, balance) for balance in balances]
+
+
+def _added(totals: list[int], weight: int, scores: list[int] | None) -> list[int]:
+    return totals if scores is None else [total + weight * score for total, score in zip(totals, scores, strict=True)]
 
 
 def contenders(cluster: Cluster, group: Group, fit: Fit, policy: Policy, unwanted: int) -> list[Host]:
-    """The feasible nodes that the scheduler might choose, best first: all within the margin of the best score.
+    """The feasible nodes that the scheduler might choose, best first: all within the margin of the best score,
+    under any release's scores.
 
     Where it could not score them all, a sample is judged, in which `unwanted` nodes are sure to have their place.
     """
@@ -44,6 +51,9 @@ def contenders(cluster: Cluster, group: Group, fit: Fit, policy: Policy, unwante
         hosts = list(dict.fromkeys(hosts + doubtful)) if doubtful else hosts[:: ALWAYS_SCORED // _ENOUGH_FOR_A_GUESS]
     if not hosts:
         return []
-    ranked = sorted(zip(points(cluster, group, hosts, policy), hosts, strict=True), key=lambda p: (-p[0], p[1].name))
-    best = ranked[_SURE_TO_BE_SEEN - 1 if sampled else 0][0]
-    return [host for score, host in ranked if score >= best - policy.margin]
+    likely: list[Host] = []
+    for scores in points(cluster, group, hosts, policy):
+        ranked = sorted(zip(scores, hosts, strict=True), key=lambda pair: (-pair[0], pair[1].name))
+        best = ranked[_SURE_TO_BE_SEEN - 1 if sampled else 0][0]
+        likely += [host for score, host in ranked if score >= best - policy.margin]
+    return list(dict.fromkeys(likely))

@@ -5,7 +5,8 @@ from itertools import islice, product
 
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
-from streamer.model.labels import HOSTNAME, Requirement, parse_int64
+from streamer.index.nodes import Host
+from streamer.model.labels import HOSTNAME, Requirement, Selector, parse_int64
 from streamer.model.pod import NodeTerm
 from streamer.model.quantities import format_quantity
 from streamer.model.records import Needs
@@ -34,7 +35,7 @@ def needs_of(cluster: Cluster, member: Member, also: Iterable[Requirement] = ())
     offers = [
         offer
         for terms in islice(product(*choices), _MOST_ALTERNATIVES)
-        if all(map(_new_node_could_match, terms))
+        if all(map(new_node_could_match, terms))
         and (offer := _solve(cluster, group, requirements + [r for term in terms for r in term.labels]))
     ]
     if not offers:
@@ -50,6 +51,10 @@ def needs_of(cluster: Cluster, member: Member, also: Iterable[Requirement] = ())
         avoid={key: sorted(avoid[key])[: _MOST_HOSTS_LISTED if key == HOSTNAME else None] for key in sorted(avoid)},
         features=list(pod.spec.features),
     )
+
+
+def other_than(hosts: Iterable[Host]) -> Selector:
+    return (Requirement(HOSTNAME, "NotIn", tuple(host.labels.get(HOSTNAME, host.name) for host in hosts)),)
 
 
 def describe_needs(needs: Needs | None) -> str:
@@ -78,7 +83,7 @@ def _asked_by_other_pods(group: Group) -> Iterator[Requirement]:
         yield Requirement(constraint.key, "NotIn", tuple(spread.crowded_domains(group, constraint, counter)))
 
 
-def _new_node_could_match(term: NodeTerm) -> bool:
+def new_node_could_match(term: NodeTerm) -> bool:
     return bool(term.labels or term.fields) and all(field.operator == "NotIn" for field in term.fields)
 
 

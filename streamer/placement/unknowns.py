@@ -6,7 +6,16 @@ from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
 from streamer.index.groups import Group, Member
 from streamer.model.labels import matches
+from streamer.model.pod import NEVER_PULLS
 from streamer.placement.claims import claims_to_place
+
+# The pods of a gang are scheduled, and often restarted, together.
+_GANG_LABELS = (
+    "scheduling.x-k8s.io/pod-group",
+    "pod-group.scheduling.sigs.k8s.io/name",
+    "kueue.x-k8s.io/pod-group-name",
+    "leaderworkerset.sigs.k8s.io/group-key",
+)
 
 
 def unknowns(cluster: Cluster, member: Member, schedulers: Collection[str]) -> Iterator[str]:
@@ -14,7 +23,16 @@ def unknowns(cluster: Cluster, member: Member, schedulers: Collection[str]) -> I
     if pod.spec.scheduler not in schedulers:
         yield f"its scheduler is {pod.spec.scheduler}; add it to `schedulers` if it filters as kube-scheduler does"
     for field in pod.spec.opaque:
-        yield f"it has {field}, whose effect on placement streamer can't foresee"
+        if field == NEVER_PULLS:
+            yield f"it has {field}, and streamer can't see which nodes have its images"
+        else:
+            yield f"it has {field}, whose effect on placement streamer can't foresee"
+    for label in _GANG_LABELS:
+        if label in pod.labels:
+            yield f"its label {label} makes it one of a group of pods that start together"
+    for name, _ in pod.spec.requests if member.running else ():
+        if "/" in name and name not in member.host.node.allocatable:
+            yield f"its node does not list {name}, so that may come through a resource claim, which streamer can't see"
     for claim in claims_to_place(cluster, pod):
         if claim.fresh:
             yield "its replacement needs a new ephemeral volume, and where that can be provisioned is unknown"

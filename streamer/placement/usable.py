@@ -1,11 +1,17 @@
-"""Usable nodes: those that node affinity, taints, cordon, features and required pod affinity admit, full or not."""
+"""Usable nodes: those that could run a pod, full or not.
+
+Node affinity, taints, cordon, features and required pod affinity admit the pod there, the node has the pod's operating
+system, and it would have room if it were empty.
+"""
 
 from functools import reduce
 from operator import and_
 
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group
+from streamer.model.pod import PodSpec, Resources
 from streamer.placement.filters import pod_affinity
+from streamer.placement.platforms import of_another_os
 
 
 def fewest_usable(cluster: Cluster, group: Group, among: int = -1) -> int:
@@ -28,9 +34,18 @@ def surely_usable(cluster: Cluster, group: Group) -> int:
 
 def _usable(cluster: Cluster, group: Group) -> list[int]:
     nodes = group.admission.nodes.to_enter
+    if unsuited := cluster.capacities.too_small_for(_asked_of_the_node(group.spec)) | of_another_os(cluster, group):
+        nodes &= ~unsuited
     if not group.spec.affinity:
         return [nodes]
     return [
         nodes & pod_affinity.admitted(cluster, group, group.readings[0], with_terminating=with_terminating)
         for with_terminating in (True, False)
     ]
+
+
+def _asked_of_the_node(spec: PodSpec) -> Resources:
+    """An extended resource that comes through a resource claim is in no node's allocatable amounts."""
+    if "extendedResourceClaimStatus" in spec.opaque:
+        return tuple((name, amount) for name, amount in spec.requests if "/" not in name)
+    return spec.requests

@@ -1,11 +1,14 @@
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
 from streamer.index.nodes import Host, union
+from streamer.model.labels import Selector
+from streamer.placement.needs import other_than
 from streamer.placement.usable import fewest_usable
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.volumes import volume_note
 from streamer.rules.wording import listing
 from streamer.settings.schema import RuleSettings
 
@@ -32,12 +35,18 @@ class Duplicates(Rule[RuleSettings]):
         by_host = _like_pods(finding.members[0].group)
         crowded = listing(f"{member.host.name} has {by_host[member.host]}" for member in finding.members)
         total = sum(by_host.values())
-        return Account(f"Of {total} like pods, {crowded}, where a usable node's fair share is {finding.evidence}.")
+        share = finding.evidence
+        note = volume_note(cluster, finding.members, lambda _: ~union(h.bit for h, n in by_host.items() if n >= share))
+        return Account(f"Of {total} like pods, {crowded}, where a usable node's fair share is {share}.{note}")
 
     def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
         by_host = _like_pods(member.group)
         share = _fair_share(cluster, member.group, sum(by_host.values()) + 1) or 0
         return ~union(host.bit for host, count in by_host.items() if count >= share)
+
+    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
+        crowded = cluster.nodes.all & ~self.helps(cluster, member, arguments)
+        yield other_than({member.host, *cluster.nodes.each(crowded)})
 
 
 def _like_pods(group: Group) -> Mapping[Host, int]:

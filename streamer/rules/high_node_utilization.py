@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import field
 
@@ -6,7 +6,9 @@ from streamer.index.cluster import Cluster
 from streamer.index.gauges import Gauge, Scale, taken_by
 from streamer.index.groups import Group, Member
 from streamer.index.nodes import union
+from streamer.model.labels import Selector
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.volumes import volume_note
 from streamer.rules.wording import pods_on
 from streamer.settings.schema import Count, Percentage, RuleSettings
 from streamer.settings.values import LabelQuery
@@ -44,10 +46,16 @@ class HighNodeUtilization(Rule[HighNodeUtilizationSettings]):
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: HighNodeUtilizationSettings) -> Account:
         limits = ", ".join(f"{name} {percentage:g}%" for name, percentage in sorted(arguments.thresholds.items()))
-        return Account(f"{pods_on(finding.members)}: requests there are within {limits}, so it could be emptied.")
+        note = volume_note(cluster, finding.members, lambda member: self.helps(cluster, member, arguments))
+        return Account(f"{pods_on(finding.members)}: requests there are within {limits}, so it could be emptied.{note}")
 
     def helps(self, cluster: Cluster, member: Member, arguments: HighNodeUtilizationSettings) -> int:
         return union(host.bit for host in _gauge(cluster, arguments).open)
+
+    def asks_of_new_node(
+        self, cluster: Cluster, member: Member, arguments: HighNodeUtilizationSettings
+    ) -> Iterable[Selector]:
+        return ()  # A new node would be underused itself.
 
 
 def _gauge(cluster: Cluster, arguments: HighNodeUtilizationSettings) -> Gauge:

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import field
 
@@ -6,7 +6,9 @@ from streamer.index.cluster import Cluster
 from streamer.index.gauges import Gauge, Scale, taken_by
 from streamer.index.groups import Group, Member
 from streamer.index.nodes import union
+from streamer.model.labels import Selector
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.volumes import volume_note
 from streamer.rules.wording import pods_on
 from streamer.settings.schema import Count, Percentage, RuleSettings
 from streamer.settings.values import LabelQuery
@@ -50,10 +52,18 @@ class LowNodeUtilization(Rule[LowNodeUtilizationSettings]):
             f"{name} is above {arguments.target_thresholds[name]:g}{unit}"
             for name in sorted({name for member in finding.members for name in over.get(member.host, ())})
         )
-        return Account(f"{pods_on(finding.members)}: by requests, {excess} there, while other nodes are underused.")
+        note = volume_note(cluster, finding.members, lambda member: self.helps(cluster, member, arguments))
+        return Account(
+            f"{pods_on(finding.members)}: by requests, {excess} there, while other nodes are underused.{note}"
+        )
 
     def helps(self, cluster: Cluster, member: Member, arguments: LowNodeUtilizationSettings) -> int:
         return union(host.bit for host in _gauge(cluster, arguments).with_room(member))
+
+    def asks_of_new_node(
+        self, cluster: Cluster, member: Member, arguments: LowNodeUtilizationSettings
+    ) -> Iterable[Selector]:
+        yield arguments.nodes.selector if arguments.nodes else ()
 
 
 def _gauge(cluster: Cluster, arguments: LowNodeUtilizationSettings) -> Gauge:

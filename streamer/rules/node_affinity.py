@@ -3,7 +3,8 @@ from collections.abc import Sequence
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group
 from streamer.model.labels import describe
-from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.rule import EVERY_NODE, Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.volumes import volume_note
 from streamer.rules.wording import pods_on
 
 
@@ -27,4 +28,7 @@ class NodeAffinity(HardRule[HardRuleSettings]):
         if spec.node_affinity is not None:
             terms = [term.labels + term.fields for term in spec.node_affinity]
             wanted.append(" or ".join(describe(term or None) for term in terms) or "nothing")
-        return Account(f"{pods_on(finding.members)} must run on a node with {' and '.join(wanted)}, which fails there.")
+        note = volume_note(cluster, finding.members, lambda _: EVERY_NODE)
+        return Account(
+            f"{pods_on(finding.members)} must run on a node with {' and '.join(wanted)}, which fails there.{note}"
+        )

@@ -2,7 +2,8 @@ from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group
-from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.rule import EVERY_NODE, Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.volumes import volume_note
 from streamer.rules.wording import listing, pods_on
 
 
@@ -27,4 +28,7 @@ class NodeDeclaredFeatures(HardRule[HardRuleSettings]):
             for feature in member.pod.spec.features
             if feature not in member.host.node.features
         )
-        return Account(f"{pods_on(finding.members)} must have {missing}, which status.declaredFeatures there lacks.")
+        note = volume_note(cluster, finding.members, lambda _: EVERY_NODE)
+        return Account(
+            f"{pods_on(finding.members)} must have {missing}, which status.declaredFeatures there lacks.{note}"
+        )

@@ -7,6 +7,7 @@ from streamer.index.nodes import union
 from streamer.model.objects import Taint
 from streamer.model.taints import is_transient, marks_virtual_node
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.volumes import volume_note
 from streamer.rules.wording import listing, pods_on
 
 
@@ -36,7 +37,8 @@ class NodeTaints(HardRule[NodeTaintsSettings]):
             for taint, nodes in _minded(cluster, finding.members[0].group, arguments).items()
             if nodes & hosts
         )
-        return Account(f"{pods_on(finding.members)}: the taint {taints} there is not tolerated.")
+        note = volume_note(cluster, finding.members, lambda member: self.helps(cluster, member, arguments))
+        return Account(f"{pods_on(finding.members)}: the taint {taints} there is not tolerated.{note}")
 
     def helps(self, cluster: Cluster, member: Member, arguments: NodeTaintsSettings) -> int:
         return ~union(_minded(cluster, member.group, arguments).values())

@@ -4,6 +4,7 @@ from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
 from streamer.placement.filters.pod_affinity import refused_in_place
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.volumes import volume_note
 from streamer.rules.wording import RELEASES_DIFFER, listing, pods_on, selected
 
 
@@ -23,9 +24,10 @@ class PodAffinity(HardRule[HardRuleSettings]):
         own = {member.host.labels.get(terms[0].key) for member in finding.members}
         elsewhere = terms[0].live.keys() - own
         where = f"such pods run in {listing(elsewhere)}" if elsewhere else "none runs elsewhere either"
+        note = volume_note(cluster, finding.members, lambda _: cluster.nodes.in_domains(terms[0].key, elsewhere))
         return Account(
             f"{pods_on(finding.members)} must share a {' and a '.join(term.key for term in terms)} with a pod that "
-            f"matches {selected(terms[0])}, but none is there; {where}."
+            f"matches {selected(terms[0])}, but none is there; {where}.{note}"
         )
 
     def doubt(self, member: Member) -> str | None:

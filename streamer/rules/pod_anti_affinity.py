@@ -5,6 +5,7 @@ from streamer.index.counters import TermCounter
 from streamer.index.groups import Group, Member
 from streamer.placement.filters.pod_anti_affinity import Conflict, refused_in_place
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.volumes import in_other_domains, volume_note
 from streamer.rules.wording import RELEASES_DIFFER, listing, pods_on, selected
 
 
@@ -21,7 +22,8 @@ class PodAntiAffinity(HardRule[HardRuleSettings]):
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
         conflicts: dict[Conflict, list[Member]] = finding.evidence
-        return Account(min((conflict.incoming, _tell(conflict, pods)) for conflict, pods in conflicts.items())[1])
+        _, message, key = min((each.incoming, _tell(each, pods), each.term.key) for each, pods in conflicts.items())
+        return Account(message + volume_note(cluster, finding.members, in_other_domains(cluster, key)))
 
     def relief(self, member: Member) -> int:
         """Its conflicts beyond the first: of two pods against three, the two move."""

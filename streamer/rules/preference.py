@@ -1,23 +1,32 @@
 """What the rules for weighted preferences share: a pod is in violation while a usable node would meet more of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
 from streamer.index.groups import Group, Member
 from streamer.index.nodes import union
+from streamer.model.labels import Requirement, Selector
 from streamer.placement.scores.pod_affinity import counter_of
 from streamer.placement.usable import surely_usable
 from streamer.rules.rule import Finding, Rule, found
+from streamer.rules.volumes import volume_note
 from streamer.rules.wording import selected
 from streamer.settings.schema import RuleSettings
 
 Wishes = list[tuple[int, int]]  # Each term's weight, and the nodes that meet it.
 
+_MOST_TERMS_COMBINED = 8
+
 
 class PreferenceRule(Rule[RuleSettings]):
     def wishes(self, cluster: Cluster, member: Member) -> Wishes:
         """As they stand without the pod itself, whether or not it is in the counts."""
+        raise NotImplementedError
+
+    def asked_by_terms(self, cluster: Cluster, group: Group) -> list[tuple[int, Selector]]:
+        """The weight of each term that a new node could meet, and the labels that it would need."""
         raise NotImplementedError
 
     def might_gain(self, cluster: Cluster, group: Group) -> list[Member]:
@@ -43,8 +52,23 @@ class PreferenceRule(Rule[RuleSettings]):
                     if part:
                         split[earned] = split.get(earned, 0) | part
             by_weight = split
-        own = sum(weight for weight, meeting in wishes if member.host.within(meeting))
+        own = _earned(member, wishes)
         return union(nodes for total, nodes in by_weight.items() if total > own)
+
+    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
+        own = _earned(member, self.wishes(cluster, member))
+        terms = sorted(self.asked_by_terms(cluster, member.group), reverse=True)[:_MOST_TERMS_COMBINED]
+        for size in range(1, len(terms) + 1):
+            for some in combinations(terms, size):
+                if sum(weight for weight, _ in some) > own:
+                    yield tuple(requirement for _, selector in some for requirement in selector)
+
+    def volume_note(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> str:
+        return volume_note(cluster, finding.members, lambda member: self.helps(cluster, member, arguments))
+
+
+def _earned(member: Member, wishes: Wishes) -> int:
+    return sum(weight for weight, meeting in wishes if member.host.within(meeting))
 
 
 class PodPreferenceRule(PreferenceRule):
@@ -72,6 +96,13 @@ class PodPreferenceRule(PreferenceRule):
             beside = cluster.nodes.in_domains(counter.key, others)
             wishes.append((weight, beside if self.attracts else ~beside))
         return wishes
+
+    def asked_by_terms(self, cluster: Cluster, group: Group) -> list[tuple[int, Selector]]:
+        operator = "In" if self.attracts else "NotIn"
+        return [
+            (weight, (Requirement(counter.key, operator, tuple(sorted(counter.live))),))
+            for weight, counter in self._terms(cluster, group)
+        ]
 
     def wording(self, cluster: Cluster, group: Group) -> str:
         terms = self._terms(cluster, group)

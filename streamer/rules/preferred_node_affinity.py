@@ -1,6 +1,7 @@
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
-from streamer.model.labels import describe
+from streamer.model.labels import Selector, describe
+from streamer.placement.needs import new_node_could_match
 from streamer.placement.scores.node_affinity import preferences
 from streamer.rules.preference import PreferenceRule, Wishes
 from streamer.rules.rule import Account, Finding
@@ -19,6 +20,9 @@ class PreferredNodeAffinity(PreferenceRule):
     def wishes(self, cluster: Cluster, member: Member) -> Wishes:
         return preferences(cluster, member.group)
 
+    def asked_by_terms(self, cluster: Cluster, group: Group) -> list[tuple[int, Selector]]:
+        return [(term.weight, term.labels) for term in group.spec.preferred_nodes if new_node_could_match(term)]
+
     def might_gain(self, cluster: Cluster, group: Group) -> list[Member]:
         ideal = cluster.nodes.all
         for _, nodes in preferences(cluster, group):
@@ -28,4 +32,7 @@ class PreferredNodeAffinity(PreferenceRule):
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         terms = finding.members[0].group.spec.preferred_nodes
         wished = ", ".join(f"{describe(term.labels + term.fields)} (weight {term.weight})" for term in terms)
-        return Account(f"{pods_on(finding.members)} would prefer a node with {wished}; a usable node offers more.")
+        note = self.volume_note(cluster, finding, arguments)
+        return Account(
+            f"{pods_on(finding.members)} would prefer a node with {wished}; a usable node offers more.{note}"
+        )

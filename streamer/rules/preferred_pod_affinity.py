@@ -13,4 +13,5 @@ class PreferredPodAffinity(PodPreferenceRule):
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         wished = self.wording(cluster, finding.members[0].group)
-        return Account(f"{pods_on(finding.members)} would prefer to share {wished}; a usable node allows that.")
+        note = self.volume_note(cluster, finding, arguments)
+        return Account(f"{pods_on(finding.members)} would prefer to share {wished}; a usable node allows that.{note}")

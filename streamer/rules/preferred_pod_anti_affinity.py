@@ -13,4 +13,7 @@ class PreferredPodAntiAffinity(PodPreferenceRule):
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         wished = self.wording(cluster, finding.members[0].group)
-        return Account(f"{pods_on(finding.members)} would prefer not to share {wished}; a usable node allows that.")
+        note = self.volume_note(cluster, finding, arguments)
+        return Account(
+            f"{pods_on(finding.members)} would prefer not to share {wished}; a usable node allows that.{note}"
+        )

@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
-from streamer.model.labels import Requirement
+from streamer.model.labels import Selector
 from streamer.model.records import Needs
 from streamer.settings.schema import Mode, RuleSettings
 
@@ -70,9 +70,9 @@ class Rule(Generic[Args]):
         """The nodes on which the replacement would be better off. The pod is out of the counts."""
         return EVERY_NODE
 
-    def asks_of_new_node(self, member: Member) -> Iterable[Requirement]:
-        """What `helps` would need of a node that has yet to join."""
-        return ()
+    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: Args) -> Iterable[Selector]:
+        """The ways in which a node that has yet to join could be one that `helps`, the simplest first."""
+        return ((),)
 
     def detours(self, finding: Finding) -> Iterable[Member]:
         """Its pods that no shortest cure moves. They are moved only where the others can't be."""

@@ -1,9 +1,12 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.groups import Group, Member
+from streamer.model.labels import Selector
+from streamer.placement.needs import other_than
 from streamer.placement.usable import any_usable
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.volumes import pinned_by_volumes
 from streamer.settings.schema import RuleSettings
 
 
@@ -25,7 +28,12 @@ class SingleNode(Rule[RuleSettings]):
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         member = finding.members[0]
+        pinned = pinned_by_volumes(cluster, finding.members, lambda each: ~each.host.bit)
+        outlook = "their volumes tie them to that node" if pinned else "another node could take one"
         return Account(
             f"All {member.group.siblings.running} replicas run on {member.host.name}, so losing that node loses "
-            "them all; another node could take one."
+            f"them all; {outlook}."
         )
+
+    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
+        yield other_than([member.host])

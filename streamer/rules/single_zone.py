@@ -2,9 +2,10 @@ from collections.abc import Iterable, Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
-from streamer.model.labels import ZONE, Requirement
+from streamer.model.labels import ZONE, Requirement, Selector
 from streamer.placement.usable import any_usable
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.volumes import pinned_by_volumes
 from streamer.settings.schema import RuleSettings
 
 
@@ -31,16 +32,18 @@ class SingleZone(Rule[RuleSettings]):
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         member = finding.members[0]
+        pinned = pinned_by_volumes(cluster, finding.members, lambda each: self.helps(cluster, each, arguments))
+        outlook = "their volumes tie them to that zone" if pinned else "a node of another zone could take one"
         return Account(
             f"All {member.group.siblings.running} replicas run in the zone {member.host.labels[ZONE]}, so losing "
-            "that zone loses them all; a node of another zone could take one."
+            f"that zone loses them all; {outlook}."
         )
 
     def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
         return _other_zones(cluster, member.host.labels[ZONE])
 
-    def asks_of_new_node(self, member: Member) -> Iterable[Requirement]:
-        return Requirement(ZONE, "Exists"), Requirement(ZONE, "NotIn", (member.host.labels[ZONE],))
+    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
+        yield Requirement(ZONE, "Exists"), Requirement(ZONE, "NotIn", (member.host.labels[ZONE],))
 
 
 def _other_zones(cluster: Cluster, zone: str) -> int:

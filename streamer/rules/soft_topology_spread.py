@@ -1,11 +1,13 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
 from streamer.index.groups import Group, Member
+from streamer.model.labels import Requirement, Selector
 from streamer.placement.filters.spread import without_surplus
 from streamer.placement.usable import surely_usable
 from streamer.rules.rule import Account, Finding, Rule, found
+from streamer.rules.volumes import in_other_domains, volume_note
 from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
 from streamer.settings.schema import RuleSettings
 
@@ -32,24 +34,34 @@ class SoftTopologySpread(Rule[RuleSettings]):
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         spread, counter = finding.evidence
         counts = domain_counts(counter)
+        note = volume_note(cluster, finding.members, in_other_domains(cluster, spread.key))
         return Account(
             f"Pods that match {selected(counter)} sit {in_brief(counts)} by {spread.key}, which puts "
-            f"{pods_on(finding.members)} over the preferred maxSkew {spread.max_skew}.",
+            f"{pods_on(finding.members)} over the preferred maxSkew {spread.max_skew}.{note}",
             counts,
         )
 
     def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
         """A domain that is emptier by more than maxSkew, under any of the constraints."""
         nodes = 0
-        for spread, counter in cluster.constraints.spreads(member.group, hard=False):
-            most = _beside(member, counter) - spread.max_skew
-            if most >= 0:
-                fuller = [value for value, count in counter.live.items() if count > most]
-                nodes |= counter.domains.eligible & ~cluster.nodes.in_domains(spread.key, fuller)
+        for counter, fuller in _too_full(cluster, member):
+            nodes |= counter.domains.eligible & ~cluster.nodes.in_domains(counter.key, fuller)
         return nodes
+
+    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
+        for counter, fuller in _too_full(cluster, member):
+            yield Requirement(counter.key, "Exists"), Requirement(counter.key, "NotIn", tuple(fuller))
 
     def detours(self, finding: Finding) -> list[Member]:
         return without_surplus(finding.members, *finding.evidence)
+
+
+def _too_full(cluster: Cluster, member: Member) -> Iterator[tuple[SpreadCounter, list[str]]]:
+    """For each constraint that a move could ease, the domains that would be no better."""
+    for spread, counter in cluster.constraints.spreads(member.group, hard=False):
+        most = _beside(member, counter) - spread.max_skew
+        if most >= 0:
+            yield counter, [value for value, count in counter.live.items() if count > most]
 
 
 def _beside(member: Member, counter: SpreadCounter) -> int:

@@ -4,6 +4,7 @@ from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
 from streamer.placement.filters.spread import refused_in_place, without_surplus
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings
+from streamer.rules.volumes import in_other_domains, volume_note
 from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
 
 
@@ -25,15 +26,18 @@ class TopologySpread(HardRule[HardRuleSettings]):
     def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
         spread, counter = finding.evidence
         counts = domain_counts(counter)
+        note = volume_note(cluster, finding.members, in_other_domains(cluster, spread.key))
         if all(spread.key not in member.host.labels for member in finding.members):
             return Account(
-                f"{pods_on(finding.members)} must spread by {spread.key}, a label that is missing there.", counts
+                f"{pods_on(finding.members)} must spread by {spread.key}, a label that is missing there.{note}", counts
             )
         skew = f"Pods that match {selected(counter)} sit {in_brief(counts) or 'nowhere'} by {spread.key}"
         few = ""
         if spread.min_domains is not None and counter.domains.size < spread.min_domains:
             few = f", measured from 0 as there are fewer domains than minDomains {spread.min_domains}"
-        return Account(f"{skew}, which puts {pods_on(finding.members)} over maxSkew {spread.max_skew}{few}.", counts)
+        return Account(
+            f"{skew}, which puts {pods_on(finding.members)} over maxSkew {spread.max_skew}{few}.{note}", counts
+        )
 
     def detours(self, finding: Finding) -> list[Member]:
         return without_surplus(finding.members, *finding.evidence)

@@ -1,16 +1,18 @@
 """`check` and `explain` against recorded right answers.
 
 cases/ holds small clusters whose answers are model-labelled. verdicts/ holds random clusters as a real API server
-printed them, with kube-scheduler 1.34.3's own feasible nodes.
+printed them, with kube-scheduler 1.34.3's own feasible nodes. reports/ holds clusters on which an eviction could not
+help, or a finding would be false.
 """
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from tests.cli.invoking import answer
+from tests.cli.invoking import answer, streamer
 
 HERE = Path(__file__).parent
 LIFTED = ("LastReplica", "PersistentVolume", "RollingOut")  # The cases are about placement, and small.
@@ -52,3 +54,17 @@ def test_verdicts(file):
     assert {pod: sorted(verdict["feasible"]) for pod, verdict in got.items()} == record["feasible"]
     for verdict in got.values():
         assert {node for node, filters in verdict["refused"].items() if filters} == nodes - set(verdict["feasible"])
+
+
+@pytest.mark.parametrize("folder", sorted((HERE / "reports").iterdir()), ids=lambda folder: folder.name)
+def test_report(folder, monkeypatch):
+    want = json.loads((folder / "expect.json").read_text())
+    monkeypatch.chdir(folder)
+
+    done = streamer(*want["run"], "--output", "json")
+
+    assert done.exit_code in want.get("exit", [0, 1]), done.output
+    got = json.loads(done.stdout)
+    seen = {"violated": sorted({each["rule"] for each in got["violations"]}), "evictions": len(got["evictions"])}
+    assert seen == {key: want.get(key, value) for key, value in seen.items()}
+    assert re.search(want.get("prints", ""), done.stdout + done.stderr, re.DOTALL)

@@ -6,7 +6,7 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from streamer.model.labels import ZONE, matches
+from streamer.model.labels import OS, ZONE, matches
 from streamer.model.objects import Namespace, Node
 from streamer.model.pod import Pod, workload_of
 
@@ -126,8 +126,18 @@ class World:
         """Kubernetes 1.34's verdict on a copy of the pod, once the pod is gone."""
         return sorted(name for name, node in self.nodes.items() if not self.refusals(pod, node, self.placed(pod)))
 
+    def would_be_replaced(self, pod):
+        """A StatefulSet waits for each pod with a lower ordinal."""
+        if pod.owner is None or pod.owner.kind != "StatefulSet":
+            return True
+        siblings = [other for other in self.pods if (other.namespace, other.owner) == (pod.namespace, pod.owner)]
+        lower = [other for other in siblings if other.name < pod.name]
+        return all(other.ready and not other.terminating for other in lower)
+
     def targets(self, pod):
         """Other nodes that pass under both readings, with and without the terminating pods."""
+        if not self.would_be_replaced(pod):
+            return []
         return [
             name
             for name in self.feasible(pod)
@@ -142,7 +152,15 @@ class World:
     def usable(self, pod, terminating):
         others = self.placed(terminating=terminating)
         admitting = {"NodeAffinity", "NodeTaints", "Cordon", "NodeDeclaredFeatures", "PodAffinity"}
-        return [node for node in self.nodes.values() if not admitting & self.refusals(pod, node, others)]
+        siblings = [other for other in self.running() if (other.namespace, other.owner) == (pod.namespace, pod.owner)]
+        systems = {self.domain(other, OS) or "linux" for other in siblings}
+        return [
+            node
+            for node in self.nodes.values()
+            if not admitting & self.refusals(pod, node, others)
+            and all(amount <= node.allocatable.get(name, 0) for name, amount in pod.spec.requests)
+            and (OS not in node.labels or node.labels[OS] in systems)
+        ]
 
     def hard_breaches(self, pod):
         node, worlds = self.nodes[pod.node], (self.placed(pod), self.placed(pod, terminating=False))

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from streamer.model.objects import ReplicaSet
+from streamer.model.objects import ReplicaSet, Taint
 from streamer.model.pod import RELEASED_LABEL
 from streamer.model.records import Eviction, moment
 from tests.engine.building import DRAIN, NOW, budget, node, replicas, select, term
@@ -321,7 +321,8 @@ def fleet(size, zones=1):
 @pytest.mark.parametrize("loss", [{"ready": "False"}, {"ready": "Unknown"}, {"cordoned": True}])
 def test_lost_nodes_hold_the_cluster_until_five_minutes_after(loss, perhaps_restart):
     nodes, driver = fleet(45, zones=3)
-    driver.put(*(replace(each, **loss) for each in nodes[:9:3]))
+    taint = Taint("node.kubernetes.io/not-ready", "NoSchedule")  # Without it the scheduler might choose such a node.
+    driver.put(*(replace(each, taints=(taint,) if "ready" in loss else (), **loss) for each in nodes[:9:3]))
     driver.wait(1000)
     perhaps_restart(driver)
     assert "z0" in driver.status().degraded

@@ -55,7 +55,7 @@ def test_one_of_the_target_nodes_must_take_the_replacement():
 @pytest.mark.parametrize(("storage_class", "held"), [("local", True), ("network", False), (None, True)])
 def test_only_listed_or_unknown_storage_classes_are_protected(storage_class, held):
     claim = PersistentVolumeClaim(name="data", namespace="shop", volume="v", bound=True, storage_class=storage_class)
-    objects = drained(claim, PersistentVolume(name="v"), pod={"claims": ("data",)})
+    objects = drained(claim, PersistentVolume(name="v", multi_node=True), pod={"claims": ("data",)})
     assert held_by(objects, protectedStorageClasses=["local"]) == ("PersistentVolume" if held else None)
 
 

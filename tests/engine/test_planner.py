@@ -256,8 +256,8 @@ def test_every_protection_that_holds_a_pod_is_named():
 
 
 def test_a_move_that_only_a_rule_in_evict_mode_forbids_names_the_flag():
-    nodes = [node("n1"), node("n2", labels={"pool": "red"}), node("full", cpu=0, labels={"pool": "red"})]
-    objects = [*nodes, *replicas("web", "n1", "n2", node_selector=RED)]
+    nodes = [node("n1"), node("n2", labels={"pool": "red"}), node("full", cpu=1, labels={"pool": "red"})]
+    objects = [*nodes, *replicas("web", "n1", "n2", node_selector=RED), *replicas("filler", "full")]
     [violation] = check(objects).violations
     assert (violation.blocked, violation.lifted_by) == ("WouldBreakOthers", "--mode SingleNode=report")
     assert moves(check(objects, rules={"SingleNode": {"mode": "report"}})) == [("web-0", "n2")]

@@ -5,9 +5,11 @@ from random import Random
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from streamer.engine.audit import Audit
 from streamer.engine.engine import Engine
+from streamer.model.labels import OS
 from streamer.model.objects import event_key
 from streamer.rules import RULES
 from tests.engine.building import NOW, copies, settings
@@ -24,13 +26,19 @@ REPORTING = settings(
 def random_events(seed, count):
     """Pairs of a key and an object, or None for a deletion."""
     dice = Dice(Random(seed))
+    nodes = {}
     for _ in range(count):
         if dice.chance(0.7):
             item = dice.any_pod()
+        elif dice.chance(0.8):
+            name = dice.pick(*dice.node_names)
+            if name not in nodes or dice.chance(0.6):
+                nodes[name] = dice.node(name)
+                nodes[name].labels |= dice.pick({}, {OS: "linux"}, {OS: "linux"}, {OS: "windows"})
+            # Some changes are of the node's size alone.
+            item = replace(nodes[name], allocatable=nodes[name].allocatable | dice.pick({}, {"cpu": 100}, {"cpu": 700}))
         else:
-            item = (
-                dice.node(dice.pick(*dice.node_names)) if dice.chance(0.8) else dice.namespace(dice.pick(*NAMESPACES))
-            )
+            item = dice.namespace(dice.pick(*NAMESPACES))
         yield event_key(type(item).__name__, item.namespace, item.name), None if dice.chance(0.15) else item
 
 

@@ -1,6 +1,6 @@
 """Where a pod's replacement would go, or why evicting the pod would be in vain."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
@@ -11,15 +11,18 @@ from streamer.engine.holds import Hold
 from streamer.engine.policies import Effective
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member
-from streamer.index.nodes import Host
+from streamer.index.nodes import Host, union
 from streamer.index.simulation import simulate
 from streamer.model.labels import TEMPLATE_HASH
 from streamer.model.pod import RELEASED_LABEL, Pod
-from streamer.model.records import Method
+from streamer.model.records import Method, Needs
+from streamer.placement.attachments import attachment_refusals
 from streamer.placement.fit import Fit
 from streamer.placement.forecast import contenders
+from streamer.placement.kubelet import kubelet_refusals
 from streamer.placement.needs import describe_needs, needs_of
-from streamer.placement.owners import deployment_of
+from streamer.placement.pending import why_not_pending
+from streamer.placement.refusal import Refusal
 from streamer.rules.rule import Remedy, Rule
 
 _MOST_NODES_NAMED = 500
@@ -30,64 +33,68 @@ class Destination(NamedTuple):
     no_better: list[str]  # For a surge: other feasible nodes, which would not.
 
 
-def can_surge(member: Member) -> bool:
-    return _is_of_deployment(member) and surge_refusal(member) is None
-
-
-def surge_refusal(member: Member) -> str | None:
-    """Why this pod of a Deployment may not run beside its replacement."""
-    if not _is_of_deployment(member):
-        return None
-    if member.pod.claims:
-        return "two pods may be unable to share its volume claim"
-    deployment = deployment_of(member.group.siblings.workload)
-    if deployment is None:
-        return None  # The evictor reads the Deployment before it surges.
-    if deployment.strategy is None:
-        return f"the informer is too old to report the strategy of Deployment/{deployment.name}; upgrade the informer"
-    if deployment.strategy != "RollingUpdate":
-        return f"Deployment/{deployment.name} has the strategy {deployment.strategy}, which allows no extra pod"
-    if deployment.zero_surge:
-        return f"Deployment/{deployment.name} has maxSurge 0, which allows no extra pod"
-    return None
-
-
-def _is_of_deployment(member: Member) -> bool:
-    return member.group.siblings.workload.name.startswith("Deployment/") and TEMPLATE_HASH in member.pod.labels
-
-
 def destination(
     cluster: Cluster, member: Member, rule: Rule[Any], effective: Effective, method: Method
 ) -> Destination | Hold:
     pod, group, policy = member.pod, member.group, effective.policy_for(rule.name)
+    refusals = [*attachment_refusals(cluster, member), *kubelet_refusals(cluster, member)]
     with simulate(cluster) as simulation:
         simulation.remove(member)
-        helpful = rule.helps(cluster, member, effective.arguments[rule.name]) & cluster.nodes.all
+        curing = rule.helps(cluster, member, effective.arguments[rule.name]) & cluster.nodes.all
         if rule.remedy is Remedy.MOVE:
-            helpful &= ~member.host.bit
+            curing &= ~member.host.bit
+        helpful = curing & ~union(refusal.nodes for refusal in refusals)
+
+        def no_feasible_node(fit: Fit, among: int, when: str = "") -> Hold:
+            needs = _needs(cluster, member, rule, effective, refusals)
+            why = _why_refused(fit, among, refusals)
+            detail = f"no node takes the replacement of {pod.name}{when}: {why}; {describe_needs(needs)}"
+            return Hold("NoFeasibleNode", detail, needs=needs)
+
         gone = Fit(cluster, member, certain=True)
         if next(gone.feasible(helpful), None) is None:
-            return _no_feasible_node(cluster, member, rule, gone, helpful)
+            return no_feasible_node(gone, curing)
         if policy.target_nodes is not None:
-            listed = helpful & cluster.nodes.matching(policy.target_nodes.selector)
-            if next(gone.feasible(listed), None) is None:
-                return _no_feasible_node(cluster, member, rule, gone, listed, " among the `targetNodes`")
+            listed = cluster.nodes.matching(policy.target_nodes.selector)
+            if next(gone.feasible(helpful & listed), None) is None:
+                return no_feasible_node(gone, curing & listed, " among the `targetNodes`")
 
         if method == "surge":
             helpful &= gone.candidates
             with _beside(cluster, member, _released(pod)) as overlap:
                 if next(overlap.feasible(helpful), None) is None:
-                    return _no_feasible_node(cluster, member, rule, overlap, helpful, " while the old pod still runs")
+                    return no_feasible_node(overlap, curing & gone.candidates, " while the old pod still runs")
                 likely = contenders(cluster, group, overlap, policy, ~helpful)
                 others = islice(overlap.feasible(~helpful & ~member.host.bit), _MOST_NODES_NAMED)
-                return _vain(member, likely, helpful) or Destination(likely, [host.name for host in others])
+                return _vain(member, likely, helpful, refusals) or Destination(likely, [host.name for host in others])
 
         likely = feared = contenders(cluster, group, gone, policy, ~helpful)
-        # Most controllers make the replacement while the old pod is terminating, and it still draws and repels.
-        if not rule.hard and helpful != cluster.nodes.all and getattr(pod.owner, "kind", None) != "StatefulSet":
+        # Under a hard rule the filters nearly always leave only nodes that help, and then the scores don't matter.
+        scores_matter = (gone.candidates if rule.hard else cluster.nodes.all) & ~helpful
+        if scores_matter and _is_replaced_at_once(pod):
             with _beside(cluster, member, replace(pod, terminating=True)) as overlap:
                 feared = likely + contenders(cluster, group, overlap, policy, ~helpful)
-        return _vain(member, feared, helpful) or Destination(likely, [])
+        return _vain(member, feared, helpful, refusals) or Destination(likely, [])
+
+
+def why_no_node_would_be_added(cluster: Cluster, member: Member, method: Method) -> str | None:
+    """For a move without a fit, which is in vain unless the replacement stays Pending."""
+    with simulate(cluster) as simulation:
+        simulation.remove(member)
+        if method == "surge":
+            simulation.add(_released(member.pod))
+            return why_not_pending(cluster, member)
+        if why := why_not_pending(cluster, member):
+            return why
+        if member.pod.spec.affinity and _is_replaced_at_once(member.pod):
+            simulation.add(replace(member.pod, terminating=True))
+            return why_not_pending(cluster, member)
+    return None
+
+
+def _is_replaced_at_once(pod: Pod) -> bool:
+    """Most controllers make the replacement while the old pod is terminating, and it still draws and repels."""
+    return pod.owner is None or pod.owner.kind != "StatefulSet"
 
 
 @contextmanager
@@ -102,10 +109,16 @@ def _released(pod: Pod) -> Pod:
     return replace(pod, labels=pod.labels | {RELEASED_LABEL: pod.labels[TEMPLATE_HASH]}, released=True)
 
 
-def _vain(member: Member, likely: list[Host], helpful: int) -> Hold | None:
+def _vain(member: Member, likely: list[Host], helpful: int, refusals: list[Refusal]) -> Hold | None:
     no_better = [host for host in likely if not host.within(helpful)]
     if not no_better:
         return None
+    if unable := _unable_to_start(no_better, refusals):
+        return Hold(
+            "WouldReturn",
+            f"a better node is feasible, but the scheduler might put the replacement of {member.pod.name} on {unable}; "
+            "a nodeSelector or a taint that keeps the pod off such nodes would lift this",
+        )
     where = f"back on {member.host.name}" if member.host in no_better else "on a node that is no better"
     return Hold(
         "WouldReturn",
@@ -114,11 +127,33 @@ def _vain(member: Member, likely: list[Host], helpful: int) -> Hold | None:
     )
 
 
-def _no_feasible_node(
-    cluster: Cluster, member: Member, rule: Rule[Any], fit: Fit, helpful: int, when: str = ""
-) -> Hold:
-    needs = needs_of(cluster, member, rule.asks_of_new_node(member))
-    filters = fit.refusing(helpful)
-    why = f"each is refused by {' or '.join(filters)}" if filters else "there is no other node that would cure it"
-    detail = f"no node takes the replacement of {member.pod.name}{when}: {why}; {describe_needs(needs)}"
-    return Hold("NoFeasibleNode", detail, needs=needs)
+def _why_refused(fit: Fit, among: int, refusals: list[Refusal]) -> str:
+    """For nodes of which none both passes the filters and could start the pod."""
+    if unable := _unable_to_start(fit.feasible(among), refusals):
+        return f"the scheduler would accept {unable}"
+    filters = fit.refusing(among)
+    for refusal in refusals:
+        if refusal.asks is None and among and not among & ~refusal.nodes:
+            return refusal.reason  # It rules out each of them and any new node, so it says more than a filter's name.
+    return f"each is refused by {' or '.join(filters)}" if filters else "there is no other node that would cure it"
+
+
+def _unable_to_start(hosts: Iterable[Host], refusals: list[Refusal]) -> str | None:
+    for host in sorted(hosts, key=lambda host: host.name) if refusals else ():
+        for refusal in refusals:
+            if host.within(refusal.nodes):
+                return f"{host.name}, where it might not start: {refusal.reason}"
+    return None
+
+
+def _needs(
+    cluster: Cluster, member: Member, rule: Rule[Any], effective: Effective, refusals: list[Refusal]
+) -> Needs | None:
+    target_nodes = effective.policy_for(rule.name).target_nodes
+    always = target_nodes.selector if target_nodes else ()
+    for refusal in refusals:
+        if refusal.asks is None:
+            return None
+        always += refusal.asks
+    ways = rule.asks_of_new_node(cluster, member, effective.arguments[rule.name])
+    return next(filter(None, (needs_of(cluster, member, way + always) for way in ways)), None)

@@ -12,10 +12,11 @@ from msgspec import UNSET
 from streamer.engine.cases import Case
 from streamer.engine.holds import Hold, all_of, first_end, nearest_to_moving, report_only
 from streamer.engine.planning.budgets import Budgets
-from streamer.engine.planning.destinations import Destination, can_surge, destination
+from streamer.engine.planning.destinations import Destination, destination, why_no_node_would_be_added
 from streamer.engine.planning.effects import PLANNED, Effect, breaks_others, carry_out, effect_of, offenders
-from streamer.engine.planning.protections import Standing, node_hold, owner_hold, protections
+from streamer.engine.planning.protections import Standing, node_hold, protections
 from streamer.engine.planning.ranking import TieBreak, as_source, as_target, in_order, tie_break
+from streamer.engine.planning.surging import can_surge, with_surge_refusal
 from streamer.engine.policies import Effective, Policies
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, is_finished
@@ -172,7 +173,7 @@ class Planner:
         barred = self._brakes.last(member, policy, self.now)
 
         def attempt(method: Method) -> Move | Hold:
-            if hold := self._obstacle(rule, member, policy):
+            if hold := self._obstacle(rule, member, policy, standing):
                 return hold
             like = method, budget, barred is None, as_source(member, hard=rule.hard)
             if like not in tried:
@@ -180,8 +181,8 @@ class Planner:
             return tried[like]
 
         surge_lifts_all = held.keys() <= {"LastReplica"} and (budget is None or budget.one_more_would_do)
-        surge_is_the_way = bool(held or budget) and surge_lifts_all and member.pod.ready and can_surge(member)
-        surge_is_the_way &= surge or not policy.surge
+        surge_would_lift = bool(held or budget) and surge_lifts_all and member.pod.ready
+        surge_is_the_way = surge_would_lift and can_surge(member) and (surge or not policy.surge)
         outcome: Move | Hold
         if surge_is_the_way and policy.surge:
             outcome = attempt("surge")
@@ -194,16 +195,18 @@ class Planner:
                     f"{outcome.detail}, or --surge would move it without downtime by starting its replacement first"
                 )
                 outcome = outcome._replace(detail=detail, lifted_by=outcome.lifted_by or "--surge")
+            elif surge_would_lift and policy.surge and isinstance(outcome, Hold):
+                outcome = with_surge_refusal(outcome, member)
         return barred if barred and isinstance(outcome, Move) else outcome
 
-    def _obstacle(self, rule: Rule[Any], member: Member, policy: Policy) -> Hold | None:
+    def _obstacle(self, rule: Rule[Any], member: Member, policy: Policy, standing: Standing) -> Hold | None:
         if hold := node_hold(member):
             return hold
         if _is_only_removed(rule, member):
             return None
         if unknown := next(unknowns(self.cluster, member, policy.schedulers), None) or rule.doubt(member):
             return Hold("Unknown", f"{member.pod.name}: {unknown}")
-        return owner_hold(member)
+        return standing.owner_hold(member)
 
     def _place(
         self,
@@ -226,8 +229,11 @@ class Planner:
             return where._replace(detail=f"{where.detail}; another pod's replacement already waits for a new node")
         if effective.policy.surge and member.pod.ready and can_surge(member):
             method = "surge"
-        elif method == "evict" and member.pod.ready and standing.ready() == 1:
-            return where._replace(detail=f"{where.detail}; a last Ready pod is moved without a fit only by surge")
+        elif method == "evict" and member.pod.ready and standing.ready() <= 1:
+            detail = f"{where.detail}; a last Ready pod is moved without a fit only by surge"
+            return with_surge_refusal(where._replace(detail=detail), member)
+        if why := why_no_node_would_be_added(self.cluster, member, method):
+            return where._replace(detail=f"{where.detail}; a move without a fit would not get a node added: {why}")
         return self._weigh(Move(case, member, None, self._effect(member, None), method, without_fit=True), ahead)
 
     def _weigh_each(self, case: Case, member: Member, where: Destination, method: Method, ahead: bool) -> Move | Hold:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from streamer.engine.holds import Hold
 from streamer.engine.planning.conditions import outside_nodes, unmet_conditions
+from streamer.engine.planning.controllers import Replacements
 from streamer.engine.planning.effects import PLANNED
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, Siblings, Workload, is_active, is_finished
@@ -30,6 +31,7 @@ class Standing:
         self._owners = [owner for siblings in workload.controllers if (owner := owner_object(siblings))]
         self._active: list[Pod] = []
         self._ready: dict[Siblings, int] = {}
+        self._replacements: dict[Siblings, Replacements] = {}
         for siblings in workload.controllers:
             active = [m.pod for group in siblings.groups for m in group.members if m.running or is_active(m.pod)]
             self._active += active
@@ -43,6 +45,13 @@ class Standing:
     def ready(self, siblings: Siblings | None = None) -> int:
         """The pods that are Available: Ready, and for minReadySeconds where the owner sets that."""
         return sum(self._ready.values()) if siblings is None else self._ready.get(siblings, 0)
+
+    def owner_hold(self, member: Member) -> Hold | None:
+        """Where the pod would get no replacement that the scheduler places."""
+        siblings = member.group.siblings
+        if siblings not in self._replacements:
+            self._replacements[siblings] = Replacements(siblings, self.ready(siblings))
+        return self._replacements[siblings].hold(member)
 
     @cached_property
     def rollout(self) -> str | None:
@@ -158,19 +167,4 @@ def node_hold(member: Member) -> Hold | None:
     for key in keys:
         if key in DELETION_TAINTS:
             return Hold("NodeUnavailable", f"an autoscaler is removing {node.name} ({key}), and will drain it itself")
-    return None
-
-
-def owner_hold(member: Member) -> Hold | None:
-    """Where the pod would get no replacement that the scheduler places."""
-    group = member.group
-    if group.space.namespace is not None and group.space.namespace.terminating:
-        return Hold("Unknown", f"the namespace {group.space.name} is being deleted, so no replacement would come")
-    owner = owner_object(group.siblings)
-    if owner is not None and owner.deleting:
-        return Hold("Unknown", f"its owner {owner.name} is being deleted, so no replacement would come")
-    if owner is not None and owner.sets_node_name:
-        return Hold("WouldReturn", f"the template of {owner.name} sets nodeName, which bypasses the scheduler")
-    if member.pod.released:
-        return Hold("Pacing", f"a surge has released {member.pod.name}; the evictor will evict it or give it back")
     return None

@@ -11,6 +11,7 @@ from streamer.model.objects import Namespace, Node, Taint
 from streamer.model.quantities import parse_quantity
 
 _READINESS: dict[str, Literal["True", "False"]] = {"true": "True", "false": "False"}
+_PROBLEMS = ("DiskPressure", "MemoryPressure", "NetworkUnavailable", "PIDPressure")
 
 
 class NamespaceStatus(Shape):
@@ -50,6 +51,7 @@ class ApiNode(ApiObject):
     def slim(self) -> Node:
         status = self.status
         ready = next((each.status for each in status.conditions if each.type == "Ready"), "True")
+        true = {each.type for each in status.conditions if each.status.lower() == "true"}
         room = status.capacity if status.allocatable is None else status.allocatable  # The API server's default.
         return Node(
             name=self.metadata.name,
@@ -59,4 +61,5 @@ class ApiNode(ApiObject):
             ready=_READINESS.get(ready.lower(), "Unknown"),
             allocatable={name: parse_quantity(name, text) for name, text in sorted(room.items())},
             features=tuple(sorted(set(status.declared_features))),
+            problems=tuple(problem for problem in _PROBLEMS if problem in true),
         )

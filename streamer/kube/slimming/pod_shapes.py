@@ -31,6 +31,7 @@ class Port(Shape):
 class Container(Shape):
     name: str = ""
     image: str = ""
+    image_pull_policy: str = ""
     resources: Requirements | None = None
     ports: tuple[Port, ...] = ()
     restart_policy: str = ""  # `Always` makes an init container a sidecar.
@@ -132,6 +133,10 @@ class Volume(Shape):
     rbd: DiskSource | None = None
 
 
+class PodOs(Shape):
+    name: str = ""
+
+
 class Spec(Shape):
     node_name: str = ""
     containers: tuple[Container, ...] = ()
@@ -149,6 +154,9 @@ class Spec(Shape):
     scheduler_name: str = ""
     resource_claims: tuple[Present, ...] = ()
     scheduling_group: Present | None = None
+    workload_ref: Present | None = None  # What Kubernetes 1.35 has in place of `schedulingGroup`.
+    os: PodOs | None = None
+    preemption_policy: str = ""
     termination_grace_period_seconds: int = 30
 
 
@@ -174,6 +182,7 @@ class Status(Shape):
     ephemeral_container_statuses: tuple[Present, ...] = ()
     resources: Enacted | None = None
     allocated_resources: dict[str, str] | None = None
+    extended_resource_claim_status: Present | None = None
 
 
 class ApiPod(ApiObject):

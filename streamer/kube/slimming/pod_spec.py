@@ -12,12 +12,13 @@ from streamer.kube.slimming.pod_shapes import (
     PodAffinity,
     Spec,
     SpreadConstraint,
+    Status,
     Volume,
 )
 from streamer.kube.slimming.resources import assumed_of, qos_of, requests_of
 from streamer.kube.slimming.selectors import slim_node_selector, slim_node_term, slim_pairs, slim_selector
 from streamer.model.labels import Labels, selector_of
-from streamer.model.pod import Disk, EphemeralVolume, HostPort, PodSpec, PodTerm, Spread, Toleration
+from streamer.model.pod import NEVER_PULLS, Disk, EphemeralVolume, HostPort, PodSpec, PodTerm, Spread, Toleration
 
 # What Istio, Linkerd, Consul and Kuma inject. It is made anew with each pod and holds nothing of the workload's.
 _MESH_VOLUME_PREFIXES = ("istio-", "linkerd-", "consul-connect-inject-")
@@ -27,7 +28,9 @@ _MESH_VOLUMES = frozenset(
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
-def slim_spec(spec: Spec, labels: Labels, annotations: Annotations, qos: str, features: tuple[str, ...]) -> PodSpec:
+def slim_spec(
+    spec: Spec, labels: Labels, annotations: Annotations, status: Status, features: tuple[str, ...]
+) -> PodSpec:
     affinity = spec.affinity or Affinity()
     nodes = affinity.node_affinity or NodeAffinity()
     attracting, repelling = affinity.pod_affinity or PodAffinity(), affinity.pod_anti_affinity or PodAffinity()
@@ -36,7 +39,13 @@ def slim_spec(spec: Spec, labels: Labels, annotations: Annotations, qos: str, fe
         for each in spec.tolerations
     }
     local = [volume for volume in spec.volumes if not _is_expendable(volume, annotations)]
-    opaque = {"resourceClaims": bool(spec.resource_claims), "schedulingGroup": spec.scheduling_group is not None}
+    opaque = {
+        "resourceClaims": bool(spec.resource_claims),
+        "extendedResourceClaimStatus": status.extended_resource_claim_status is not None,
+        "schedulingGroup": spec.scheduling_group is not None,
+        "workloadRef": spec.workload_ref is not None,
+        NEVER_PULLS: any(each.image_pull_policy == "Never" for each in (*spec.containers, *spec.init_containers)),
+    }
     requests = requests_of(spec)
     return PodSpec(
         node_selector=slim_pairs(spec.node_selector),
@@ -66,12 +75,14 @@ def slim_spec(spec: Spec, labels: Labels, annotations: Annotations, qos: str, fe
         empty_dir=any(volume.empty_dir is not None for volume in local),
         images=tuple(sorted(container.image for container in spec.containers)),
         priority=_SYSTEM_PRIORITIES.get(spec.priority_class_name, 0) if spec.priority is None else spec.priority,
-        qos=qos_of(spec, qos),
+        qos=qos_of(spec, status.qos_class),
         scheduler=_or_default(spec.scheduler_name, PodSpec().scheduler),
         opaque=tuple(name for name, used in opaque.items() if used),
         grace_seconds=spec.termination_grace_period_seconds,
         init_containers=bool(spec.init_containers),
         volunteers=annotations.evict is not None,
+        os=spec.os.name or None if spec.os else None,
+        never_preempts=spec.preemption_policy == "Never",
     )
 
 

@@ -101,13 +101,14 @@ class PodSlimmer:
         )
         # The key holds all that `slim_spec` and `held_by` read.
         safe = (annotations.safe_to_evict, annotations.safe_volumes, annotations.evict)
-        key = _encode((spec, merged, safe, features, status.qos_class, sizes, resize_infeasible))
+        claimed = status.extended_resource_claim_status
+        key = _encode((spec, merged, safe, features, status.qos_class, claimed, sizes, resize_infeasible))
         found = self._by_content.get(key)
         if found is None:
             for cache in (self._by_content, self._specs):
                 if len(cache) >= _CACHE_SIZE:
                     cache.clear()
-            shared = slim_spec(spec, labels, annotations, status.qos_class, features)
+            shared = slim_spec(spec, labels, annotations, status, features)
             held, disputed = held_by(spec, status, resize_infeasible) if any(sizes) else (shared.requests, ())
             restarted = any(each.restart_count for each in status.container_statuses + status.init_container_statuses)
             found = (

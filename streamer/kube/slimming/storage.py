@@ -24,6 +24,7 @@ _MIGRATED = (
     ("portworx_volume", "kubernetes.io/portworx-volume", "pxd.portworx.com"),
 )
 _DRIVER_OF_PROVISIONER = {provisioner: driver for _, provisioner, driver in _MIGRATED}
+_MULTI_NODE_MODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
 
 class ClaimSpec(Shape):
@@ -50,6 +51,7 @@ class ApiClaim(ApiObject):
             bound=bound,
             storage_class=spec.storage_class_name if annotations.storage_class is None else annotations.storage_class,
             single_pod="ReadWriteOncePod" in spec.access_modes,
+            multi_node=not _MULTI_NODE_MODES.isdisjoint(spec.access_modes),
             unusable=self.status.phase == "Lost" or self.metadata.deletion_timestamp is not None,
             selected_node=None if bound else annotations.selected_node,
         )
@@ -66,6 +68,7 @@ class CsiSource(Shape):
 
 class VolumeSpec(Shape):
     node_affinity: VolumeAffinity = field(default_factory=VolumeAffinity)
+    access_modes: tuple[str, ...] = ()
     csi: CsiSource | None = None
     aws_elastic_block_store: DiskSource | None = None
     gce_persistent_disk: DiskSource | None = None
@@ -86,6 +89,8 @@ class ApiVolume(ApiObject):
             zones={key: labels[key] for key in _ZONE_LABELS if key in labels},
             driver=driver,
             handle=handle,
+            multi_node=not _MULTI_NODE_MODES.isdisjoint(self.spec.access_modes),
+            deleting=self.metadata.deletion_timestamp is not None,
         )
 
     def _identity(self) -> tuple[str | None, str]:
@@ -138,7 +143,7 @@ class ApiCsiNode(ApiObject):
     def slim(self) -> CSINode:
         counts = {driver.name: driver.allocatable.count for driver in self.spec.drivers or ()}
         limits = {name: count for name, count in sorted(counts.items()) if count is not None}
-        return CSINode(name=self.metadata.name, limits=limits)
+        return CSINode(name=self.metadata.name, limits=limits, drivers=tuple(sorted(counts)))
 
 
 class AttachmentSource(Shape):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from streamer.kube.slimming.decoding import Shape
 from streamer.kube.slimming.metadata import NO_ANNOTATIONS, ApiObject, StatusCondition, namespace_of, switched_on
+from streamer.kube.slimming.pod_shapes import Present
 from streamer.kube.slimming.selectors import LabelSelector, slim_pairs, slim_selector
 from streamer.model.labels import Selector, parse_int64
 from streamer.model.objects import (
@@ -24,6 +25,7 @@ C = TypeVar("C", bound=Controller)
 
 class TemplateSpec(Shape):
     node_name: str = ""
+    scheduling_gates: tuple[Present, ...] = ()
 
 
 class Template(Shape):
@@ -42,6 +44,7 @@ class SetSpec(ControllerSpec):
 
 class RollingUpdate(Shape):
     max_surge: int | str = "25%"
+    partition: int = 0
 
 
 class Strategy(Shape):
@@ -51,6 +54,16 @@ class Strategy(Shape):
 
 class DeploymentSpec(SetSpec):
     strategy: Strategy = field(default_factory=Strategy)
+
+
+class Ordinals(Shape):
+    start: int = 0
+
+
+class StatefulSetSpec(SetSpec):
+    pod_management_policy: str = ""
+    ordinals: Ordinals = field(default_factory=Ordinals)
+    update_strategy: Strategy = field(default_factory=Strategy)
 
 
 class ReplicationSpec(ControllerSpec):
@@ -87,6 +100,7 @@ class ApiController(ApiObject):
                 each.type == "ReplicaFailure" and each.status.lower() == "true" for each in self.status.conditions
             ),
             sets_node_name=bool(spec.template.spec.node_name),
+            gated=bool(spec.template.spec.scheduling_gates),
             min_ready_seconds=spec.min_ready_seconds,
             available=self.status.available_replicas if spec.min_ready_seconds and self.status.replicas else None,
             opt_out=switched_on((self.metadata.annotations or NO_ANNOTATIONS).opt_out),
@@ -108,13 +122,20 @@ class ApiDeployment(ApiController):
 
 
 class ApiStatefulSet(ApiController):
-    spec: SetSpec = field(default_factory=SetSpec)
+    spec: StatefulSetSpec = field(default_factory=StatefulSetSpec)
 
     def slim(self) -> StatefulSet:
-        status = self.status
+        spec, status = self.spec, self.status
         # Under OnDelete the current revision never catches up, so differing revisions alone are no rollout.
-        updating = status.current_revision != status.update_revision and status.updated_replicas < self.spec.replicas
-        return self._slim(StatefulSet, self.spec, slim_selector(self.spec.selector), self._behind() or updating)
+        updating = status.current_revision != status.update_revision and status.updated_replicas < spec.replicas
+        return replace(
+            self._slim(StatefulSet, spec, slim_selector(spec.selector), self._behind() or updating),
+            pod_management=spec.pod_management_policy or "OrderedReady",
+            first_ordinal=spec.ordinals.start,
+            partition=0 if spec.update_strategy.type == "OnDelete" else spec.update_strategy.rolling_update.partition,
+            current_revision=status.current_revision,
+            update_revision=status.update_revision,
+        )
 
 
 class ApiReplicaSet(ApiController):

@@ -23,16 +23,20 @@ def allocation(group: Group, hosts: list[Host], *, pack: bool) -> list[int]:
     return scores
 
 
-def balance(group: Group, hosts: list[Host]) -> list[int] | None:
+def balance(group: Group, hosts: list[Host], *, by_change: bool = False) -> list[int] | None:
+    """Up to Kubernetes 1.35, how even the node is with the pod. From 1.36, how much the pod improves that."""
     requests = dict(group.spec.requests)
     cpu, memory = (requests.get(name, 0) for name in _SCORED)
     if not cpu and not memory:
         return None
-    scores = []
-    for host in hosts:
-        room, used, deviation = host.node.allocatable, host.used, 0.0
-        if room.get("cpu") and room.get("memory"):
-            cpu_share = min(1, (used.get("cpu", 0) + cpu) / room["cpu"])
-            deviation = abs(cpu_share - min(1, (used.get("memory", 0) + memory) / room["memory"])) / 2
-        scores.append(int(100 * (1 - deviation)))
-    return scores
+    if by_change:
+        return [50 + (50 + _evenness(host, cpu, memory) - _evenness(host, 0, 0)) // 2 for host in hosts]
+    return [_evenness(host, cpu, memory) for host in hosts]
+
+
+def _evenness(host: Host, cpu: int, memory: int) -> int:
+    room, used, deviation = host.node.allocatable, host.used, 0.0
+    if room.get("cpu") and room.get("memory"):
+        cpu_share = min(1, (used.get("cpu", 0) + cpu) / room["cpu"])
+        deviation = abs(cpu_share - min(1, (used.get("memory", 0) + memory) / room["memory"])) / 2
+    return int(100 * (1 - deviation))

@@ -12,13 +12,14 @@ DIFFERENCES = {
     "forecast": "no pod is moved if the scheduler might put its replacement somewhere no better",
     "counting": "every pod and node counts, whatever the selectors say; they only choose which pods may be moved",
     "victims": "hard rules are judged as the scheduler judges, and the fewest pods are moved, which may be other ones",
-    "taints": "cordons, node.kubernetes.io/* and autoscalers' taints never count",
+    "taints": "cordons, node.kubernetes.io/*, autoscalers' and node agents' start-up taints never count",
     "storage": "memory-backed volumes, service meshes' own and those marked safe to evict are not local storage",
     "states": "a crash loop counts through all its steps; only finished or unready pods' conditions are seen",
     "age": "minPodAge counts from a pod's creation, not its start",
     "utilization": "terminating pods don't count, no move takes a node over its target, and moves end once no node is "
     "underused",
-    "packing": "the scheduler is taken to score with MostAllocated; if it does not, set fitStrategy: LeastAllocated",
+    "packing": "the scheduler is taken to score with MostAllocated, unless LowNodeUtilization is enabled too; "
+    "if that is wrong, set fitStrategy",
     "node-limit": "evictionLimits.node becomes limits.perNode, for every rule",
 }
 

@@ -64,7 +64,9 @@ def translate(document: Given, rules: Collection[str]) -> Translation:
     if nodes:
         first["sourceNodes"] = nodes
         notes.add("counting")
-    if any(use.rule == "HighNodeUtilization" for use in uses):
+    enabled = {use.rule for use in uses}
+    # The two assume opposite schedulers. A policy with both does not tell which the cluster has, so the default stays.
+    if "HighNodeUtilization" in enabled and "LowNodeUtilization" not in enabled:
         first["fitStrategy"] = "MostAllocated"
     settings: dict[str, Any] = {"policy": [first, *_rule_scopes(first, uses), *_guard_scopes(first, uses)]}
     if "gracePeriodSeconds" in policy:

@@ -1,0 +1,49 @@
+"""Where the kubelet would reject a pod's replacement or fail to run it, though the scheduler would put it there."""
+
+from collections.abc import Iterator
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Member
+from streamer.index.nodes import Host, union
+from streamer.model.labels import ARCH, OS, Requirement
+from streamer.model.taints import marks_unfit_node
+from streamer.placement.platforms import labelled_otherwise, named_values, operating_systems, unwanted_virtual_nodes
+from streamer.placement.refusal import Refusal
+
+_WINDOWS_BUILD = "node.kubernetes.io/windows-build"  # A Windows image runs only on the builds that it was made for.
+
+
+def kubelet_refusals(cluster: Cluster, member: Member) -> Iterator[Refusal]:
+    yield from _by_platform(cluster, member)
+    nodes = cluster.nodes
+    if cluster.unhealthy:
+        yield Refusal(union(host.bit for host in cluster.unhealthy), "the node is not Ready, or reports a problem")
+    for taint in sorted(filter(marks_unfit_node, nodes.tainted), key=lambda taint: taint.key):
+        yield Refusal(nodes.tainted[taint], f"the taint {taint.key} shows that the node is not fit for new pods")
+    if nodes.cordoned:
+        yield Refusal(nodes.cordoned, "the node is cordoned, so it may be drained next")
+
+
+def _by_platform(cluster: Cluster, member: Member) -> Iterator[Refusal]:
+    spec, proven = member.pod.spec, _proven_hosts(member)
+    for key in (OS, ARCH, _WINDOWS_BUILD):
+        if not cluster.nodes.labelled(key):
+            continue
+        if key == OS:
+            known = operating_systems(member.group, proven)
+        elif known := {host.labels[key] for host in proven if key in host.labels}:
+            known.update(named_values(spec, key))
+        if others := labelled_otherwise(cluster, key, known):
+            values = tuple(sorted(known))
+            reason = f"the pod is known to run only with {key}={' or '.join(values)}"
+            yield Refusal(others, reason, (Requirement(key, "In", values),))
+    if virtual := unwanted_virtual_nodes(cluster, spec, proven):
+        yield Refusal(virtual, "it is a virtual node, which no pod of the workload is known to run on")
+
+
+def _proven_hosts(member: Member) -> list[Host]:
+    """Where its controller's pods with the same images are Ready; failing that, the pod's own node."""
+    images = member.pod.spec.images
+    groups = [group for group in member.group.siblings.groups if group.spec.images == images]
+    hosts = [other.host for group in groups for other in group.members if other.running and other.pod.ready]
+    return hosts or [member.host] * member.host.known

@@ -1,0 +1,55 @@
+"""Whether a replacement would stay Pending, which is the only thing that makes an autoscaler add a node."""
+
+from streamer.index.cluster import Cluster
+from streamer.index.groups import Member
+from streamer.index.nodes import Host
+from streamer.index.simulation import simulate
+from streamer.placement.fit import Fit
+
+_MOST_NODES_TRIED = 32  # With more nodes on which room might be made, one of them is taken to do.
+_UNCHANGED_BY_PREEMPTION = ("NodeAffinity", "Cordon", "NodeTaints", "NodeDeclaredFeatures", "VolumeTopology")
+
+
+def why_not_pending(cluster: Cluster, member: Member) -> str | None:
+    """The pod must be out of the counts."""
+    fit = Fit(cluster, member)
+    if host := min(fit.feasible(), key=lambda host: host.name, default=None):
+        return f"the scheduler would put the replacement on {host.name}"
+    nodes = cluster.nodes.all & ~cluster.capacities.too_small_for(member.pod.spec.requests)
+    for name in _UNCHANGED_BY_PREEMPTION:
+        nodes &= fit.sets[name]
+    tried = 0
+    for host in sorted(cluster.nodes.each(nodes), key=lambda host: host.name):
+        leaving = _could_leave(member, host)
+        if not leaving or not _has_room_without(member, host, leaving):
+            continue
+        tried += 1
+        if tried > _MOST_NODES_TRIED or _fits_without(cluster, member, host, leaving):
+            if all(other.pod.terminating for other in leaving):
+                return f"{host.name} may take the replacement once its terminating pods are gone"
+            return f"the replacement might preempt pods of lower priority on {host.name}"
+    return None
+
+
+def _could_leave(member: Member, host: Host) -> list[Member]:
+    spec = member.pod.spec
+    return [
+        other
+        for other in host.members
+        if other.pod.terminating or (other.pod.spec.priority < spec.priority and not spec.never_preempts)
+    ]
+
+
+def _has_room_without(member: Member, host: Host, leaving: list[Member]) -> bool:
+    freed = [dict(other.pod.spec.requests if other.pod.held is None else other.pod.held) for other in leaving]
+    return all(
+        amount <= host.node.allocatable.get(name, 0) - host.used.get(name, 0) + sum(f.get(name, 0) for f in freed)
+        for name, amount in member.pod.spec.requests
+    )
+
+
+def _fits_without(cluster: Cluster, member: Member, host: Host, leaving: list[Member]) -> bool:
+    with simulate(cluster) as simulation:
+        for other in leaving:
+            simulation.remove(other)
+        return not Fit(cluster, member).refusals(host)
