@@ -14,6 +14,11 @@ def now():
     return EPOCH + asyncio.get_running_loop().time()
 
 
+def later(seconds, callback, *arguments):
+    """Outside any simulated process."""
+    asyncio.get_running_loop().call_later(seconds, callback, *arguments, context=contextvars.Context())
+
+
 class _Jump(selectors.SelectSelector):
     time = 0.0
 

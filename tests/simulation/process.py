@@ -1,11 +1,9 @@
 """One role as a process: it can be killed or frozen, and reaches the cluster and the log over a faulty network."""
 
 import asyncio
-import bisect
 import contextlib
 import contextvars
 from functools import partial
-from operator import itemgetter
 
 import msgspec
 
@@ -15,8 +13,7 @@ from streamer.roles.evictor import run_evictor
 from streamer.roles.informer import run_informer
 from streamer.roles.processor import Processor
 from streamer.roles.runtime import Runtime
-from tests.simulation.cluster import later
-from tests.simulation.loop import current_process, now
+from tests.simulation.loop import current_process, later, now
 
 SESSION_TIMEOUT = 10  # The group gives a silent member up after this long.
 
@@ -129,27 +126,26 @@ class _Api:
     namespace = "default"
 
     def __init__(self, process):
-        self._ask, self._world, self._cluster = process.ask, process.world, process.world.cluster
+        self._ask, self._world, self._server = process.ask, process.world, process.world.cluster.api_server
 
     async def send(self, call):
         call = msgspec.structs.replace(call, body=msgspec.to_builtins(call.body))
-        return await self._ask(call.subresource or call.verb, partial(self._cluster.answer, call), self._world.api_link)
+        return await self._ask(call.subresource or call.verb, partial(self._server.answer, call), self._world.api_link)
 
     @contextlib.asynccontextmanager
     async def watch(self, call):
-        await self._ask("watch", lambda: None, self._world.api_link)
+        await self._ask("watch", partial(self._server.authorize, call), self._world.api_link)
         news = asyncio.Event()
-        self._cluster.watchers[call.kind].add(news)
+        self._server.subscribe(call.kind, news)
         try:
             async with contextlib.aclosing(self._stream(call, news)) as stream:
                 yield stream
         finally:
-            self._cluster.watchers[call.kind].remove(news)
+            self._server.watchers[call.kind].remove(news)
 
     async def _stream(self, call, news):
-        cluster, history = self._cluster, self._cluster.history[call.kind]
         seen, end = int(call.query["resourceVersion"]), now() + int(call.query["timeoutSeconds"])
-        if seen < cluster.oldest_version:
+        if seen < self._server.oldest_version:
             yield [b'{"type": "ERROR", "object": {"kind": "Status", "code": 410, "message": "too old"}}']
         later(end - now(), news.set)
         while True:
@@ -158,9 +154,9 @@ class _Api:
                 raise KubeError("the connection was closed")
             if news in self._world.silenced:
                 await asyncio.Event().wait()
-            events, seen = history[bisect.bisect(history, seen, key=itemgetter(0)) :], cluster.version
-            if events:
-                yield [line for _, line in events]
+            lines, seen = self._server.events_after(call, seen)
+            if lines:
+                yield lines
             if now() >= end:
                 break
             await news.wait()

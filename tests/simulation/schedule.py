@@ -1,151 +1,25 @@
-"""A seeded schedule: churn, and a few faults that may overlap; then the checks."""
+"""A seeded schedule: people's operations, churn, and a few faults that may overlap; then the checks."""
 
 import asyncio
-import contextlib
 import random
 
-from streamer.kafka.log import Message
-from streamer.model.records import Pause, moment
-from streamer.roles.fleet import Fleet
+from tests import operations
 from tests.faults import workloads
-from tests.faults.judge import Leeway
-from tests.faults.rig import ROLES
-from tests.simulation.loop import now
-from tests.simulation.world import COMMAND_LIFETIME, DEFAULT_LIMITS, JUNK, NAME, simulate
+from tests.simulation.faults import FAULTS
+from tests.simulation.world import DEFAULT_LIMITS, simulate
 
 PATIENT_SHARE = 0.1  # Of schedules: these wait out every cap and back-off.
-SKEW = 5
-LONGEST_SILENCE = 8  # A watch lasts 3 s, and has overrun 5 s later.
-# The moments at which it hurts most to lose a role: just after one of these has taken effect.
-MOMENTS = {
-    "informer": ["write events", "list", "update"],
-    "processor": ["confirm", "write evictions", "write violations", "write results"],
-    "evictor": ["eviction", "eviction", "get", "update", "write results"],
-}
-
-
-async def _at_some_moment(world, process, strike):
-    if world.chance.random() < 0.7:
-        struck, operation = asyncio.Event(), world.chance.choice(MOMENTS[process.role])
-        world.chance.choice([process.traps, process.traps, process.snares])[operation] = lambda: (
-            strike(),
-            struck.set(),
-        )
-        with contextlib.suppress(TimeoutError):
-            return await asyncio.wait_for(struck.wait(), 40)
-        process.traps.clear()
-        process.snares.clear()
-    return strike()
-
-
-async def _a_while(world):
-    await asyncio.sleep(world.chance.uniform(0, world.chance.choice([5, 25, 25, 70, 140])))
-
-
-@contextlib.asynccontextmanager
-async def _a_role(world, role=None):
-    """Faults take turns with each role, so that one of each is left at the end."""
-    role = role or world.chance.choice(ROLES)
-    await world.until(lambda: role in world.roles, 3600, f"a turn with the {role}", every=2)
-    yield world.roles.pop(role)
-
-
-async def crash(world):
-    async with _a_role(world) as process:
-        await _at_some_moment(world, process, process.kill)
-        await _a_while(world)
-        world.roles[process.role] = world.start(process.role)
-
-
-async def zombie(world):
-    async with _a_role(world) as old:
-        new = world.start(old.role)
-        await _at_some_moment(world, old, old.freeze)
-        await _a_while(world)
-        old.thaw()
-        await asyncio.sleep(world.chance.uniform(0, 15))
-        world.roles[old.role], leaver = world.chance.sample([old, new], 2)
-        leaver.stop()
-
-
-async def rebalance(world):
-    async with _a_role(world, "processor") as old:
-        new = world.start("processor")
-        await _at_some_moment(world, old, old.stop)
-        world.roles["processor"] = new
-
-
-async def skew(world):
-    async with _a_role(world) as old:
-        old.stop()
-        start, skewed = now(), world.start(old.role, world.chance.choice([-SKEW, SKEW]))
-        await _a_while(world)
-        skewed.stop()
-        world.roles[old.role] = world.start(old.role)
-        world.terms.skews.append(Leeway(start, now() + COMMAND_LIFETIME, SKEW))
-
-
-async def pause(world):
-    target = world.chance.choice([NAME, "*"])
-    fleet = Fleet(world.log, world.settings, now)
-    await fleet.look()
-    if target not in fleet.register.pauses and target in ("*", *fleet.clusters) and fleet.clusters:
-        await fleet.set_pause(target, Pause(id=f"pause-{now()}", since=moment(now())))
-        if not await fleet.await_pause(target, 180, lambda _: None):
-            acknowledged = now()
-            await _a_while(world)
-            world.terms.pauses.append((acknowledged, now()))
-        await fleet.set_pause(target, None)
-
-
-async def compaction(world):
-    for topic in list(world.log.partitions):
-        world.log.clean(topic)
-
-
-async def foreign_record(world):
-    """Junk, a tombstone, or an old record over again."""
-    topic = world.chance.choice([world.events, world.events, world.violations, world.evictions, world.results])
-    if entries := world.entries(topic):
-        old = world.chance.choice(entries)
-        values = [JUNK, old.value] + [None] * world.log.partitions[topic].compacted
-        await world.log.write(topic, [Message(old.key, world.chance.choice(values), old.headers)])
-
-
-async def deleted_topic(world):
-    await world.log.delete(world.events)
-
-
-async def outage(world):
-    link = world.chance.choice([world.api_link, world.log_link])
-    link.down_until = now() + world.chance.uniform(1, 45)
-    if link is world.api_link:
-        world.cluster.oldest_version = world.cluster.version
-    await asyncio.sleep(link.down_until - now())
-
-
-async def bad_network(world):
-    link = world.chance.choice([world.api_link, world.log_link])
-    link.delay, link.loss = world.chance.choice([0.3, 2]), world.chance.choice([0, 0.3])
-    await _a_while(world)
-    link.mend()
-
-
-async def silent_watch(world):
-    world.silenced |= world.cluster.watchers[world.chance.choice(["Pod", "Node"])]
-    world.terms.silences.append(Leeway(now(), now() + LONGEST_SILENCE + COMMAND_LIFETIME, LONGEST_SILENCE))
-
-
-FAULTS = [crash, crash, crash, zombie, zombie, rebalance, skew, pause, pause, compaction]
-FAULTS += [foreign_record, foreign_record, deleted_topic, outage, bad_network, silent_watch]
+FAULTLESS_SHARE = 0.25  # Of schedules: with no fault, the judge has nothing to allow for.
+TIGHT_LIMITS = {"window": 60, "perNode": 1, "perNamespace": 2, "perCluster": 3, "perWorkloadDaily": 3}
 
 
 def run_schedule(seed):
-    """Raises AssertionError on a broken promise. The timings are the defaults; the policy varies."""
+    """Returns the number of faults, and the world with its `breaches`. The timings are the defaults."""
     chance = random.Random(f"policy {seed}")
     settle = chance.choice([10, 10, 10, 60])
-    tight = {"window": 60, "perNode": 1, "perNamespace": 2, "perCluster": 3, "perWorkloadDaily": 3}
-    faults = [(chance.uniform(0, settle + 50), chance.choice(FAULTS)) for _ in range(chance.randint(3, 7))]
+    count = 0 if chance.random() < FAULTLESS_SHARE else chance.randint(3, 7)
+    faults = [(chance.uniform(0, 2 * settle + 40), chance.choice(FAULTS)) for _ in range(count)]
+    schedule = operations.draw(chance, operations.Timings(settle=settle))
 
     async def story(world):
         async def inflict(delay, fault):
@@ -154,13 +28,15 @@ def run_schedule(seed):
 
         await world.start_all()
         for workload in chance.sample(workloads.MOVABLE, 3):
-            workloads.drift(world.cluster, workload, chance)
+            workloads.drift(world.background, workload, chance)
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(world.twins.play())
             for delay, fault in faults:
                 tasks.create_task(inflict(delay, fault))
             for _ in range(12):
                 await asyncio.sleep(chance.uniform(0, 12))
-                workloads.disturb(world.cluster, chance)
-        await world.check(patient=chance.random() < PATIENT_SHARE)
+                workloads.disturb(world.background, chance)
+        await world.find_breaches(patient=chance.random() < PATIENT_SHARE)
 
-    return len(faults), simulate(story, seed, limits=chance.choice([DEFAULT_LIMITS, tight]), settle=settle)
+    limits = chance.choice([DEFAULT_LIMITS, DEFAULT_LIMITS, TIGHT_LIMITS])
+    return len(faults), simulate(story, seed, limits=limits, settle=settle, schedule=schedule)

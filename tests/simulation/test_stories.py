@@ -10,7 +10,7 @@ from streamer.kafka.log import Message
 from streamer.model.records import Pause, moment
 from streamer.roles.fleet import Fleet
 from tests.faults import workloads
-from tests.faults.rig import ROLES
+from tests.faults.roles import ROLES
 from tests.simulation.loop import now
 from tests.simulation.world import DEFAULT_LIMITS, JUNK, NAME, simulate
 
@@ -33,7 +33,7 @@ def story(**options):
 
 def drift(world, *chosen):
     for workload in chosen:
-        workloads.drift(world.cluster, workload, world.chance)
+        workloads.drift(world.background, workload, world.chance)
 
 
 @pytest.mark.parametrize("role", ROLES)
@@ -163,26 +163,26 @@ def test_a_pause_waits_for_the_command_that_a_frozen_processor_was_about_to_writ
 
 @story(settle=0)
 async def test_a_pod_that_is_misplaced_only_by_the_labels_of_a_silent_watch_is_not_evicted(world):
-    cluster = world.cluster
+    cluster = world.background
     hosts = set(workloads.running(cluster, SEARCH).values())
     others = sorted(set(workloads.NODES) - hosts)
     for node in others:
         cluster.label_node(node, {SEARCH.key: "no"})
     await asyncio.sleep(9.1)  # So that a watch has just begun.
-    world.silenced |= cluster.watchers["Node"]
+    world.silenced |= world.cluster.api_server.watchers["Node"]
     for node in others:
         cluster.label_node(node, {SEARCH.key: "yes"})
     cluster.patch("Deployment", SEARCH.name, {"spec": {"replicas": 6}}, SEARCH.namespace)
     await world.until(world.published, 5, "the seeming violation")
     await world.check(patient=True)
-    assert not cluster.evicted
+    assert not world.cluster.evicted
 
 
 @pytest.mark.parametrize(("processor_away_for", "evictor_away_for"), [(5, 0), (5, 150), (150, 0)])
 def test_an_eviction_that_no_role_lived_to_see_counts_against_the_caps(processor_away_for, evictor_away_for):
     async def tell(world):
         await world.start_all()
-        world.cluster.stop_delay = 1
+        world.cluster.kubelets.stop_delay = 1
         world.roles["evictor"].traps["eviction"] = lambda: [world.roles[role].kill() for role in ROLES[1:]]
         drift(world, WEB, LEDGER)
         await world.until(lambda: world.cluster.evicted, 5, "an eviction")

@@ -1,6 +1,7 @@
-"""One cluster, its roles and their log, and the checks of a schedule."""
+"""One cluster with its twin, the roles and their log, and the checks of a schedule."""
 
 import asyncio
+import contextlib
 import json
 import logging
 import random
@@ -14,16 +15,23 @@ from streamer.kafka.topics import Topics
 from streamer.kube.api import Call
 from streamer.kube.slimming import Slimmer
 from streamer.model.objects import KINDS
-from streamer.settings.schema import Scope, Settings
+from streamer.settings.schema import Match, Scope, Settings
 from streamer.settings.values import Duration
+from tests import operations
 from tests.faults import workloads
-from tests.faults.judge import Judgement, Terms
-from tests.faults.rig import ROLES, summary
-from tests.simulation.cluster import FakeCluster
-from tests.simulation.loop import Loop, now
+from tests.faults.judge import Terms
+from tests.faults.rig import summary
+from tests.faults.roles import ROLES
+from tests.simulation.background import Background
+from tests.simulation.cluster import Delays, FakeCluster
+from tests.simulation.loop import Loop, later, now
 from tests.simulation.process import Process, links
+from tests.simulation.twins import PREFIX, Twins
+from tests.stack import manifests
 
 NAME = "sim"
+SURGE_BINDING = "streamer-surge"
+RECOVERY = 30  # A role is at work again this long after a fault: a Lease runs out, and a retry comes round.
 JUNK = b"\xff junk"
 DEFAULT_LIMITS = {"window": 600, "perNode": 5, "perNamespace": 20, "perCluster": 50, "perWorkloadDaily": 10}
 COMMAND_LIFETIME = 120
@@ -36,6 +44,7 @@ def simulate(story, seed=0, **options):
     async def run():
         world = World(random.Random(seed), **options)
         try:
+            await world.come_to_rest()
             await story(world)
         finally:
             for process in world.processes:
@@ -53,11 +62,21 @@ def hush():
 
 
 class World:
-    def __init__(self, chance, limits=DEFAULT_LIMITS, settle=60):
-        self.chance, self.cluster, self.log = chance, FakeCluster(chance), MemoryLog(now)
-        scope = Scope(limits=limits | {"window": f"{limits['window']}s"}, settle=Duration(settle))
-        self.settings = Settings(cluster=NAME, policy=(scope,))
-        self.terms = Terms(limits, COMMAND_LIFETIME)
+    """`schedule` has the operations, if there are any."""
+
+    def __init__(self, chance, limits=DEFAULT_LIMITS, settle=60, schedule=None):
+        self.chance, self.log, delays = chance, MemoryLog(now), Delays.draw(chance)
+        self.cluster = FakeCluster(random.Random(chance.random()), delays)
+        for name in ("kube-system", "default"):
+            self.cluster.create(manifests.namespace(name))
+        self.cluster.create(manifests.manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", SURGE_BINDING))
+        self.background = Background(self.cluster)
+        self.twins = schedule and Twins(schedule, self, FakeCluster(random.Random(chance.random()), delays))
+        policy = [Scope(limits=limits | {"window": f"{limits['window']}s"}, settle=Duration(settle))]
+        policy += [Scope(match=Match(namespaces=(PREFIX,)), **operations.POLICY)] if schedule else []
+        self.settings = Settings(cluster=NAME, policy=tuple(policy))
+        self.terms, self.promises = Terms(limits, COMMAND_LIFETIME), operations.Terms(settle, COMMAND_LIFETIME)
+        self.installed, self.judgement, self.breaches = True, None, []
         self.api_link, self.log_link = links()
         self.silenced, self.processes, self.roles = set(), [], {}
         topics = Topics(self.settings.kafka.topics)
@@ -66,7 +85,37 @@ class World:
 
     def start(self, role, skew=0):
         self.processes.append(Process(role, self, skew))
+        if not self.installed:
+            self.processes[-1].stop()
         return self.processes[-1]
+
+    async def come_to_rest(self):
+        await self.until(lambda: not self._unrest(), 120, "the workloads to start", every=2)
+        await asyncio.sleep(operations.Timings().min_ready)
+
+    def restart(self):
+        """Each role that no fault has hold of gets SIGTERM, and a successor."""
+        for role, process in self.roles.items():
+            with self.impaired(role):
+                process.stop()
+                self.roles[role] = self.start(role)
+
+    def uninstall(self):
+        """As Helm does, this removes the RBAC first."""
+        self.installed = self.cluster.api_server.grants_access = False
+        self.cluster.delete("ClusterRoleBinding", SURGE_BINDING)
+        for process in self.processes:
+            later(self.chance.uniform(0.1, 2), process.stop)
+
+    @contextlib.contextmanager
+    def impaired(self, *roles):
+        """Tells the operations' judge that these roles can't be relied on, until they have had time to recover."""
+        start = now()
+        yield
+        if "evictor" in roles:
+            self.promises.absences.append((start, now() + RECOVERY))
+        if set(roles) - {"evictor"}:
+            self.promises.blind_spells.append((start, now() + RECOVERY))
 
     async def start_all(self):
         self.roles = {role: self.start(role) for role in ROLES}
@@ -106,12 +155,9 @@ class World:
     def audit(self):
         """What `streamer check` finds."""
         slimmer = Slimmer(())
-        pages = [slimmer.decode_page(kind, self.cluster.answer(Call("list", kind))) for kind in KINDS]
+        pages = [slimmer.decode_page(kind, self.cluster.api_server.answer(Call("list", kind))) for kind in KINDS]
         audit = Audit(NAME, self.settings, [item for page in pages for item in page.objects], now())
         return json.loads(msgspec.json.encode(audit.plan().violations))
-
-    def judge(self):
-        return Judgement(self.cluster.changes, self.cluster.evicted, self.terms)
 
     def check_processes(self):
         for process in self.processes:
@@ -119,21 +165,32 @@ class World:
                 raise AssertionError(f"crash: the {process.role} ended") from process.task.exception()
 
     async def check(self, patient):
+        await self.find_breaches(patient)
+        assert not self.breaches, "; ".join(self.breaches)
+
+    async def find_breaches(self, patient):
         """Unless `patient`, a violation that waits for a cap or a back-off counts as at rest."""
         deadline = now() + (3 * 3600 if patient else 600)
-        while problem := self._unfinished(patient):
+        while (problem := self._unfinished(patient)) and now() < deadline:
             self.check_processes()
-            assert now() < deadline, problem
             await asyncio.sleep(5)
-        breaches = self.judge().breaches
-        assert not breaches, "; ".join(breaches)
+        self.judgement = self.background.judge(self.terms)
+        self.breaches = self.judgement.breaches + (self.twins.judge(self.promises) if self.twins else [])
+        self.breaches += [problem] if problem else []
+
+    def _unrest(self):
+        return ["the background"] * self.background.unrest() + (self.twins.unrest() if self.twins else [])
 
     def _unfinished(self, patient):
-        if self.cluster.unrest() or not self.is_fresh() or self.status()["movesUnderWay"]:
+        if unrest := self._unrest():
+            return f"unrest: pods have yet to start or go in {', '.join(unrest)}"
+        if not self.installed:
+            return None
+        if not self.is_fresh() or self.status()["movesUnderWay"]:
             return f"unrest: {self.status()}"
         published = self.published()
         for workload in workloads.MOVABLE:
-            if workloads.violators(self.cluster, workload):
+            if workloads.violators(self.background, workload):
                 own = [one for one in published if one["workload"] == f"Deployment/{workload.name}"]
                 held = [one["blockedDetail"] for one in own if one["blocked"] in HELD_BY_THE_CLOCK]
                 for_long = any("perWorkloadDaily" in detail or "held until" in detail for detail in held)

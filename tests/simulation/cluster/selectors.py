@@ -7,13 +7,13 @@ _REQUIREMENT = re.compile(r"\s*(!?)([\w./-]+)\s*(?:(==|=|!=)\s*([\w.-]*)|\s(in|n
 
 
 def selects(selector, labels) -> bool:
-    wanted = selector.get("matchLabels", {})
-    return wanted.items() <= labels.items() and all(_meets(one, labels) for one in selector.get("matchExpressions", ()))
+    if "matchLabels" in selector and not selector["matchLabels"].items() <= labels.items():
+        return False
+    return "matchExpressions" not in selector or all(_meets(one, labels) for one in selector["matchExpressions"])
 
 
 @functools.cache
 def parse(text) -> dict:
-    """Raises ValueError where the API server would answer 400."""
     expressions, position = [], 0
     while position < len(text):
         if not (found := _REQUIREMENT.match(text, position)):

@@ -1,0 +1,77 @@
+"""A fake cluster under fake time: an API server, the controllers, a scheduler and kubelets, each in its own file.
+
+The controllers follow those of Kubernetes 1.34 as far as the suite's workloads need. Each reacts after a short random
+delay, and then reads the current state: none has a stale cache.
+"""
+
+from typing import NamedTuple
+
+from tests.simulation.cluster import selectors
+from tests.simulation.cluster.api_server import ApiServer
+from tests.simulation.cluster.deployments import DeploymentController
+from tests.simulation.cluster.disruption import DisruptionController
+from tests.simulation.cluster.garbage_collector import GarbageCollector
+from tests.simulation.cluster.kubelets import Kubelets
+from tests.simulation.cluster.node_lifecycle import NodeLifecycleController
+from tests.simulation.cluster.replica_sets import ReplicaSetController
+from tests.simulation.cluster.scheduler import Scheduler
+from tests.simulation.cluster.stateful_sets import StatefulSetController
+from tests.simulation.cluster.store import Store, merge_patch
+from tests.simulation.cluster.volumes import AttachDetachController
+from tests.stack.api import ApiError
+
+CONTROLLERS = (
+    *(DeploymentController, ReplicaSetController, StatefulSetController, DisruptionController, GarbageCollector),
+    *(Scheduler, AttachDetachController),
+)
+
+
+class Delays(NamedTuple):
+    """In seconds. A cluster and its twin have the same."""
+
+    controllers: float  # The most that one takes to react.
+    start: float
+    stop: float
+
+    @classmethod
+    def draw(cls, chance):
+        return cls(chance.choice([0.05, 0.3]), chance.uniform(1, 6), chance.choice([1, 5, 30]))
+
+
+class FakeCluster:
+    """An administrator's client, with the methods of tests/stack/api.py. Streamer's calls go to `api_server`."""
+
+    def __init__(self, chance, delays):
+        self.store = Store(chance, delays.controllers)
+        self.api_server = ApiServer(self.store)
+        self.changes, self.evicted = self.store.changes, self.api_server.evicted
+        self.kubelets = Kubelets(self.store, delays)
+        self._node_lifecycle = NodeLifecycleController(self.store, self.kubelets)
+        for controller in CONTROLLERS:
+            controller(self.store)
+
+    def create(self, manifest):
+        return self.store.create(manifest)
+
+    def get(self, kind, name, namespace="default"):
+        return self.store.get(kind, name, namespace)
+
+    def list(self, kind, namespace=None, labelSelector=""):
+        return self.store.list(kind, namespace, selectors.parse(labelSelector))
+
+    def patch(self, kind, name, patch, namespace="default", *, subresource=None):
+        if not (item := self.get(kind, name, namespace)):
+            raise ApiError(f"PATCH {kind} {name}", 404, b"")
+        return self.store.update(merge_patch(item, patch))
+
+    def delete(self, kind, name, namespace="default"):
+        if item := self.get(kind, name, namespace):
+            self.store.delete(item)
+
+    def stop_node(self, name):
+        self.kubelets.silent.add(name)
+        self._node_lifecycle.enqueue(None, name)
+
+    def resume_node(self, name):
+        self.kubelets.resume(name)
+        self._node_lifecycle.enqueue(None, name)
