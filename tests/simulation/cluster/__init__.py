@@ -6,6 +6,7 @@ delay, and then reads the current state: none has a stale cache.
 
 from typing import NamedTuple
 
+from tests.merge_patch import merge_patch
 from tests.simulation.cluster import selectors
 from tests.simulation.cluster.api_server import ApiServer
 from tests.simulation.cluster.deployments import DeploymentController
@@ -16,7 +17,7 @@ from tests.simulation.cluster.node_lifecycle import NodeLifecycleController
 from tests.simulation.cluster.replica_sets import ReplicaSetController
 from tests.simulation.cluster.scheduler import Scheduler
 from tests.simulation.cluster.stateful_sets import StatefulSetController
-from tests.simulation.cluster.store import Store, merge_patch
+from tests.simulation.cluster.store import Store
 from tests.simulation.cluster.volumes import AttachDetachController
 from tests.stack.api import ApiError
 

@@ -8,12 +8,12 @@ from operator import attrgetter
 import msgspec
 
 from streamer.kube.api import ApiError
+from tests.merge_patch import merge_patch
 from tests.simulation.cluster import selectors
 from tests.simulation.cluster.store import (
     is_terminating,
     key_of,
     labels_of,
-    merge_patch,
     owners_of,
     ready_since,
     with_condition,

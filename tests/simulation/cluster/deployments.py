@@ -2,8 +2,9 @@
 
 import math
 
+from tests.merge_patch import merge_patch
 from tests.simulation.cluster.controller import Controller, template_hash
-from tests.simulation.cluster.store import is_controlled_by, key_of, merge_patch, reference_to
+from tests.simulation.cluster.store import is_controlled_by, key_of, reference_to
 
 HASH = "pod-template-hash"
 DESIRED = "deployment.kubernetes.io/desired-replicas"
@@ -72,7 +73,8 @@ class DeploymentController(Controller):
             return
         least_available = wanted - wanted // 4
         removable = sum(map(_size, old)) + _count([new], "availableReplicas") - least_available
-        if removable <= 0:
+        is_behind = any(0 < _size(one) < _count([one], "availableReplicas") for one in old)
+        if removable <= 0 or is_behind:
             return
         # Replicas that are not Available go first, from the oldest ReplicaSet on. Then the Available ones to spare.
         sizes = [_size(one) for one in old]

@@ -1,7 +1,8 @@
 """The StatefulSet controller, with the default rolling update."""
 
+from tests.merge_patch import merge_patch
 from tests.simulation.cluster.controller import Controller, pod_from_template, template_hash
-from tests.simulation.cluster.store import is_controlled_by, is_terminating, key_of, labels_of, merge_patch, ready_since
+from tests.simulation.cluster.store import is_controlled_by, is_terminating, key_of, labels_of, ready_since
 
 REVISION = "controller-revision-hash"
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tests.faults.judge import Change
+from tests.merge_patch import merge_patch
 from tests.operations import KINDS
 from tests.simulation.cluster.selectors import selects
 from tests.simulation.loop import now
@@ -79,19 +80,6 @@ class Store:
         for listener in self.listeners[kind]:
             listener(event)
         return item
-
-
-def merge_patch(target, patch):
-    """A JSON merge patch: None removes a key, and a list replaces the old one."""
-    if not isinstance(patch, dict):
-        return patch
-    merged = dict(target) if isinstance(target, dict) else {}
-    for key, value in patch.items():
-        if value is None:
-            merged.pop(key, None)
-        else:
-            merged[key] = merge_patch(merged.get(key), value)
-    return merged
 
 
 def key_of(item):
