@@ -40,7 +40,8 @@ class DeploymentController(Controller):
             "updatedReplicas": _count([new] if new else [], "replicas"),
             **{field: _count(sets, field) for field in ("replicas", "readyReplicas", "availableReplicas")},
         }
-        self.store.update(deployment | {"status": status})
+        noted = {"annotations": {REVISION: new["metadata"]["annotations"][REVISION]}} if new else {}
+        self.store.patch(deployment, metadata=noted, status=status)
 
     def _pod_changed(self, event):
         if event.deleted:
