@@ -115,8 +115,11 @@ class LivePod(LiveObject):
         return self.terminating and any(c.reason == "EvictionByEvictionAPI" for c in self.status.conditions or ())
 
     @property
-    def labelled_released(self) -> bool:
-        return RELEASED_LABEL in self.metadata.labels
+    def marked(self) -> bool:
+        """Also if somebody has removed only the label, which does not give the pod back."""
+        metadata, controller = self.metadata, self.metadata.controller
+        held = controller is not None and controller.kind in STAND_IN_KINDS
+        return RELEASED_LABEL in metadata.labels or (held and RELEASED_ANNOTATION in metadata.annotations)
 
     @property
     def mark(self) -> Mark | None:
@@ -125,7 +128,7 @@ class LivePod(LiveObject):
             mark = msgspec.json.decode(self.metadata.annotations.get(RELEASED_ANNOTATION, ""), type=Mark)
         except (ValueError, RecursionError):
             return None
-        return mark if self.labelled_released and mark.expires.tzinfo else None
+        return mark if self.marked and mark.expires.tzinfo else None
 
     @property
     def template_hash(self) -> str | None:
@@ -135,7 +138,7 @@ class LivePod(LiveObject):
     def owner(self) -> Reference | None:
         """Its controller or, for a released pod, the ReplicaSet that it came from."""
         controller = self.metadata.controller
-        if not self.labelled_released or (controller and controller.kind not in STAND_IN_KINDS):
+        if not self.marked or (controller and controller.kind not in STAND_IN_KINDS):
             return controller
         if kept := next((owner for owner in self.metadata.owner_references if owner.kind == "ReplicaSet"), None):
             return kept

@@ -87,14 +87,13 @@ class Custodian:
             return Verdict("Expired", f"the move goes on under command {renewal}, which renews this one")
         if surge.verdict:  # Somebody has spoilt the mark.
             return surge.verdict
-        failure = self._failures.get(surge)
-        if failure is None:
+        if self._gates.clock() < command.expires.timestamp() + PATIENCE_SECONDS:
             return None
-        late = self._gates.clock() > command.expires.timestamp() + PATIENCE_SECONDS
-        if late:
-            ending = surge.ending or Verdict("Expired", "the command expired")
-            return ending._replace(message=f"{ending.message}; the pod may still be released: {failure}")
-        return None
+        failure = self._failures.get(surge)
+        if failure is None:  # The surge is about to end, or a recovered one is about to finish.
+            return None
+        ending = surge.ending or Verdict("Expired", "the command expired")
+        return ending._replace(message=f"{ending.message}; the pod may still be released: {failure}")
 
     async def _drive(self, surge: Surge) -> None:
         trouble = Trouble("ending a surge", pod=surge.pod.full_name)
@@ -103,7 +102,9 @@ class Custodian:
                 trouble.report(failure)
             else:
                 trouble.over()
-            if not surge.done:
+            if failure and not failure.transient and surge.verdict and state_of(surge.pod) in IN_REPLICA_SET:
+                await asyncio.sleep(SWEEP_INTERVAL)  # Only the marks are left, and we may no longer patch.
+            elif not surge.done:
                 await asyncio.sleep(max(STEP_INTERVAL, failure.retry_after if failure else 0))
         if self._surges.get(surge.pod.metadata.uid) is surge:
             del self._surges[surge.pod.metadata.uid]
@@ -120,7 +121,7 @@ class Custodian:
             except KubeError as error:
                 self._failures[surge] = error
             if surge.verdict and (eviction := surge.eviction or eviction):
-                self._verdicts[eviction, surge.pod.metadata.uid] = surge.verdict
+                self._verdicts.setdefault((eviction, surge.pod.metadata.uid), surge.verdict)
                 if len(self._verdicts) > VERDICTS_KEPT:
                     del self._verdicts[next(iter(self._verdicts))]
         self._count()

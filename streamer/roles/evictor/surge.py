@@ -7,6 +7,7 @@ import structlog
 from streamer.kube.api import ApiError, KubeError
 from streamer.kube.eviction import Verdict
 from streamer.kube.pods import LivePod, Mark, read_pod
+from streamer.kube.workloads import read_workload
 from streamer.model.records import LONGEST_LIFETIME, PASSING_REFUSALS
 from streamer.roles.evictor import surge_states
 from streamer.roles.evictor.deletion_cost import lower_cost, restore_cost
@@ -90,10 +91,13 @@ class Surge:
             return Verdict("Failed", "the evictor stopped before the replacement was Ready", "GivenBack")
         if ending := await gates.check_consent(pod, view.owners):
             return ending
-        await lower_cost(gates, view)
+        finishing = state_of(pod) is State.FINISHING
         if view.awaited is None:
+            # An uninstall would now finish the move, and leave nobody to restore the cost.
+            await (restore_cost if finishing else lower_cost)(gates, view)
             return await self._evict(mark, deadline)
-        if state_of(pod) is State.FINISHING:
+        await lower_cost(gates, view)
+        if finishing:
             self.pod = await gates.patch(pod, surge_states.resume_waiting(pod, mark))
         return None
 
@@ -125,10 +129,10 @@ class Surge:
     async def _undo(self, view: SurgeView, ending: Verdict) -> None:
         if view.needed and not view.has_room:
             return await self._retain(view, ending)
-        if view.needed and view.rolling_out and not self._is_at_rest(view):
-            return None
         gates, pod = self._gates, view.pod
         await lower_cost(gates, view)
+        if view.needed and view.rolling_out and not await self._is_at_rest(view):
+            return None
         try:
             self.pod = await gates.patch(pod, surge_states.give_back(pod, view.replica_set))
         except ApiError as error:
@@ -141,14 +145,18 @@ class Surge:
         self._conclude(ending._replace(message=f"{ending.message}; {fate}"))
         return None
 
-    def _is_at_rest(self, view: SurgeView) -> bool:
+    async def _is_at_rest(self, view: SurgeView) -> bool:
         """In a rollout, the Deployment scales down a ReplicaSet whose status shows an unavailable replica.
 
         It may be about to do so because of the replacement, and would then hit the pod that we had just given back.
         """
         assert view.deployment is not None
-        before, self._last_scale = self._last_scale, (view.deployment.metadata.generation, view.wanted)
-        return view.deployment.observed and before == self._last_scale
+        seen = view.deployment.metadata
+        before, self._last_scale = self._last_scale, (seen.generation, view.wanted)
+        if not view.deployment.observed or before != self._last_scale:
+            return False
+        latest = await read_workload(self._gates.api, "Deployment", seen.namespace, seen.name)  # A list may be slow.
+        return latest is not None and latest.metadata.generation == seen.generation
 
     async def _retain(self, view: SurgeView, ending: Verdict) -> None:
         assert view.deployment is not None
@@ -177,8 +185,8 @@ class Surge:
         """The replacement keeps its low cost until the ReplicaSet has chosen which pod to drop."""
         gates = self._gates
         self._returned_at = self._returned_at or view.now
-        unsettled = view.replica_set is not None and len(view.siblings) >= max(view.wanted, 1)
-        if unsettled and view.now < self._returned_at + SETTLING_SECONDS:
+        settled = view.pod.metadata.controller is not None and len(view.siblings) < view.wanted
+        if view.pod.active and not settled and view.now < self._returned_at + SETTLING_SECONDS:
             return
         await restore_cost(gates, view)
         self.pod = await gates.patch(view.pod, surge_states.unmark(view.pod))

@@ -9,7 +9,7 @@ may stop at any moment. Each state says what Kubernetes does by itself when the 
 | RELEASED  | yes                 | STAND-IN, ReplicaSet               | the ReplicaSet adopts it   |
 | FINISHING | no                  | stand-in                           | it is deleted              |
 | RETAINED  | no                  | Deployment                         | it keeps serving           |
-| RETURNED  | yes                 | REPLICASET                         |                            |
+| RETURNED  | yes                 | ReplicaSet, which then adopts it   |                            |
 | OWNERLESS | no                  | none                               |                            |
 
 A surge also ends, in any state, when its pod terminates.
@@ -57,12 +57,12 @@ class IllegalTransition(Exception):
 
 def state_of(pod: LivePod) -> State:
     metadata = pod.metadata
-    if not pod.labelled_released:
+    if not pod.marked:
         return State.OWNED
     if controller := metadata.controller:
         return State.RELEASED if controller.kind in STAND_IN_KINDS else State.RETURNED
     if TEMPLATE_HASH in metadata.labels:
-        return State.RETURNED  # The garbage collector has removed the stand-in, and adoption follows.
+        return State.RETURNED  # The ReplicaSet is about to adopt it.
     kinds = {owner.kind for owner in metadata.owner_references}
     if kinds.intersection(STAND_IN_KINDS):
         return State.FINISHING
@@ -73,9 +73,7 @@ def release(pod: LivePod, stand_in: Reference, mark: Mark) -> Patch:
     """The ReplicaSet ignores a pod that something else controls, and starts another."""
     assert pod.owner is not None
     owners = [replace(pod.owner, controller=False), replace(stand_in, controller=True)]
-    patch = _transition(pod, State.RELEASED, owners, keep_hash=True)
-    patch["labels"][RELEASED_LABEL] = pod.template_hash
-    return patch | renew(mark)
+    return _transition(pod, State.RELEASED, owners, keep_hash=True) | renew(mark)
 
 
 def renew(mark: Mark) -> Patch:
@@ -96,13 +94,13 @@ def retain(pod: LivePod, deployment: LiveWorkload) -> Patch:
 
 
 def give_back(pod: LivePod, replica_set: LiveWorkload | None) -> Patch:
-    """The ReplicaSet then drops its spare pod. If it is gone, the garbage collector deletes this one."""
+    """The ReplicaSet adopts the pod and drops its spare one. If it is gone, the garbage collector deletes the pod."""
     owner = pod.owner
     if owner and replica_set:  # One of the same name has the same template, even if it was made again.
         owner = replace(owner, uid=replica_set.metadata.uid)
-    patch = _transition(pod, State.RETURNED, [replace(owner, controller=True)] if owner else [], keep_hash=True)
+    patch = _transition(pod, State.RETURNED, [replace(owner, controller=False)] if owner else [], keep_hash=True)
     if replica_set and state_of(pod) is State.OWNERLESS:
-        del patch["ownerReferences"]  # Adoption does it, and needs no right that the older evictor lacked.
+        del patch["ownerReferences"]  # The label is enough, and needs no right that the older evictor lacked.
     return patch
 
 
@@ -115,7 +113,8 @@ def _transition(pod: LivePod, target: State, owners: list[Reference], *, keep_ha
     _check(pod, target)
     ours = ("ReplicaSet", "Deployment", *STAND_IN_KINDS)
     others = [owner for owner in pod.metadata.owner_references if owner.kind not in ours]
-    return {"labels": {TEMPLATE_HASH: pod.template_hash if keep_hash else None}, "ownerReferences": owners + others}
+    labels = {TEMPLATE_HASH: pod.template_hash if keep_hash else None, RELEASED_LABEL: pod.template_hash}
+    return {"labels": labels, "ownerReferences": owners + others}
 
 
 def _check(pod: LivePod, target: State) -> None:

@@ -97,10 +97,10 @@ class SurgeView:
         elif (replicas := min(deployment.spec.replicas, self.wanted)) < mark.replicas:
             act = f"{deployment} was scaled down from {mark.replicas} to {replicas}"
         elif limit := deployment.forbids_extra_pods:
-            act = f"{deployment} now has {limit}"
+            act = f"{deployment} was changed to {limit}"
         else:
             return None
-        return Verdict("Refused", f"{act} during the surge", "Outdated")
+        return Verdict("Refused", f"during the surge, {act}", "Outdated")
 
     def check_landing(self, mark: Mark) -> Verdict | None:
         def is_no_better(node: str | None) -> bool:

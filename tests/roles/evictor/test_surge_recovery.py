@@ -1,0 +1,160 @@
+"""Surges that outlive their evictor, on the real controllers."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import urllib3
+from xxhash import xxh32_hexdigest
+
+from tests.roles import shipped
+from tests.roles.evictor.commands import COMMANDS
+from tests.roles.evictor.surges import RELEASED, ROOMY, Web, prepare
+from tests.stack import free_port, hold_for, wait_until
+from tests.stack.control_plane import ControlPlane
+
+
+def two_bad_rollouts(web):
+    """The Deployment takes the unready replacement for its old ReplicaSet's only pod, and scales that to zero."""
+    web.roll_out("v2")
+    newest = web.roll_out("v3")
+    web.wait(lambda: web.replacement not in web.pods(), "the old ReplicaSet to be scaled down")
+    return newest
+
+
+def release_by_label(web):
+    """As the evictor's first release did it."""
+    [owner] = web.pod["metadata"]["ownerReferences"]
+    expires = (datetime.now(UTC) + timedelta(minutes=5)).isoformat()
+    mark = {"eviction": "old", "owner": {key: owner[key] for key in ("kind", "name", "uid")}, "expires": expires}
+    labels = {"pod-template-hash": None, RELEASED: web.pod["metadata"]["labels"]["pod-template-hash"]}
+    patch = {"metadata": {"labels": labels, "annotations": {"streamer.io/release": json.dumps(mark)}}}
+    web.cluster.patch("Pod", web.name, patch, web.namespace)
+    web.wait(lambda: not web.owners() and len(web.pods()) == 2, "the ReplicaSet to let go")
+
+
+def test_the_only_ready_pod_is_kept_through_two_bad_rollouts_until_the_deployment_can_do_without(
+    broker, cluster, streamer
+):
+    shipped.grant(cluster, "evictor", "surge")
+    prepare(cluster, broker)
+    address = f"127.0.0.1:{free_port()}"
+    flags = "--execute", "--surge", "--listen", address
+    evictor = shipped.start("evictor", cluster, broker, streamer, *flags, env={"STREAMER_TIMINGS_LEASE": "60s"})
+    mended, scaled = (Web(cluster, broker, name, budget={"minAvailable": 2}).surge() for name in ("mended", "scaled"))
+
+    def metrics():
+        return urllib3.request("GET", f"http://{address}/metrics").data.decode()
+
+    evictor.suspend()  # Both rollouts fall between two of its looks.
+    newest = two_bad_rollouts(mended)
+    two_bad_rollouts(scaled)
+    evictor.resume()
+
+    for web in (mended, scaled):
+        assert web.result() == ("Failed", "Retained")
+        assert web.owners() == {"Deployment": False}
+    assert 'streamer_evictor_retained_pods{cluster="Prod_1"} 2.0' in metrics()
+    assert "the pod is kept outside its ReplicaSet" in evictor.stderr
+    assert evictor.terminate() == 0
+    shipped.start("evictor", cluster, broker, streamer, *flags).wait_for_log("leading")
+    hold_for(lambda: mended.name in mended.pods() and scaled.name in scaled.pods(), 2, "both pods to serve")
+
+    mended.set_ready(newest)
+    scaled.change(replicas=0)
+
+    mended.wait_for_pods(newest)
+    scaled.wait_for_pods()
+    wait_until(lambda: 'streamer_evictor_retained_pods{cluster="Prod_1"} 0.0' in metrics())
+
+
+def test_a_new_evictor_ends_each_surge_by_its_mark_alone(broker, cluster, streamer):
+    shipped.grant(cluster, "evictor", "surge")
+    prepare(cluster, broker)
+    evictor = shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge", env=ROOMY)
+    names = "ready", "late", "no-better", "slow", "older", "older-deleted"
+    ready, late, no_better, slow, older, older_deleted = (
+        Web(cluster, broker, name, minReadySeconds=500) for name in names
+    )
+    for web in (ready, late, no_better):
+        web.set_ready(web.surge().replacement)
+    slow.surge()
+
+    assert evictor.terminate() == 0
+
+    slow.wait_for_pods(slow.name)
+    assert all(len(web.pods()) == 2 for web in (ready, late, no_better))
+    broker.delete_topics(COMMANDS)  # As when `streamer run` restarts.
+    for web, change in (
+        (late, {"expires": "2020-01-01T00:00:00Z"}),
+        (no_better, {"noBetter": [xxh32_hexdigest(b"b")]}),
+    ):
+        mark = json.loads(web.metadata()["annotations"]["streamer.io/release"]) | change
+        patch = {"metadata": {"annotations": {"streamer.io/release": json.dumps(mark)}}}
+        cluster.patch("Pod", web.name, patch, web.namespace)
+    for web in (ready, late, no_better):
+        web.set_ready(web.replacement, long_ago=True)
+    release_by_label(older)
+    release_by_label(older_deleted)
+    cluster.delete("Deployment", "web", older_deleted.namespace)
+
+    shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge", env=ROOMY)
+
+    for web in (ready, late):
+        web.wait_for_pods(web.replacement)
+    for web in (no_better, slow, older):
+        web.wait_for_pods(web.name)
+        web.wait_until_as_before()
+    older_deleted.wait_for_pods()
+    wait_until(lambda: sorted(cluster.evictions()) == [late.order["pod"], ready.order["pod"]])
+
+
+def test_without_the_binding_a_namespace_owns_the_released_pod(broker, cluster, streamer):
+    prepare(cluster, broker)
+    access = "--cluster", "Prod_1", "--brokers", broker.brokers, "--kubeconfig", cluster.kubeconfig
+    evictor = streamer.start("evictor", *access, "--execute", "--surge")
+    web = Web(cluster, broker, "shop").surge()
+
+    assert web.owners() == {"ReplicaSet": False, "Namespace": True}
+    web.set_ready(web.replacement)
+    assert web.result() == ("Evicted", None)
+    assert evictor.stderr.count("a namespace will own released pods") == 1
+
+
+def test_where_owner_references_are_guarded_a_surge_needs_only_the_right_to_delete_pods(broker, streamer):
+    with ControlPlane(api_server_flags=["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"]) as cluster:
+        shipped.grant(cluster, "evictor", "surge")
+        prepare(cluster, broker)
+        shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge")
+        web = Web(cluster, broker, "shop", budget={"minAvailable": 2})
+        assert web.ask(method="surge") == ("Failed", "Forbidden")
+        assert "missing permission to delete pods" in web.message
+
+        patch, *others = cluster.get("ClusterRole", "streamer-surge")["rules"]
+        cluster.patch("ClusterRole", "streamer-surge", {"rules": [patch | {"verbs": ["patch", "delete"]}, *others]})
+        wait_until(lambda: shipped.may(cluster, "evictor", "delete", "pods"))
+        web.set_ready(web.surge().replacement)
+        web.wait(lambda: web.owners() == {"ClusterRoleBinding": False}, "the finishing form")
+        cluster.patch("Namespace", shipped.NAMESPACE, {"metadata": {"annotations": {"streamer.io/pause": "true"}}})
+
+        assert web.result() == ("Refused", "KillSwitch")
+        web.wait_for_pods(web.name)
+        web.wait_until_as_before()
+
+
+def test_deleting_the_binding_undoes_a_surge_and_its_marks_go_when_the_right_is_back(broker, cluster, streamer):
+    shipped.grant(cluster, "evictor", "surge")
+    prepare(cluster, broker)
+    evictor = shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge")
+    web = Web(cluster, broker, "shop").surge()
+
+    for kind in ("ClusterRoleBinding", "ClusterRole"):
+        cluster.delete(kind, "streamer-surge")
+
+    assert web.result() == ("Failed", "GivenBack")
+    web.wait_for_pods(web.name)
+    assert RELEASED in web.metadata()["labels"]
+    assert evictor.terminate() == 0
+    shipped.grant(cluster, "surge")
+    wait_until(lambda: shipped.may(cluster, "evictor", "patch", "pods"))
+    shipped.start("evictor", cluster, broker, streamer, "--execute")
+    web.wait_until_as_before()
