@@ -66,6 +66,7 @@ CASES = [
     ({'evictor_refusals_total{reason="Ceiling"}': ONCE}, ["CeilingReached"]),
     ({'evictor_refusals_total{reason="DisruptionBudget"}': RISING}, []),
     ({"evictor_overdue_released_pods": ON}, ["ReleasedPodsOverdue"]),
+    ({"evictor_retained_pods": ON}, ["PodsRetained"]),
     ({"export_waiting_records": RISING}, ["ExportStalled"]),
     ({"export_waiting_records": ONCE}, []),
     ({"settings_valid": OFF}, ["SettingsRefused"]),

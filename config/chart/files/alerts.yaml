@@ -149,6 +149,14 @@ groups:
           summary: "A surge left pods without a ReplicaSet in {{ $labels.cluster }}."
           runbook: docs/operating.md#streamerreleasedpodsoverdue
 
+      - alert: StreamerPodsRetained
+        expr: max by (cluster) (streamer_evictor_retained_pods) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A failing rollout in {{ $labels.cluster }} depends on a pod that a surge released."
+          runbook: docs/operating.md#streamerpodsretained
+
       - alert: StreamerExportStalled
         expr: max by (cluster, job) (streamer_export_waiting_records) > 0
         for: 15m
