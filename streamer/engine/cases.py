@@ -43,7 +43,7 @@ class Docket:
         self._cluster = cluster
         self.cases: dict[Case, dict[Group, Finding]] = {}
         self.by_group: dict[Group, tuple[Case, ...]] = {}
-        self.changed: dict[Case, bool] = {}  # Since its reader last emptied it; True where the violators changed.
+        self._changed: dict[Case, bool] = {}
 
     def judge(self, group: Group, policies: Policies, now: float) -> None:
         if group.watching:
@@ -56,6 +56,11 @@ class Docket:
                     findings[Case.of(group, rule.name, finding)] = finding
         if findings or group in self.by_group:
             self._file(group, findings)
+
+    def take_changed(self) -> dict[Case, bool]:
+        """The cases that were judged since the last call, with True where the violators have changed."""
+        taken, self._changed = self._changed, {}
+        return taken
 
     def violators(self, case: Case) -> set[str]:
         return violators(self.cases.get(case, {}).values())
@@ -70,11 +75,11 @@ class Docket:
                 del self.cases[case][group]
                 if not self.cases[case]:
                     del self.cases[case]
-                self.changed[case] = True
+                self._changed[case] = True
         for case, finding in findings.items():
             by_group = self.cases.setdefault(case, {})
             old, by_group[group] = by_group.get(group), finding
-            self.changed[case] = self.changed.get(case) or old is None or set(old.members) != set(finding.members)
+            self._changed[case] = self._changed.get(case) or old is None or set(old.members) != set(finding.members)
         if findings:
             self.by_group[group] = tuple(findings)
 

@@ -1,27 +1,37 @@
 """One cluster's stream. Records and the time go in; violations, commands and landings come out."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from streamer.engine.cases import Case, Docket
-from streamer.engine.deciding.agenda import Ticks, Timers
-from streamer.engine.deciding.decider import Decider, Warrant
-from streamer.engine.deciding.freshness import Freshness
+from streamer.engine.deciding.bulletin import Bulletin
+from streamer.engine.deciding.confirmation import Confirmation
+from streamer.engine.deciding.dispatch import Dispatcher
+from streamer.engine.deciding.freshness import CommandValidity, Freshness
 from streamer.engine.deciding.intake import read_key, read_object
-from streamer.engine.deciding.status import status_of
-from streamer.engine.holds import Hold
+from streamer.engine.deciding.reporter import Change, Reporter
+from streamer.engine.deciding.retests import Retests, Versions
+from streamer.engine.deciding.settling import Settling
+from streamer.engine.following.brakes import StreamBrakes
+from streamer.engine.following.breaker import Breaker
+from streamer.engine.following.history import History
+from streamer.engine.following.moves import Moves
+from streamer.engine.following.pacing import Pacing
 from streamer.engine.policies import Policies
+from streamer.engine.timers import Timers
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Group
 from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.objects import Node, SlimObject
 from streamer.model.pod import Pod
-from streamer.model.records import Eviction, Landing, Pause, Result, Status, Violation
+from streamer.model.records import Eviction, Landing, Pause, Result, Status, Violation, moment
+from streamer.rules import RULES
 from streamer.settings.schema import Settings
 
+_RECENT_SECONDS = 3600  # Of the status's `recentEvictions`.
+_NODE_CHANGES_KEPT_FOR = 86400
 _TIDY_EVERY = 3600
 
 
@@ -35,33 +45,52 @@ def _never() -> bool:
     return False
 
 
+class Condition(NamedTuple):
+    """When this changes a status is due: a pause waits for moves to end, and a successor inherits the breaker."""
+
+    deciding: bool
+    degraded: str | None
+    moves_under_way: int
+    released_pods: int
+
+
 class Engine:
-    """Without `heartbeats`, as in a replay, the cluster is never Stale and a command that has no effect is never
-    repeated. `stopwatch` only measures out the budget for retests."""
+    """Passes one cluster's records to the parts of the stream, and runs those parts in order.
+
+    Without `heartbeats`, as in a replay, the cluster is never Stale and a command that has no effect is never
+    repeated. `stopwatch` only measures out the budget for retests.
+    """
 
     def __init__(
         self,
-        cluster: str,
+        name: str,
         settings: Settings,
         heartbeats: bool = True,
         stopwatch: Callable[[], float] = time.perf_counter,
     ) -> None:
-        self._name, self._timings, self._heartbeats, self._stopwatch = cluster, settings.timings, heartbeats, stopwatch
-        self.cluster = Cluster()
-        self._docket = Docket(self.cluster)
-        self._freshness = Freshness(settings.timings)
-        policies = Policies(settings, cluster)
-        self._decider = Decider(cluster, self.cluster, self._docket, policies, settings.timings, heartbeats)
-        self.cluster.distinguish(policies.selected_keys())
+        self._name, self._heartbeats = name, heartbeats
+        self.cluster = cluster = Cluster()
+        self._policies = policies = Policies(settings, name)
+        self._docket = docket = Docket(cluster)
+        self._freshness = Freshness(settings.timings, expects_heartbeats=heartbeats)
+        self._bulletin = bulletin = Bulletin()
+        self._history = history = History(cluster)
+        self._moves = moves = Moves(cluster, docket, history, settings.timings)
+        self._breaker = Breaker(cluster, policies, settings.timings)
+        pacing = Pacing(cluster, history, settings.timings, None if heartbeats else bulletin.is_open_since)
+        self._brakes = brakes = StreamBrakes(self._breaker, pacing, moves)
+        self._reporter = reporter = Reporter(name, cluster, docket, policies, moves, bulletin)
+        self._settling = Settling(cluster)
+        self._confirmation = Confirmation(cluster, needed=heartbeats)
+        self._dispatcher = Dispatcher(
+            name, cluster, docket, policies, history, moves, brakes, reporter, self._settling, self._confirmation
+        )
+        self._retests = Retests(stopwatch)
         self._wakeups = Timers[Group]()
-        self._ticks = Ticks()
-        self._groups_to_retest: list[Group] = []
-        self._cases_to_retest: dict[Case, None] = {}
         self._released: set[tuple[str, str]] = set()  # Pods that a surge has released, unless they are terminating.
-        self._restored = False
-        self._stale: str | None = None
-        self._braking: object = None  # What held the whole cluster when its cases were last decided.
+        self._restored = self._was_deciding = self._could_order = False
         self._now = self._tidied = 0.0
+        cluster.distinguish(policies.selected_keys())
 
     def apply_event(self, key: bytes, value: bytes | None, now: float) -> bool:
         """Takes any record of the events topic. False if it is unreadable."""
@@ -86,7 +115,7 @@ class Engine:
 
     def put(self, item: SlimObject) -> None:
         if type(item) is Node:
-            self._decider.breaker.see_node(item.name, item)
+            self._see_node(item.name, item)
         elif type(item) is Pod:
             if item.released and not item.terminating:
                 self._released.add((item.namespace, item.name))
@@ -96,50 +125,47 @@ class Engine:
 
     def remove(self, kind: str, namespace: str, name: str) -> None:
         if kind == "Node":
-            self._decider.breaker.see_node(name, None)
+            self._see_node(name, None)
         elif kind == "Pod":
             self._released.discard((namespace, name))
         self.cluster.remove(kind, namespace, name)
 
     def apply_eviction(self, command: Eviction) -> None:
         """Commands, results and landings may come in any order across their topics, and more than once."""
-        if command.cluster == self._name and (attempt := self._decider.history.add_command(command)):
-            attempt.inherited = not self._restored
-            if self._restored:
-                attempt.observe(self.cluster, self._now)
+        if command.cluster == self._name:
+            self._history.add_command(command, self._now if self._restored else None)
 
     def apply_result(self, result: Result) -> None:
-        self._decider.history.add_answer(result)
-        if result.outcome == "Evicted" and (attempt := self._decider.history.attempts.get(result.eviction)):
-            self._decider.pacing.evictor_since = max(self._decider.pacing.evictor_since, attempt.issued)
+        self._history.add_answer(result)
 
     def apply_landing(self, landing: Landing) -> None:
-        self._decider.history.add_answer(landing)
+        self._history.add_answer(landing)
 
     def expect_commands(self, expiries: dict[str, float]) -> None:
         """By id, those that a former owner was about to write. Each is outstanding until it is seen or expires."""
-        self._decider.history.expected = expiries
+        self._history.expect(expiries)
 
     def see_violation(self, id: str, violation: Violation | None) -> None:
         """What the violations topic holds under that id: at assignment, or after somebody else's write."""
-        self._decider.bulletin.see(id, violation)
+        self._bulletin.see(id, violation)
 
     def see_pauses(self, pauses: list[Pause]) -> None:
-        self._decider.brakes.pauses = pauses
+        self._brakes.see_pauses(pauses)
 
     def inherit(self, status: Status) -> None:
         """The former owner's last status."""
-        self._decider.breaker.inherit(status)
+        self._breaker.inherit(status)
 
     def configure(self, settings: Settings) -> None:
-        decider = self._decider
-        decider.policies, decider.first_sight = Policies(settings, self._name), True
-        self.cluster.distinguish(decider.policies.selected_keys())
+        self._policies.configure(settings)
+        self.cluster.distinguish(self._policies.selected_keys())
         self.cluster.gauges.clear()
         for group in self.cluster.groups():
             group.memo = None
             self.cluster.dirty.add(group)
-        decider.reconsider(self._docket.cases)
+        self._reporter.look_afresh()
+        self._dispatcher.start_over()
+        self._dispatcher.reconsider(self._docket.cases)
 
     def restored(self, now: float) -> None:
         """Every replay has reached its end. Until then nothing comes out, and no heartbeat counts."""
@@ -148,13 +174,11 @@ class Engine:
 
     @property
     def deciding(self) -> bool:
-        return self._restored and (not self._heartbeats or (self._freshness.proven and self._stale is None))
+        return self._restored and self._freshness.is_trusted
 
     @property
-    def condition(self) -> object:
-        """When this changes a status is due: a pause waits for moves to end, and a successor inherits the breaker."""
-        decider = self._decider
-        return self.deciding, decider.breaker.cause, len(decider.history.open), len(self._released)
+    def condition(self) -> Condition:
+        return Condition(self.deciding, self._breaker.cause, len(self._history.open), len(self._released))
 
     @property
     def needs_replay(self) -> bool:
@@ -163,24 +187,51 @@ class Engine:
 
     @property
     def violations(self) -> dict[str, Violation]:
-        return self._decider.bulletin.open
+        return self._bulletin.open
 
     def status(self, now: float, owner: str) -> Status:
-        status = status_of(self._name, owner, self.cluster, self._decider, self._freshness, now)
-        return replace(status, released_pods=len(self._released))
+        heartbeat, breaker, history = self._freshness.heartbeat, self._breaker, self._history
+        blocked = Counter(violation.blocked for violation in self.violations.values() if violation.blocked)
+        pause = self._brakes.pause(self._policies.fleet.policy, now)
+        stale = self._freshness.staleness(now)
+        # The evictor goes by its own clock, for which the informer's, in the same cluster, is the better guide.
+        slower_clock = now if stale or heartbeat is None else min(now, heartbeat.time.timestamp())
+        return Status(
+            cluster=self._name,
+            owner=owner,
+            time=moment(now),
+            stale=stale,
+            heartbeat=heartbeat.time if heartbeat else None,
+            nodes=len(self.cluster.nodes),
+            pods=self.cluster.pod_count,
+            open_violations=len(self.violations),
+            blocked=dict(sorted(blocked.items())),
+            recent_evictions=history.evictions_since(now - _RECENT_SECONDS),
+            moves_under_way=len(history.open),
+            outstanding_commands=history.outstanding(slower_clock),
+            evictor=heartbeat.evictor if heartbeat else None,
+            paused=pause.detail if pause else None,
+            pauses=[pause.id for pause in self._brakes.pauses],
+            degraded=breaker.cause,
+            degraded_until=None if breaker.until is None else moment(breaker.until),
+            lost_nodes=breaker.lost_nodes.names(),
+            held_namespaces=dict(self._moves.held_namespaces),
+            released_pods=len(self._released),
+        )
 
     @property
     def next_wakeup(self) -> float | None:
         """When `advance` is next due, unless records come first. None: nothing is pending."""
         if not self._restored:
             return None
-        decider = self._decider
-        if self.cluster.dirty or (self.deciding and (decider.urgent or decider.unpublished)):
+        if self.cluster.dirty or (self.deciding and self._reporter.has_unpublished):
             return self._now
-        times = [self._wakeups.next(), self._freshness.stale_at if self._heartbeats and self._stale is None else None]
+        times = [self._wakeups.next(), self._freshness.next_wakeup]
         if self.deciding:
-            tick = self._ticks.next(self._retested_state(), unfinished=self._round_is_unfinished())
-            times += (tick, decider.timers.next(), decider.moves.next_deadline(self._now), decider.breaker.until)
+            times += (self._dispatcher.next_wakeup, self._retests.next_wakeup(self._versions))
+            times += (self._moves.next_deadline(self._now), self._breaker.next_wakeup)
+            if not self._heartbeats:  # No heartbeat will come to show that a command has expired.
+                times.append(self._history.first_expiry_after(self._now))
         return min((max(time, self._now) for time in times if time is not None), default=None)
 
     def advance(self, now: float, out_of_time: Callable[[], bool] = _never) -> Output:
@@ -188,30 +239,44 @@ class Engine:
         output = Output([], [], [])
         if self._restored:
             self._now = now
+            self._settling.node_changes.stamp(now)
             self.cluster.dirty.update(self._wakeups.due(now))
             self._mind_freshness(now)
             if self._judge_dirty(now, out_of_time) and self.deciding:
                 self._decide(output, now, out_of_time)
-            output.violations.extend(self._decider.bulletin.take())
+            output.violations.extend(self._bulletin.take())
         return output
+
+    @property
+    def _versions(self) -> Versions:
+        return Versions(self.cluster.version, self._history.version)
+
+    def _see_node(self, name: str, new: Node | None) -> None:
+        """To be called before the index takes the change."""
+        nodes = self.cluster.nodes
+        old = nodes.hosts[name].node if nodes.named(name) else None
+        self._breaker.lost_nodes.see_node(name, old, new)
+        if self._was_deciding:  # Otherwise every clock starts anew when deciding does.
+            self._settling.node_changes.see_node(name, old, new)
 
     def _hear(self, value: bytes, now: float) -> bool:
         before = self._freshness.heartbeat
         readable = self._freshness.hear(value, now)
         if (heartbeat := self._freshness.heartbeat) is not None and heartbeat is not before:
-            self._decider.reconsider(self._decider.confirmation.hear(heartbeat))
-            self._decider.brakes.kill_switch = heartbeat.kill_switch
+            self._dispatcher.reconsider(self._confirmation.hear(heartbeat))
+            self._brakes.see_kill_switch(heartbeat.kill_switch)
             if heartbeat.evictor == "executing" and (before is None or before.evictor != "executing"):
-                self._decider.pacing.evictor_since = min(now, heartbeat.time.timestamp())
+                self._history.see_evictor(min(now, heartbeat.time.timestamp()))
         return readable
 
     def _mind_freshness(self, now: float) -> None:
-        was, self._stale = self._stale, self._freshness.staleness(now) if self._heartbeats else None
-        bulletin = self._decider.bulletin
-        if self._stale is not None and (self._stale != was or bulletin.unchecked):
-            bulletin.mark_stale(self._stale)
-        elif self._stale is None and was is not None:
-            self._decider.reconsider(self._docket.cases)
+        changed = self._freshness.review(now)
+        if self._freshness.stale is not None and (changed or self._bulletin.has_unchecked):
+            self._bulletin.mark_stale(self._freshness.stale)
+        if self.deciding and not self._was_deciding:
+            self._settling.start_watching(now)
+            self._dispatcher.reconsider(self._docket.cases)
+        self._was_deciding = self.deciding
 
     def _judge_dirty(self, now: float, out_of_time: Callable[[], bool]) -> bool:
         """Whether the docket is now up to date."""
@@ -224,66 +289,61 @@ class Engine:
         return True
 
     def _judge(self, group: Group, now: float) -> None:
-        policies = self._decider.policies
-        self._docket.judge(group, policies, now)
+        self._docket.judge(group, self._policies, now)
         if not group.enrolled:
             self._wakeups.set(group, None)
-        elif timed := policies.of(group).timed:
+        elif timed := self._policies.of(group).timed:
             times = [rule.wake_at(group, arguments, now) for rule, arguments in timed]
             self._wakeups.set(group, min((time for time in times if time is not None and time > now), default=None))
 
     def _decide(self, output: Output, now: float, out_of_time: Callable[[], bool]) -> None:
-        decider = self._decider
-        if self._ticks.start_round(now, self._retested_state(), unfinished=self._round_is_unfinished()):
-            self._groups_to_retest = list(self.cluster.anything.watchers)
-            self._cases_to_retest = dict.fromkeys(decider.round_of_retests())
-        if self._groups_to_retest and self._ticks.allowance > 0:
-            with self._ticks.spending(self._stopwatch, out_of_time) as spent:
-                while self._groups_to_retest and not spent():
-                    self._judge(self._groups_to_retest.pop(), now)
+        dispatcher, retests = self._dispatcher, self._retests
+        retests.tick(now, self._versions, self.cluster.anything.watchers, dispatcher.round_of_retests)
+        if retests.groups and retests.has_time:
+            with retests.spending(out_of_time) as spent:
+                while retests.groups and not spent():
+                    self._judge(retests.groups.pop(), now)
 
-        decider.take_changes(now)
         self._follow_moves(output, now)
-        decider.breaker.review(now)
-        warrant = self._warrant(now)
-        braking = decider.brakes.pauses, decider.brakes.kill_switch, decider.breaker.cause, isinstance(warrant, Hold)
-        if braking != self._braking:
-            self._braking = braking
-            decider.reconsider(decider.worth_retesting())
-        decider.reconsider(decider.timers.due(now))
+        for case, change in self._reporter.take_changes(now):
+            dispatcher.see_change(case, change, now)
+            self._tell_the_breaker(case, change, now)
+        validity = self._freshness.validity(now)
+        self._mind_brakes(now, can_order=isinstance(validity, CommandValidity))
 
-        if decider.urgent:
-            output.evictions.extend(decider.decide(decider.urgent, warrant, now, out_of_time))
-        elif self._cases_to_retest and self._ticks.allowance > 0:
-            with self._ticks.spending(self._stopwatch, out_of_time) as spent:
-                output.evictions.extend(decider.decide(self._cases_to_retest, warrant, now, spent))
-        decider.publish(out_of_time)
-        if decider.history.open and isinstance(warrant, Warrant) and decider.brakes.allow_all(now):
-            output.evictions.extend(decider.moves.renewals(now, warrant.expires))
+        dispatcher.wake(now)
+        if dispatcher.has_urgent:
+            output.evictions.extend(dispatcher.decide(validity, now, out_of_time))
+        elif retests.cases and retests.has_time:
+            with retests.spending(out_of_time) as spent:
+                output.evictions.extend(dispatcher.decide(validity, now, spent, retests.cases))
+        dispatcher.work_on_the_plan(now, out_of_time)
+        self._reporter.publish(dispatcher.is_undecided, out_of_time)
+        if self._history.open and isinstance(validity, CommandValidity) and self._brakes.allow_all(now):
+            output.evictions.extend(self._moves.renewals(now, validity.expires))
 
     def _follow_moves(self, output: Output, now: float) -> None:
-        decider, heartbeat = self._decider, self._freshness.heartbeat
-        for attempt, landing in decider.moves.follow(now, heartbeat.time.timestamp() if heartbeat else None):
+        for attempt, landing in self._moves.follow(now, self._freshness.known_until(now)):
             if landing is not None:
                 output.landings.append(landing)
-            if workload := attempt.workload_in(self.cluster):
-                decider.reconsider(case for group in workload.groups() for case in self._docket.by_group.get(group, ()))
-        if decider.moves.review_namespaces(now):
-            decider.reconsider(decider.worth_retesting())
+            self._dispatcher.see_ended(attempt)
+        if self._moves.review_namespaces(now):
+            self._dispatcher.reconsider(self._dispatcher.worth_retesting())
         if now >= self._tidied + _TIDY_EVERY:
             self._tidied = now
-            decider.history.forget_old(now, self.cluster.workload)
+            self._history.forget_old(now)
+            self._settling.node_changes.forget_before(now - _NODE_CHANGES_KEPT_FOR)
 
-    def _warrant(self, now: float) -> Warrant | Hold:
-        heartbeat, lifetime = self._freshness.heartbeat, self._timings.command_lifetime
-        if not self._heartbeats or heartbeat is None:
-            return Warrant(now + lifetime, None)
-        if self._freshness.problem is not None:  # Not yet Stale, but in doubt.
-            return Hold("Stale", f"nothing is evicted until a good heartbeat comes: {self._freshness.problem}")
-        return Warrant(heartbeat.time.timestamp() + lifetime, heartbeat.cluster_uid)
+    def _tell_the_breaker(self, case: Case, change: Change, now: float) -> None:
+        if change is Change.RESOLVED:
+            self._breaker.forget(case)
+        elif change is Change.NEW and RULES[case.rule].hard and self._docket.may_evict(case, self._policies):
+            group = next(iter(self._docket.cases[case]))
+            self._breaker.see_new_violation(case, self._policies.of(group).effective.policy.settle, now)
 
-    def _retested_state(self) -> object:
-        return self.cluster.version, self._decider.history.version, self._decider.pacing.evictor_since
-
-    def _round_is_unfinished(self) -> bool:
-        return bool(self._groups_to_retest or self._cases_to_retest)
+    def _mind_brakes(self, now: float, *, can_order: bool) -> None:
+        if self._brakes.review(now):
+            self._dispatcher.start_over()
+        elif can_order != self._could_order:
+            self._dispatcher.reconsider(self._dispatcher.worth_retesting())
+        self._could_order = can_order

@@ -40,8 +40,12 @@ class Regime(NamedTuple):
 
 class Policies:
     def __init__(self, settings: Settings, cluster: str) -> None:
+        self._cluster = cluster
+        self.configure(settings)
+
+    def configure(self, settings: Settings) -> None:
         self._only_rules = settings.only_rules
-        self._scopes = cluster_scopes(settings, cluster)
+        self._scopes = cluster_scopes(settings, self._cluster)
         self._effective: dict[tuple[bool, ...], Effective] = {}
         self._regimes: dict[tuple[Effective, tuple[bool, ...]], Regime] = {}
         self._uniform = all(covers_every_pod(scope.match) for scope in self._scopes)

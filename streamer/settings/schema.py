@@ -65,6 +65,16 @@ class Limits(Section, frozen=True, kw_only=True):
     in_flight_per_cluster: Count = 50
 
 
+class BreakerSettings(Section, frozen=True, kw_only=True):
+    """A cause opens the breaker when it reaches both its count and its percentage. A count of 0 turns it off."""
+
+    lost_nodes: Count = 3
+    lost_nodes_percent: Percentage = 20
+    spike_workloads: Count = 20
+    spike_percent: Percentage = 10
+    spike_window: Duration = Duration(300)
+
+
 class Window(Section, frozen=True, kw_only=True):
     """Evicting is allowed for `duration` from each time that `cron` names."""
 
@@ -74,12 +84,13 @@ class Window(Section, frozen=True, kw_only=True):
 
 
 class Scope(Section, frozen=True, kw_only=True):
-    """One step of the policy. It changes only what it names, so `rules` and `limits` hold just the keys given."""
+    """One step of the policy. It changes only what it names, so its mappings hold just the keys given."""
 
     match: Match = Match()
     rules: dict[str, dict[str, Any]] = {}
     protections: dict[str, bool] = {}
     limits: dict[str, Any] = {}
+    breaker: dict[str, Any] = {}
     settle: Duration | UnsetType = UNSET
     windows: tuple[Window, ...] | UnsetType = UNSET
     surge: bool | UnsetType = UNSET

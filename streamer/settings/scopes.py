@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET, Struct
 
 from streamer.model.labels import Labels, matches
-from streamer.settings.schema import PROTECTIONS, Limits, Match, Scope, Settings, Window
+from streamer.settings.schema import PROTECTIONS, BreakerSettings, Limits, Match, Scope, Settings, Window
 from streamer.settings.values import Duration, LabelQuery, decode_value
 
 
@@ -16,6 +16,7 @@ class Policy(Struct, frozen=True, kw_only=True, rename="camel"):
     rules: dict[str, dict[str, Any]] = {}  # As given; the rules know their own defaults.
     protections: frozenset[str] = frozenset(PROTECTIONS)
     limits: Limits = Limits()
+    breaker: BreakerSettings = BreakerSettings()
     settle: Duration = Duration(60)
     windows: tuple[Window, ...] = ()  # None given: always.
     surge: bool = False
@@ -66,17 +67,20 @@ def fold(scopes: Iterable[Scope]) -> Policy:
     rules: dict[str, dict[str, Any]] = {}
     protections = dict.fromkeys(PROTECTIONS, True)
     limits: dict[str, Any] = {}
+    breaker: dict[str, Any] = {}
     plain: dict[str, Any] = {}
     for scope in scopes:
         for name, given in scope.rules.items():
             rules[name] = rules.get(name, {}) | given
         protections |= scope.protections
         limits |= scope.limits
+        breaker |= scope.breaker
         plain |= {field: value for field in _PLAIN_FIELDS if (value := getattr(scope, field)) is not UNSET}
     return Policy(
         rules=rules,
         protections=frozenset(name for name, on in protections.items() if on),
         limits=msgspec.convert(limits, Limits, dec_hook=decode_value),
+        breaker=msgspec.convert(breaker, BreakerSettings, dec_hook=decode_value),
         **plain,
     )
 
@@ -90,7 +94,7 @@ def fold_by_rule(scopes: list[Scope]) -> tuple[Policy, dict[str, Policy]]:
     return for_rule(None), {name: for_rule(name) for scope in scopes for name in scope.match.rules}
 
 
-_PLAIN_FIELDS = set(Policy.__struct_fields__) - {"rules", "protections", "limits"}
+_PLAIN_FIELDS = set(Policy.__struct_fields__) - {"rules", "protections", "limits", "breaker"}
 
 
 def _named(name: str, patterns: Iterable[str]) -> bool:

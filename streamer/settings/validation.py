@@ -8,7 +8,19 @@ from typing import Any, NamedTuple
 from streamer.settings.convert import Special, convert, fields_of, to_fields, to_list, to_mapping, to_struct, to_text
 from streamer.settings.given import Given, unknown
 from streamer.settings.roles import Ceilings
-from streamer.settings.schema import GUARDS, PROTECTIONS, Limits, Match, RuleSettings, Scope, Settings, Timings, Window
+from streamer.settings.schema import (
+    GUARDS,
+    PROTECTIONS,
+    BreakerSettings,
+    Limits,
+    Match,
+    RuleSettings,
+    Scope,
+    Settings,
+    Timings,
+    Window,
+)
+from streamer.settings.scopes import covers_every_pod
 from streamer.settings.values import Duration, check_brokers, check_cluster_name, format_duration, parse_listen, quoted
 from streamer.settings.windows import check_cron, check_time_zone
 
@@ -47,6 +59,9 @@ def to_settings(document: Given, rules: Rules) -> Settings:
         (Scope, "rules"): partial(_rules, rules),
         (Scope, "protections"): _protections,
         (Scope, "limits"): partial(to_fields, kind=Limits, special={(Limits, "window"): _positive}),
+        (Scope, "breaker"): partial(
+            to_fields, kind=BreakerSettings, special={(BreakerSettings, "spike_window"): _positive}
+        ),
         (Window, "cron"): partial(_checked, check_cron),
         (Window, "time_zone"): partial(_checked, check_time_zone),
         (Window, "duration"): _positive,
@@ -103,6 +118,8 @@ def _scope(special: Special, given: Given) -> Scope:
     for name, item in entries.items() if scope.match.rules else ():
         if name != "match" and name not in GUARDS:
             raise item.error(f"a scope that matches `rules` may set only {', '.join(GUARDS)}")
+    if scope.breaker and not covers_every_pod(scope.match):
+        raise entries["breaker"].error("holds a whole cluster, so its scope may match only `clusters`")
     return scope
 
 

@@ -49,6 +49,33 @@ def test_the_clock_follows_the_recording(play, cured, evictions):
     assert of_type(records, "violation")[-1]["state"] == "resolved"
 
 
+def test_a_command_that_the_recording_never_carries_out_is_closed_and_the_rest_get_their_turn(play):
+    def pair(app):
+        apart = {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": "kubernetes.io/hostname"}
+        affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}}
+        for at in range(2):
+            manifest = pod(f"{app}-{at}", "n1", affinity=affinity)
+            manifest["metadata"]["labels"] = {"app": app}
+            manifest["metadata"]["ownerReferences"][0] |= {"name": app, "uid": app}
+            yield manifest
+
+    apps = [f"app{at}" for at in range(7)]
+    records = play([node("n1"), node("n2"), *(each for app in apps for each in pair(app))])
+    assert sorted(each["workload"] for each in of_type(records, "eviction")) == [f"ReplicaSet/{app}" for app in apps]
+    last = {each["workload"]: each for each in of_type(records, "violation")}
+    assert {each["blocked"] for each in last.values()} == {"Backoff"}
+    assert "the recording does not show" in last["ReplicaSet/app0"]["blockedDetail"]
+
+
+def test_a_violation_that_comes_back_in_a_recording_gets_a_new_command(play):
+    listing = crowded_cluster()
+    [first] = [each for each in listing if each["metadata"]["name"] == "web-0"]
+    again = json.loads(json.dumps(first))
+    again["metadata"] |= {"name": "web-9", "uid": "web-9"}
+    records = play(listing, [("DELETED", at("09:00:00", pod("web-0"))), ("ADDED", at("10:00:00", again))])
+    assert [each["issued"][11:16] for each in of_type(records, "eviction")] == ["08:01", "10:01"]
+
+
 def test_a_node_stops_declaring_a_feature(play):
     def declaring(name):
         manifest = node(name)

@@ -8,13 +8,15 @@ from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat, KindState
 from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS, event_key
 from streamer.model.records import Result, moment
-from tests.engine.building import NOW, settings
+from tests.engine.building import DRAIN, NOW, node, settings
 
 HEARTBEAT_EVERY = 5
+DRAINING = {"only": ("NodeTaints",), "evict": ("NodeTaints",)}
 
 
 class Driver:
-    def __init__(self, objects, *scopes, **options):
+    def __init__(self, objects, *scopes, out_of_time=lambda: False, **options):
+        self._out_of_time = out_of_time
         self.settings = settings(*scopes, **{"settle": "0s"} | options)
         self.now = NOW
         self.heartbeat = {}  # Fields to override in the heartbeats; None silences them.
@@ -77,7 +79,7 @@ class Driver:
 
     def advance(self):
         while True:
-            output = self.engine.advance(self.now)
+            output = self.engine.advance(self.now, self._out_of_time)
             self.published += output.violations
             self.commands += output.evictions
             self.landings += output.landings
@@ -141,3 +143,9 @@ class Driver:
     def blocked(self, workload="web"):
         [violation] = [v for v in self.open.values() if v.workload.endswith(f"/{workload}")]
         return violation.blocked
+
+
+def draining(*pods, nodes=("n1",), **options):
+    """The named nodes have a taint that their pods must leave, and a spare node has room for them all."""
+    tainted = [node(name, taints=(DRAIN,)) for name in nodes]
+    return Driver([*tainted, node("spare", cpu=1000), *pods], **DRAINING | options)

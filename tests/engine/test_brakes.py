@@ -3,23 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from streamer.model.objects import ReplicaSet, Taint
-from streamer.model.pod import RELEASED_LABEL
+from streamer.model.objects import ReplicaSet
 from streamer.model.records import Eviction, moment
-from tests.engine.building import DRAIN, NOW, budget, node, replicas, select, term
-from tests.engine.driving import Driver
-
-DRAINING = {"only": ("NodeTaints",), "evict": ("NodeTaints",)}
-
-
-@pytest.fixture(params=[False, True], ids=["running on", "restarted"])
-def perhaps_restart(request):
-    return Driver.restart if request.param else lambda driver: None
-
-
-def draining(*pods, nodes=("n1",), **options):
-    tainted = [node(name, taints=(DRAIN,)) for name in nodes]
-    return Driver([*tainted, node("spare", cpu=1000), *pods], **DRAINING | options)
+from tests.engine.building import NOW, budget, node, replicas, select
+from tests.engine.driving import Driver, draining
 
 
 def test_a_workload_makes_one_move_at_a_time(perhaps_restart):
@@ -280,96 +267,6 @@ def test_a_second_pod_is_not_moved_without_a_fit_while_the_first_is_pending(perh
     driver.put(node("n2", cpu=1, labels={"pool": "api"}), replace(new, node="n2", phase="Running", ready=True))
     driver.wait(1)
     assert len(driver.commands) == 2
-
-
-def surging():
-    web = replicas("web", "n1", affinity=(term("db"),))
-    driver = Driver([node("n1"), node("n2"), *replicas("db", "n2"), *web], surge=True)
-    driver.put(released := replace(web[0], released=True, labels={"app": "web", RELEASED_LABEL: "r1"}))
-    return driver, web[0], released, driver.successor(web[0], "n2", ready=False)
-
-
-def test_a_slow_surge_is_given_more_time_and_counts_as_one_move(perhaps_restart):
-    driver, _, released, new = surging()
-    driver.wait(100)
-    perhaps_restart(driver)
-    first, renewal = driver.commands
-    assert (first.method, renewal.renews, renewal.expires > first.expires) == ("surge", first.id, True)
-    driver.wait(30)
-    driver.answer(first, "Expired")
-    driver.put(replace(new, ready=True))
-    driver.evict(renewal)
-    driver.delete(released)
-    assert [(landing.eviction, landing.helped) for landing in driver.landings] == [(first.id, True)]
-    assert (driver.open, driver.status().recent_evictions) == ({}, 1)
-
-
-def test_a_surge_that_is_given_back_backs_off():
-    driver, old, _, new = surging()
-    driver.answer(driver.commands[0], "Failed", "NoBetter")
-    driver.put(old)
-    driver.delete(new)
-    driver.wait(200)
-    assert (len(driver.commands), driver.blocked()) == (1, "Backoff")
-
-
-def fleet(size, zones=1):
-    nodes = [node(f"f{at}", f"z{at % zones}") for at in range(size)]
-    return nodes, Driver([*nodes, node("n1", taints=(DRAIN,)), *replicas("web", "n1", "n1")], settle="1m", **DRAINING)
-
-
-@pytest.mark.parametrize("loss", [{"ready": "False"}, {"ready": "Unknown"}, {"cordoned": True}])
-def test_lost_nodes_hold_the_cluster_until_five_minutes_after(loss, perhaps_restart):
-    nodes, driver = fleet(45, zones=3)
-    taint = Taint("node.kubernetes.io/not-ready", "NoSchedule")  # Without it the scheduler might choose such a node.
-    driver.put(*(replace(each, taints=(taint,) if "ready" in loss else (), **loss) for each in nodes[:9:3]))
-    driver.wait(1000)
-    perhaps_restart(driver)
-    assert "z0" in driver.status().degraded
-    driver.put(nodes[0])
-    driver.wait(100)
-    perhaps_restart(driver)
-    driver.wait(199)
-    assert (driver.blocked(), driver.commands) == ("ClusterDegraded", [])
-    driver.wait(1)
-    assert driver.commands
-
-
-@pytest.mark.parametrize(("size", "lost"), [(4, 2), (16, 3)])
-def test_fewer_than_three_nodes_or_than_a_fifth_hold_nothing(size, lost):
-    nodes, driver = fleet(size)
-    driver.put(*(replace(each, cordoned=True) for each in nodes[:lost]))
-    assert driver.blocked() == "Settling"
-
-
-def test_nodes_that_join_unready_are_not_lost():
-    _, driver = fleet(3)
-    driver.put(*(node(f"new{at}", ready="False") for at in range(9)))
-    assert driver.blocked() == "Settling"
-
-
-@pytest.mark.parametrize(("workloads", "seconds_apart", "spike"), [(20, 0, True), (19, 0, False), (20, 16, False)])
-def test_a_spike_of_new_violations_holds_the_cluster(workloads, seconds_apart, spike):
-    _, driver = fleet(3)
-    for at in range(workloads):
-        driver.wait(seconds_apart)
-        driver.put(*replicas(f"a{at}", "n1"))
-    assert bool(driver.status().degraded) == spike
-    driver.wait(300)
-    assert driver.status().degraded is None
-
-
-def test_what_is_found_on_first_sight_is_no_spike():
-    assert draining(*(pod for at in range(30) for pod in replicas(f"a{at}", "n1"))).status().degraded is None
-
-
-def test_an_inherited_hold_lasts_no_longer_than_the_cooldown():
-    driver = draining(*replicas("web", "n1", "n1"), settle="10s")
-    driver.engine.inherit(replace(driver.status(), degraded="a spike", degraded_until=moment(NOW + 7200)))
-    driver.wait(299)
-    assert driver.blocked() == "ClusterDegraded"
-    driver.wait(10)
-    assert len(driver.commands) == 1
 
 
 def test_a_refusal_is_quoted_briefly_and_as_text():

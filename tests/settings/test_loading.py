@@ -81,6 +81,8 @@ def test_a_refusal_names_the_file_the_key_and_the_fix(content, message):
         ("protections: {Job: maybe}", "protections.Job: 'maybe' is neither true nor false"),
         ("protections: [Job]", "protections: give each protection true or false"),
         ("limits: {perNode: -1}", "limits.perNode: expected a whole number >= 0"),
+        ("breaker: {spikePercent: 120}", "breaker.spikePercent: expected a number <= 100"),
+        ("match: {namespaces: shop}, breaker: {lostNodes: 5}", "breaker: holds a whole cluster"),
         ("limits: {perNode: 010}", "limits.perNode: '010' is not a whole number"),
         ("match: {namespaces: []}", "match.namespaces: is empty"),
         ("match: {labels: ' '}", "match.labels: is empty"),

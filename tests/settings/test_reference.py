@@ -11,7 +11,7 @@ from streamer.cli.options import known_rules, shared_options
 from streamer.settings.convert import bare_type, fields_of, is_collection, is_struct
 from streamer.settings.loading import Configuration
 from streamer.settings.overrides import POLICY_FLAGS, PREFIX, variables
-from streamer.settings.schema import Limits, Scope, Settings
+from streamer.settings.schema import BreakerSettings, Limits, Scope, Settings
 from streamer.settings.scopes import Policy
 from streamer.settings.values import Duration, format_duration
 
@@ -31,8 +31,8 @@ def keys(section, prefix=""):
 
 
 def test_every_key_has_a_row():
-    expected = {key for key, _ in [*keys(Settings), *keys(Limits, "limits.")]}
-    assert set(ROWS) - {"match"} == expected - {"limits"}
+    expected = {key for key, _ in [*keys(Settings), *keys(Limits, "limits."), *keys(BreakerSettings, "breaker.")]}
+    assert set(ROWS) - {"match"} == expected - {"limits", "breaker"}
 
 
 def test_the_defaults_are_true():

@@ -9,7 +9,7 @@ from streamer.model.records import Resolution, Violation
 class Bulletin:
     def __init__(self) -> None:
         self.open: dict[str, Violation] = {}  # What the topic holds, as far as we know.
-        self.unchecked: set[str] = set()  # Ids that somebody else wrote, or that a former owner left.
+        self._unchecked: set[str] = set()  # Ids that somebody else wrote, or that a former owner left.
         self._outbox: list[Violation] = []
 
     def see(self, id: str, violation: Violation | None) -> None:
@@ -17,7 +17,18 @@ class Bulletin:
             self.open.pop(id, None)
         else:
             self.open[id] = violation
-        self.unchecked.add(id)
+        self._unchecked.add(id)
+
+    @property
+    def has_unchecked(self) -> bool:
+        return bool(self._unchecked)
+
+    def take_unchecked(self) -> list[str]:
+        taken, self._unchecked = sorted(self._unchecked), set()
+        return taken
+
+    def is_open_since(self, id: str, time: float) -> bool:
+        return id in self.open and self.open[id].since.timestamp() <= time
 
     def post(self, violation: Violation) -> None:
         if self.open.get(violation.id) != violation:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from streamer.engine.cases import Case
+from streamer.engine.holds import Hold
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member
 from streamer.model.heartbeat import Heartbeat
@@ -50,9 +51,11 @@ class Confirmation:
         self._violating_since.pop(case, None)
         self._waiting.pop(case, None)
 
-    def confirms(self, case: Case, member: Member) -> bool:
-        """If not, `hear` returns the case when that may have changed."""
+    def hold(self, case: Case, member: Member) -> Hold | None:
+        """After a hold, `hear` returns the case when that may have changed."""
         if not self._needed or self._violating_since[case].get(member, self._cluster.version) <= self._confirmed:
-            return True
+            return None
         self._waiting[case] = None
-        return False
+        return Hold(
+            "Settling", "the informer has yet to confirm that its watches have missed nothing; that takes seconds"
+        )

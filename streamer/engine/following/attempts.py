@@ -1,25 +1,37 @@
-"""One ordered move, followed from its command to its end."""
+"""One ordered move, followed from its command to its end. Only this class changes its state."""
 
-from enum import Enum, auto
+from collections.abc import Callable
+from typing import NamedTuple
 
+from streamer.engine.following.states import Event, State, after
 from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, Workload, is_active
 from streamer.model.objects import Controller
-from streamer.model.pod import Pod, controller_of
-from streamer.model.records import LONGEST_LIFETIME, Eviction, Landing, Result
-from streamer.placement.owners import BUILT_IN_OWNERS
+from streamer.model.pod import Pod, PodSpec, controller_of
+from streamer.model.records import LONGEST_LIFETIME, Eviction, Landing, Result, moment
+from streamer.placement.owners import BUILT_IN_OWNERS, min_ready_seconds
+from streamer.rules import RULES
+from streamer.rules.rule import Remedy
 
 _LONGEST_CALL = 60  # An eviction that is asked for just before its command expires may take effect after that.
+_REPLACEMENT_PATIENCE = 30.0  # A controller makes a pod within moments, unless something refuses it.
+_NEVER = float("inf")
 
 
-class State(Enum):
-    OPEN = auto()
-    MADE = auto()  # The pod left.
-    NOT_MADE = auto()  # It stayed.
+class _Replacement(NamedTuple):
+    """The replacement as it was last seen."""
+
+    uid: str
+    name: str
+    node: str | None
+    ready_since: float | None
 
 
 class Attempt:
-    def __init__(self, command: Eviction) -> None:
+    """Follows one eviction command, with its renewals, through the states of states.py."""
+
+    def __init__(self, command: Eviction, cluster: Cluster, *, inherited: bool) -> None:
+        """An `inherited` command was read in a replay, so its pod may have left while no processor was looking."""
         self.command = command
         self.commands = [command]  # With those that renew a surge.
         self.namespace, _, self.name = command.pod.partition("/")
@@ -27,21 +39,82 @@ class Attempt:
         self.controller = command.controller
         self.node = command.node
         self.issued = command.issued.timestamp()
-        self.state = State.OPEN
+        self.state = State.ORDERED
         self.result: Result | None = None
         self.landing: Landing | None = None
         self.pod: Pod | None = None  # As it was while it still ran, if we saw that. Dropped once the move has ended.
-        self.left: float | None = None  # When it was first seen terminating or gone.
-        self.gone: float | None = None
-        self.released = False
-        self.inherited = False  # It was read in a replay.
-        self._pod_is_known = False
-        self._first_seen = float("inf")
+        self.min_ready_seconds = 0
+        self._cluster = cluster
+        self._inherited = inherited
+        self._answered: set[str] = set()
+        self._pod_is_known = self._owner_was_seen = False
+        self._first_seen = self._left = self._gone = _NEVER
         self._elders: set[str] | None = None  # The UIDs that can't be the replacement.
+        self._replacement: _Replacement | None = None
+
+    def renew(self, command: Eviction) -> None:
+        self.commands.append(command)
+
+    def answer(self, answer: Result | Landing) -> None:
+        """Of several results for one command, and of several landings, the first stands."""
+        if isinstance(answer, Landing):
+            self.landing = self.landing or answer
+        elif answer.eviction not in self._answered:
+            self._answered.add(answer.eviction)
+            if not self.evicted and (answer.outcome == "Evicted" or answer.eviction == self.commands[-1].id):
+                self.result = answer
+
+    def observe(self, now: float) -> None:
+        """Takes the state from what the cluster shows of the pod and its replacement."""
+        self._first_seen, self.issued = min(self._first_seen, now), min(self.issued, now)
+        member = self.old_pod()
+        if member is None:
+            # Only a processor names the controller. It knew the pod, which left while nobody was looking.
+            self._pod_is_known |= self._inherited and self.controller is not None and now <= self.expires
+            self._take(Event.POD_ABSENT)
+        else:
+            self._see_old_pod(member)
+        self._left = min(self._left, now) if self.state in (State.TERMINATING, State.GONE) else _NEVER
+        self._gone = min(self._gone, now) if self.state is State.GONE else _NEVER
+        self._owner_was_seen |= self.owner() is not None
+        if new := self.replacement():
+            self._see_replacement(new, now)
+
+    def conclude(
+        self, now: float, heard: float, patience: float, helped: Callable[[Member], bool], *, outlasted: bool
+    ) -> bool:
+        """Ends the move if its time has come, and returns whether it did.
+
+        `heard` is the time that the cluster's state is known to reach, and `patience` the replacement's deadline.
+        `outlasted` says that the same pod was ordered out again after this command had expired.
+        """
+        expired = heard > self.expires
+        if self.landing is None and self._is_abandoned(expired=expired, outlasted=outlasted):
+            self._take(Event.ABANDONED)
+        elif landing := self.landing or self._landing(now, patience, helped, expired=expired):
+            self.landing = landing
+            self._take(Event.LANDING)
+        else:
+            return False
+        self.pod = self._elders = self._replacement = None
+        return True
+
+    def deadlines(self, patience: float) -> tuple[float, ...]:
+        """The times at which the move may end, or become overdue, with nothing else happening."""
+        return self._available_at, self._overdue_at, self._deadline(patience)
 
     @property
     def expires(self) -> float:
         return min(self.commands[-1].expires.timestamp(), self._first_seen + LONGEST_LIFETIME)
+
+    @property
+    def evicted(self) -> bool:
+        return self.result is not None and self.result.outcome == "Evicted"
+
+    @property
+    def is_outdated(self) -> bool:
+        """The evictor found that the cluster differs from what the command rested on, and left the pod alone."""
+        return self.result is not None and self.result.reason == "Outdated"
 
     @property
     def is_move(self) -> bool:
@@ -49,12 +122,21 @@ class Attempt:
         return self._pod_is_known or self.evicted or self.landing is not None
 
     @property
+    def is_surging(self) -> bool:
+        """Whether its workload may have one pod more than it wants."""
+        return self.state in (State.RELEASED, State.GIVEN_BACK)
+
+    @property
+    def may_have_evicted(self) -> bool:
+        return self.evicted or (self.result is None and self.state is not State.NOT_MADE and not self.is_surging)
+
+    @property
     def counts_against_caps(self) -> bool:
         """Also where the pod left while no processor was looking, and nobody says that the command was turned down."""
         if self.is_move:
             return self.state is not State.NOT_MADE
         in_doubt = self.result is None or self.result.outcome in ("Gone", "Failed")
-        return in_doubt and self.inherited and self.controller is not None
+        return in_doubt and self._inherited and self.controller is not None
 
     @property
     def made_by(self) -> float:
@@ -62,60 +144,131 @@ class Attempt:
         reported = self.result.time.timestamp() if self.evicted and self.result and self.result.time else None
         if reported is not None and self.issued <= reported <= self.expires + _LONGEST_CALL:  # Else its clock is off.
             return reported
-        landed = self.landing.time.timestamp() if self.landing and self.landing.time else float("inf")
-        return max(self.issued, min(landed, self.expires + _LONGEST_CALL))
+        return max(self.issued, min(self.landed_at or _NEVER, self.expires + _LONGEST_CALL))
 
     @property
-    def evicted(self) -> bool:
-        return self.result is not None and self.result.outcome == "Evicted"
+    def landed_at(self) -> float | None:
+        return self.landing.time.timestamp() if self.landing and self.landing.time else None
 
-    def old_pod(self, cluster: Cluster) -> Member | None:
-        member = cluster.pod(self.namespace, self.name)
+    def awaits_result(self, command: Eviction) -> bool:
+        return command.id not in self._answered
+
+    def is_overdue(self, now: float) -> bool:
+        """Whether the controller should have made a replacement by now, and has not."""
+        owner = self.owner()
+        if owner is None or self._left == _NEVER or not (owner.create_failing or now >= self._overdue_at):
+            return False
+        return self.replacement() is None and self.owner_is_short()
+
+    def old_pod(self) -> Member | None:
+        member = self._cluster.pod(self.namespace, self.name)
         return member if member is not None and member.pod.uid == self.command.uid else None
 
-    def observe(self, cluster: Cluster, now: float) -> None:
-        self._first_seen, self.issued = min(self._first_seen, now), min(self.issued, now)
-        member = self.old_pod(cluster)
-        if member is None:
-            self.gone = self.gone or now
-            # Only a processor names the controller. It knew the pod, which left while nobody was looking.
-            self._pod_is_known |= self.inherited and self.controller is not None and now <= self.expires
-        else:
-            self._pod_is_known, self.gone = True, None  # The command may have overtaken the pod's first event.
-            self.left = self.left if member.pod.terminating else None
-            self.pod, workload = member.pod, member.group.siblings.workload
-            # Another program's command may word these otherwise, or lack them.
-            self.workload, self.controller, self.node = workload.name, controller_of(member.pod), member.pod.node
-            self.released |= member.pod.released
-            if not member.pod.terminating and not self.released:
-                self._elders = {sibling.pod.uid for sibling in member.group.siblings.members()}
-        if member is None or member.pod.terminating:
-            self.left = self.left or now
-
-    def end(self, state: State) -> None:
-        self.state, self.pod, self._elders = state, None, None
-
-    def replacement(self, cluster: Cluster) -> Member | None:
+    def replacement(self) -> Member | None:
         """The controller's first new pod."""
-        if self.left is None and not self.released:
+        if self.state is State.ORDERED:
             return None
-        newcomers = [member for member in self._siblings(cluster) if self._is_new(member.pod)]
+        newcomers = [member for member in self._siblings() if self._is_new(member.pod)]
         return min(newcomers, key=lambda m: (m.pod.name != self.name, _birth(m.pod), m.pod.name), default=None)
 
-    def owner(self, cluster: Cluster) -> Controller | None:
+    def owner(self) -> Controller | None:
         kind, _, name = (self.controller or "").partition("/")
-        space = cluster.spaces.get(self.namespace)
+        space = self._cluster.spaces.get(self.namespace)
         return space.get(BUILT_IN_OWNERS[kind], name) if space and kind in BUILT_IN_OWNERS else None
 
-    def owner_is_short(self, cluster: Cluster) -> bool:
-        owner = self.owner(cluster)
-        return owner is not None and len(self._siblings(cluster)) < owner.replicas
+    def owner_is_short(self) -> bool:
+        owner = self.owner()
+        return owner is not None and len(self._siblings()) < owner.replicas
 
-    def workload_in(self, cluster: Cluster) -> Workload | None:
-        return cluster.workload(self.namespace, self.workload)
+    def indexed_workload(self) -> Workload | None:
+        return self._cluster.workload(self.namespace, self.workload)
 
-    def _siblings(self, cluster: Cluster) -> list[Member]:
-        workload = self.workload_in(cluster)
+    def _take(self, event: Event) -> None:
+        self.state = after(self.state, event)
+
+    def _see_old_pod(self, member: Member) -> None:
+        pod, siblings = member.pod, member.group.siblings
+        self.pod, self._pod_is_known = pod, True
+        # Another program's command may word these otherwise, or lack them.
+        self.workload, self.controller, self.node = siblings.workload.name, controller_of(pod), pod.node
+        if self.state is State.RELEASED and not pod.released:
+            self._take(Event.POD_RUNNING)  # Its ReplicaSet may have deleted it since, in the same batch of events.
+        self._take(
+            Event.POD_TERMINATING if pod.terminating else Event.POD_RELEASED if pod.released else Event.POD_RUNNING
+        )
+        if self.state is State.ORDERED:
+            self._elders = {sibling.pod.uid for sibling in siblings.members()}
+        self.min_ready_seconds = min_ready_seconds(siblings)
+
+    def _see_replacement(self, member: Member, now: float) -> None:
+        pod, before = member.pod, self._replacement
+        since = before.ready_since if before is not None and before.uid == pod.uid else None
+        ready_since = (now if since is None else since) if member.running and pod.ready else None
+        self._replacement = _Replacement(pod.uid, pod.full_name, pod.node, ready_since)
+        self.min_ready_seconds = min_ready_seconds(member.group.siblings)
+
+    def _is_abandoned(self, *, expired: bool, outlasted: bool) -> bool:
+        if self.is_surging:
+            return False
+        if outlasted and expired and not self.evicted:
+            return True
+        if self.state is State.ORDERED:
+            return expired or self.is_outdated
+        return not self.is_move and (expired or self.result is not None)
+
+    def _landing(
+        self, now: float, patience: float, helped: Callable[[Member], bool], *, expired: bool
+    ) -> Landing | None:
+        new = self.replacement()
+        if self.is_surging:
+            # A surge that is called off has made a pod for nothing, and backs off like any move that didn't help.
+            undone = self.state is State.GIVEN_BACK and new is None and not self.awaits_result(self.commands[-1])
+            return self._land(now, helped=False) if expired or undone else None
+        if self.state is State.ORDERED or not self.is_move:
+            return None
+        if self.state is State.GONE and self._needs_no_replacement:
+            return self._land(now, helped=True, replaced=False)
+        if self.state is State.GONE and new is not None and now >= self._available_at:
+            return self._land(now, helped=helped(new))
+        # Its owner has scaled down, rolled out or been deleted meanwhile, so no replacement is coming.
+        unwanted = new is None and self._owner_was_seen and now >= self._overdue_at and not self.owner_is_short()
+        return self._land(now, helped=False) if unwanted or now >= self._deadline(patience) else None
+
+    def _land(self, now: float, *, helped: bool, replaced: bool = True) -> Landing:
+        new = self._replacement if replaced else None
+        return Landing(
+            eviction=self.command.id,
+            cluster=self.command.cluster,
+            pod=new.name if new else None,
+            node=new.node if new else None,
+            helped=helped,
+            time=moment(now),
+        )
+
+    @property
+    def _needs_no_replacement(self) -> bool:
+        rule = RULES.get(self.command.rule)
+        removal = rule is not None and rule.remedy is not Remedy.MOVE and self.command.target is None
+        return removal or (self.pod is not None and self.pod.owner is None)
+
+    @property
+    def _available_at(self) -> float:
+        since = self._replacement.ready_since if self._replacement else None
+        return _NEVER if since is None else since + self.min_ready_seconds
+
+    @property
+    def _overdue_at(self) -> float:
+        """A StatefulSet makes the replacement only once the old pod is gone."""
+        return (
+            self._gone if (self.controller or "").startswith("StatefulSet/") else self._left
+        ) + _REPLACEMENT_PATIENCE
+
+    def _deadline(self, patience: float) -> float:
+        grace = (self.pod.spec if self.pod else PodSpec()).grace_seconds
+        return self._left + grace + patience + self.min_ready_seconds if self.is_move else _NEVER
+
+    def _siblings(self) -> list[Member]:
+        workload = self.indexed_workload()
         return [
             member
             for member in (workload.members() if workload else ())

@@ -9,15 +9,32 @@ from streamer.index.groups import Member
 from streamer.model.objects import PAUSE_ANNOTATION
 from streamer.model.records import Pause
 from streamer.settings.scopes import Policy
-from streamer.settings.values import format_duration
 from streamer.settings.windows import is_open, next_change
 
 
 class StreamBrakes(Brakes):
+    """Answers whether a pause, the breaker, a back-off or a cap holds a pod."""
+
     def __init__(self, breaker: Breaker, pacing: Pacing, moves: Moves) -> None:
         self._breaker, self._pacing, self._moves = breaker, pacing, moves
         self.pauses: list[Pause] = []
-        self.kill_switch = False
+        self._kill_switch = False
+        self._changed = False
+
+    def see_pauses(self, pauses: list[Pause]) -> None:
+        self._changed |= pauses != self.pauses
+        self.pauses = pauses
+
+    def see_kill_switch(self, on: bool) -> None:
+        self._changed |= on != self._kill_switch
+        self._kill_switch = on
+
+    def review(self, now: float) -> bool:
+        """Returns whether what holds the whole cluster has changed since the last review."""
+        cause = self._breaker.cause
+        self._breaker.review(now)
+        changed, self._changed = self._changed or cause != self._breaker.cause, False
+        return changed
 
     def pause(self, policy: Policy, now: float) -> Hold | None:
         for pause in self.pauses:
@@ -27,7 +44,7 @@ class StreamBrakes(Brakes):
                 until = pause.until.isoformat(timespec="seconds")
                 detail = f"an operator paused evictions until {until}; `streamer resume` lifts this"
                 return Hold("Paused", detail, until=pause.until.timestamp())
-        if self.kill_switch:
+        if self._kill_switch:
             return Hold(
                 "Paused", f"the cluster's kill switch is on; removing the annotation {PAUSE_ANNOTATION} lifts this"
             )
@@ -42,12 +59,12 @@ class StreamBrakes(Brakes):
     def first(self, policy: Policy, now: float) -> Hold | None:
         if hold := self.pause(policy, now):
             return hold
-        if self._breaker.cause is None:
-            return None
-        cooldown = format_duration(self._breaker.timings.breaker_cooldown)
-        return Hold("ClusterDegraded", f"{self._breaker.cause}; held until {cooldown} after that ends")
+        return None if self._breaker.cause is None else Hold("ClusterDegraded", self._breaker.detail)
 
     def last(self, member: Member, policy: Policy, now: float) -> Hold | None:
         if reason := self._moves.held_namespaces.get(member.pod.namespace):
             return Hold("Backoff", f"the namespace is held: {reason}")
         return self._pacing.bar(member, policy.limits, now)
+
+    def delay(self, member: Member, policy: Policy, now: float) -> Hold | None:
+        return self._pacing.delay(member, policy.limits, now)

@@ -1,86 +1,169 @@
 """Holds a whole cluster while something is wrong with it that evictions would make worse."""
 
 from collections import Counter
+from math import ceil
 
-from streamer.index.nodes import Nodes
+from streamer.engine.cases import Case
+from streamer.engine.policies import Policies
+from streamer.engine.timers import Timers
+from streamer.index.cluster import Cluster
 from streamer.model.labels import ZONE
 from streamer.model.objects import Node
 from streamer.model.records import Status
-from streamer.settings.schema import Timings
+from streamer.settings.schema import BreakerSettings, Timings
+from streamer.settings.values import format_duration
 
-_FEWEST_LOST_NODES = 3
-_LOST_SHARE = 5  # One in five.
-_SPIKE_WORKLOADS = 20
-_SPIKE_WINDOW = 300
+
+class LostNodes:
+    """Keeps the nodes that were seen to become NotReady or cordoned, and says when they amount to an outage."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._nodes = cluster.nodes
+        self.some_came_back = False  # Since its reader last reset this.
+        self._names: set[str] = set()
+        self._inherited: set[str] | None = set()  # None once the first look has been taken.
+        self._found: tuple[BreakerSettings, str | None] | None = None  # Until a node changes.
+
+    def inherit(self, names: list[str]) -> None:
+        if self._inherited is not None:
+            self._inherited = set(names)
+
+    def names(self) -> list[str]:
+        return sorted(self._names | (self._inherited or set()))
+
+    def see_node(self, name: str, old: Node | None, new: Node | None) -> None:
+        """A node that joins unready or cordoned is not lost, nor is a pool that was cordoned before we first looked."""
+        self._found = None
+        if new is None or not _is_out(new):
+            self.some_came_back |= new is not None and name in self._names
+            self._names.discard(name)
+        elif (self._inherited is not None and new.ready != "True") if old is None else _worsens(old, new):
+            self._names.add(name)
+
+    def outage(self, settings: BreakerSettings) -> str | None:
+        if self._inherited is not None:
+            known = (self._nodes.hosts[name] for name in self._inherited if self._nodes.named(name))
+            self._names |= {host.name for host in known if _is_out(host.node)}
+            self._inherited = None
+        if self._found is None or self._found[0] != settings:
+            self._found = settings, self._find_outage(settings)
+        return self._found[1]
+
+    def _find_outage(self, settings: BreakerSettings) -> str | None:
+        def is_outage(lost: int, of: int) -> bool:
+            return 0 < settings.lost_nodes <= lost and lost * 100 >= of * settings.lost_nodes_percent
+
+        if not is_outage(len(self._names), 0):
+            return None
+        share = f"{settings.lost_nodes_percent:g}% or more"
+        if is_outage(len(self._names), len(self._nodes)):
+            return f"{share} of the cluster's nodes became NotReady or cordoned"
+        by_zone = Counter(self._nodes.hosts[name].labels.get(ZONE) for name in self._names)
+        for zone, nodes in sorted(self._nodes.domains(ZONE).items()):
+            if is_outage(by_zone[zone], nodes.bit_count()):
+                return f"{share} of the nodes of {zone} became NotReady or cordoned"
+        return None
+
+
+class NewViolations:
+    """Counts the workloads with a recent violation that has lasted long enough to be no blip, and is still open."""
+
+    def __init__(self) -> None:
+        self.too_young = Timers[Case]()
+        self._counted_since: dict[Case, float] = {}  # Oldest first.
+        self._by_workload: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def workloads(self) -> int:
+        return len(self._by_workload)
+
+    def count_due(self, now: float) -> bool:
+        """Returns whether any violation has begun to count."""
+        due = list(self.too_young.due(now))
+        for case in due:
+            self._counted_since[case] = now
+            self._by_workload[case.namespace, case.workload] += 1
+        return bool(due)
+
+    def forget(self, case: Case) -> None:
+        self.too_young.set(case, None)
+        if self._counted_since.pop(case, None) is not None:
+            workload = case.namespace, case.workload
+            self._by_workload[workload] -= 1
+            if not self._by_workload[workload]:
+                del self._by_workload[workload]
+
+    def forget_before(self, time: float) -> None:
+        while self._counted_since and self._counted_since[oldest := next(iter(self._counted_since))] <= time:
+            self.forget(oldest)
 
 
 class Breaker:
-    def __init__(self, nodes: Nodes, timings: Timings) -> None:
-        self._nodes = nodes
-        self.timings = timings
+    """Opens on an outage of nodes, or on a spike of new violations, and closes again after a cooldown."""
+
+    def __init__(self, cluster: Cluster, policies: Policies, timings: Timings) -> None:
+        self._cluster, self._policies, self._cooldown = cluster, policies, timings.breaker_cooldown
         self.cause: str | None = None  # Set while the breaker is open.
-        self.until: float | None = None  # None while the cause lasts.
-        self.lost: set[str] = set()
-        self._inherited: set[str] = set()
-        self._spike: dict[tuple[str, str], float] = {}  # Workloads, by when they newly broke a hard rule; oldest first.
-        self._watching = False
-        self._outage: str | None = None
-        self._nodes_changed = True
+        self.until: float | None = None  # None while an outage lasts.
+        self.lost_nodes = LostNodes(cluster)
+        self._new = NewViolations()
+        self._outage_since: float | None = None
+        self._spike_size: int | None = None  # While a spike holds it open: the number of workloads that made one.
+
+    @property
+    def detail(self) -> str:
+        cooldown = format_duration(self._cooldown)
+        if self._spike_size is not None:
+            return f"{self.cause}; held for {cooldown}, or until fewer of them are in violation"
+        return f"{self.cause}; held until {cooldown} after that ends"
+
+    @property
+    def next_wakeup(self) -> float | None:
+        return min((time for time in (self.until, self._new.too_young.next()) if time is not None), default=None)
 
     def inherit(self, status: Status) -> None:
-        self._inherited = set(status.lost_nodes)
+        self.lost_nodes.inherit(status.lost_nodes)
         self.cause = status.degraded
         self.until = status.degraded_until.timestamp() if status.degraded_until else None
 
-    def lost_nodes(self) -> list[str]:
-        return sorted(self.lost if self._watching else self.lost | self._inherited)
+    def see_new_violation(self, case: Case, settle: float, now: float) -> None:
+        """It counts from half of `settle`, so that a spike has opened the breaker before its first move is due."""
+        self._new.too_young.set(case, now + settle / 2)
 
-    def see_node(self, name: str, new: Node | None) -> None:
-        """To be called before the index takes the change.
-
-        A node that joins unready or cordoned is not lost, nor is a pool that was cordoned before we first looked.
-        """
-        self._nodes_changed = True
-        old = self._nodes.hosts[name].node if self._nodes.named(name) else None
-        if new is None or not _is_out(new):
-            self.lost.discard(name)
-        elif (not self._watching and new.ready != "True") if old is None else _worsens(old, new):
-            self.lost.add(name)
-
-    def see_new_violation(self, namespace: str, workload: str, now: float) -> None:
-        """Of a hard rule, and not found on first sight."""
-        self._spike.pop((namespace, workload), None)
-        self._spike[namespace, workload] = now
-        while next(iter(self._spike.values())) <= now - _SPIKE_WINDOW:
-            del self._spike[next(iter(self._spike))]
-        if len(self._spike) >= _SPIKE_WORKLOADS and self._outage is None:
-            self.cause = f"{_SPIKE_WORKLOADS} or more workloads newly broke a hard rule within five minutes"
-            self.until = now + self.timings.breaker_cooldown
+    def forget(self, case: Case) -> None:
+        self._new.forget(case)
 
     def review(self, now: float) -> None:
-        if not self._watching:
-            self._watching = True
-            hosts = (self._nodes.hosts.get(name) for name in self._inherited)
-            self.lost |= {host.name for host in hosts if host is not None and host.known and _is_out(host.node)}
-        if self._nodes_changed:
-            self._nodes_changed, self._outage = False, self._find_outage()
-        if self._outage is not None:
-            self.cause, self.until = self._outage, None
-        elif self.cause is not None:  # An inherited end may come from a fast clock.
-            self.until = min(self.until or float("inf"), now + self.timings.breaker_cooldown)
-        if self.until is not None and now >= self.until:
-            self.cause = self.until = None
+        settings = self._policies.fleet.policy.breaker
+        if outage := self.lost_nodes.outage(settings):
+            if self._outage_since is None:
+                self._outage_since, self.lost_nodes.some_came_back = now, False
+            self.cause, self.until, self._spike_size = outage, None, None
+        elif self.cause is not None:
+            self._cool_down(now)
+        if self._spike_size is None:
+            self._new.forget_before(now - settings.spike_window)
+        if self._new.count_due(now) and self._outage_since is None:
+            self._mind_spike(settings, now)
 
-    def _find_outage(self) -> str | None:
-        if len(self.lost) < _FEWEST_LOST_NODES:
-            return None
-        if len(self.lost) * _LOST_SHARE >= len(self._nodes):
-            return "a fifth or more of the cluster's nodes became NotReady or cordoned"
-        by_zone = Counter(self._nodes.hosts[name].labels.get(ZONE) for name in self.lost)
-        for zone, nodes in sorted(self._nodes.domains(ZONE).items()):
-            if by_zone[zone] >= _FEWEST_LOST_NODES and by_zone[zone] * _LOST_SHARE >= nodes.bit_count():
-                return f"a fifth or more of the nodes of {zone} became NotReady or cordoned"
-        return None
+    def _cool_down(self, now: float) -> None:
+        # Nodes that came back may fail again. Those that were deleted soon, as spot nodes are, can't.
+        since, self._outage_since = self._outage_since, None
+        replaced = since is not None and now - since < self._cooldown and not self.lost_nodes.some_came_back
+        subsided = self._spike_size is not None and self._new.workloads < self._spike_size
+        self.until = min(self.until or float("inf"), now + self._cooldown)  # An inherited end may be a fast clock's.
+        if replaced or subsided or now >= self.until:
+            self.cause = self.until = self._spike_size = None
+
+    def _mind_spike(self, settings: BreakerSettings, now: float) -> None:
+        if not 0 < settings.spike_workloads <= self._new.workloads:
+            return
+        workloads = sum(len(space.workloads) for space in self._cluster.spaces.values())
+        size = max(settings.spike_workloads, ceil(workloads * settings.spike_percent / 100))
+        if self._new.workloads >= size and self._spike_size is None:
+            window = format_duration(settings.spike_window)
+            self.cause = f"{size} or more workloads newly broke a hard rule within {window}"
+            self.until, self._spike_size = now + self._cooldown, size
 
 
 def _is_out(node: Node) -> bool:

@@ -1,9 +1,10 @@
 """A cluster's recent commands, results and landings. All pacing is derived from these, so a replay restores it."""
 
-from collections.abc import Callable
 from itertools import takewhile
 
-from streamer.engine.following.attempts import Attempt, State
+from streamer.engine.following.attempts import Attempt
+from streamer.engine.following.states import State
+from streamer.index.cluster import Cluster
 from streamer.model.records import Eviction, Landing, Result
 
 DAY = 86400
@@ -13,54 +14,67 @@ _MOST_STRAYS = 100_000
 
 
 class History:
-    def __init__(self) -> None:
-        self.attempts: dict[str, Attempt] = {}  # By the id of each of their commands, oldest first.
+    """Keeps an Attempt for each recent command, and gives each its results and its landing."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
         self.open: dict[str, Attempt] = {}
-        self.expected: dict[str, float] = {}  # When each command that a former owner may yet write expires.
+        self.evictor_since = float("-inf")  # When a real evictor last appeared.
         self.version = 0
+        self._attempts: dict[str, Attempt] = {}  # By the id of each of their commands, oldest first.
+        self._expected: dict[str, float] = {}  # When each command that a former owner may yet write expires.
         self._by_workload: dict[tuple[str, str], list[Attempt]] = {}  # Those that have ended, oldest first.
-        self._answered: set[str] = set()
         self._recent: tuple[int, float, list[Attempt]] = 0, 0.0, []  # The last answer of `since`, which is asked often.
         # The topics have no order between them, so an answer may come before its command.
         self._strays: dict[str, list[Result | Landing]] = {}
 
-    def add_command(self, command: Eviction) -> Attempt | None:
-        """The attempt, if the command starts one."""
-        if command.id in self.attempts:
-            return None
+    def add_command(self, command: Eviction, now: float | None) -> None:
+        """`now` is None during a replay, when the cluster's state can't be looked at yet."""
+        if command.id in self._attempts:
+            return
         self.version += 1
-        renewed = self.open.get(command.renews or "")
-        attempt = self.attempts[command.id] = renewed or Attempt(command)
-        if renewed:
-            attempt.commands.append(command)
+        if attempt := self.open.get(command.renews or ""):
+            attempt.renew(command)
         else:
-            self.open[command.id] = attempt
+            attempt = self.open[command.id] = Attempt(command, self._cluster, inherited=now is None)
+            if now is not None:
+                attempt.observe(now)
+        self._attempts[command.id] = attempt
         for answer in self._strays.pop(command.id, ()):
             self.add_answer(answer)
-        return None if renewed else attempt
 
     def add_answer(self, answer: Result | Landing) -> None:
-        attempt = self.attempts.get(answer.eviction)
+        attempt = self._attempts.get(answer.eviction)
         if attempt is None:
             self._strays.setdefault(answer.eviction, []).append(answer)
             if len(self._strays) > _MOST_STRAYS:
                 del self._strays[next(iter(self._strays))]
             return
         self.version += 1
-        if isinstance(answer, Landing):
-            attempt.landing = attempt.landing or answer
-        elif answer.eviction not in self._answered:
-            self._answered.add(answer.eviction)
-            if not attempt.evicted:
-                attempt.result = answer
+        attempt.answer(answer)
+        if attempt.evicted:
+            self.evictor_since = max(self.evictor_since, attempt.issued)
 
-    def close(self, attempt: Attempt, state: State) -> None:
+    def see_evictor(self, since: float) -> None:
         self.version += 1
-        attempt.end(state)
+        self.evictor_since = since
+
+    def expect(self, expiries: dict[str, float]) -> None:
+        self._expected = expiries
+
+    def close(self, attempt: Attempt) -> None:
+        self.version += 1
         del self.open[attempt.command.id]
         ended = self._by_workload.setdefault((attempt.namespace, attempt.workload), [])
         ended.append(attempt)
         ended.sort(key=lambda other: other.issued)
+
+    def first_expiry_after(self, now: float) -> float | None:
+        """Just past the time at which the next open command expires."""
+        return min((each.expires + 1 for each in self.open.values() if each.expires + 1 > now), default=None)
+
+    def evictions_since(self, start: float) -> int:
+        return sum(each.evicted or (each.result is None and each.state is State.LANDED) for each in self.since(start))
 
     def under_way(self) -> list[Attempt]:
         return [attempt for attempt in self.open.values() if attempt.is_move]
@@ -71,33 +85,29 @@ class History:
     def since(self, start: float) -> list[Attempt]:
         version, earliest, attempts = self._recent
         if version != self.version or start < earliest:
-            attempts = [attempt for key, attempt in self.attempts.items() if key == attempt.command.id]
+            attempts = [attempt for key, attempt in self._attempts.items() if key == attempt.command.id]
         self._recent = self.version, start, [attempt for attempt in attempts if attempt.made_by >= start]
         return self._recent[2]
 
-    def awaits_result(self, command: Eviction) -> bool:
-        return command.id not in self._answered
-
     def outstanding(self, now: float) -> int:
         """How many commands an evictor might still carry out."""
-        unseen = sum(id not in self.attempts and now <= expires for id, expires in self.expected.items())
+        unseen = sum(id not in self._attempts and now <= expires for id, expires in self._expected.items())
         return unseen + sum(
-            self.awaits_result(command) and now <= min(command.expires.timestamp(), attempt.expires)
+            attempt.awaits_result(command) and now <= min(command.expires.timestamp(), attempt.expires)
             for attempt in self.open.values()
             for command in attempt.commands
         )
 
-    def forget_old(self, now: float, exists: Callable[[str, str], object]) -> None:
+    def forget_old(self, now: float) -> None:
         """The last moves of a workload stay for as long as it exists, if they hold it without an end in time."""
         for workload, attempts in list(self._by_workload.items()):
             vain = vain_moves(attempts)[:MOST_VAIN_MOVES]
-            lasting = vain if len(vain) == MOST_VAIN_MOVES and exists(*workload) else []
+            lasting = vain if len(vain) == MOST_VAIN_MOVES and self._cluster.workload(*workload) else []
             for attempt in [attempt for attempt in attempts if attempt not in lasting]:
                 if attempt.issued < now - _KEPT_FOR:
                     attempts.remove(attempt)
                     for command in attempt.commands:
-                        del self.attempts[command.id]
-                        self._answered.discard(command.id)
+                        del self._attempts[command.id]
             if not attempts:
                 del self._by_workload[workload]
 

@@ -1,12 +1,13 @@
 """Back-offs and caps, from what was ordered before and how it went."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import takewhile
 
 from msgspec.structs import astuple
 
-from streamer.engine.following.attempts import Attempt, State
+from streamer.engine.following.attempts import Attempt
 from streamer.engine.following.history import DAY, MOST_VAIN_MOVES, History, vain_moves
+from streamer.engine.following.states import State
 from streamer.engine.holds import Hold
 from streamer.engine.planning.commands import circumstances_of
 from streamer.index.cluster import Cluster
@@ -17,15 +18,22 @@ from streamer.settings.schema import Limits, Timings
 from streamer.settings.values import format_duration
 
 _PASSED_OVER_FOR = 3600
+_FIRST_WAIT_AFTER_OUTDATED = 5
 _LONGEST_BACKOFF = 6 * 3600
 _LONGEST_QUOTE = 1000
 
 
 class Pacing:
-    def __init__(self, cluster: Cluster, history: History, timings: Timings) -> None:
-        self._cluster, self._history = cluster, history
-        self.timings = timings
-        self.evictor_since = float("-inf")  # When a real evictor last appeared.
+    """Works out from the history how long a pod has to wait.
+
+    With `is_open_since`, a command that had no effect is not repeated while its violation stays open. It is given
+    the violation's id and the command's time.
+    """
+
+    def __init__(
+        self, cluster: Cluster, history: History, timings: Timings, is_open_since: Callable[[str, float], bool] | None
+    ) -> None:
+        self._cluster, self._history, self._timings, self._is_open_since = cluster, history, timings, is_open_since
 
     def bar(self, member: Member, limits: Limits, now: float) -> Hold | None:
         """What rules the pod out for long enough that another had better move in its place."""
@@ -45,6 +53,8 @@ class Pacing:
         flying = self._history.under_way()
         if any((attempt.namespace, attempt.workload) == (pod.namespace, workload) for attempt in flying):
             return Hold("Pacing", f"{workload} has a move under way, and makes one at a time")
+        if (hold := self._after_outdated(self._history.ended_of(pod.namespace, workload))) and now < (hold.until or 0):
+            return hold
         for attempts, most, where, setting in (
             ([a for a in flying if a.node == pod.node], limits.in_flight_per_node, "node", "inFlightPerNode"),
             (
@@ -86,9 +96,22 @@ class Pacing:
             detail = f"the last move did not help; the next is tried {format_duration(wait)} after it"
             yield Hold("Backoff", detail, until=landed + wait)
 
+    def _after_outdated(self, ended: list[Attempt]) -> Hold | None:
+        """Usually the cluster has just changed, and our view soon shows it. If a watch lags, the waits grow."""
+        outdated = list(takewhile(lambda attempt: attempt.is_outdated, reversed(ended)))
+        if not outdated or outdated[0].result is None:
+            return None
+        wait = min(_FIRST_WAIT_AFTER_OUTDATED * 2.0 ** min(len(outdated) - 1, 32), self._timings.backoff)
+        cause = printable(outdated[0].result.message[:_LONGEST_QUOTE])
+        detail = f"the evictor found our view out of date, so the move is tried again after {format_duration(wait)}"
+        return Hold("Backoff", f"{detail}: {cause}", until=outdated[0].issued + wait)
+
     def _after_silence(self, ended: list[Attempt]) -> Iterator[Hold]:
         unserved = list(takewhile(self._went_unserved, reversed(ended)))
-        if unserved:
+        if unserved and self._is_open_since is not None:
+            if self._is_open_since(unserved[0].command.violation, unserved[0].issued):
+                yield Hold("Backoff", f"the recording does not show {unserved[0].name} being evicted, as was ordered")
+        elif unserved:
             wait, result = self._backoff(len(unserved)), unserved[0].result
             fate = "had no result" if result is None else f"ended as {result.outcome}"
             cure = (
@@ -104,10 +127,10 @@ class Pacing:
         # These answers show that an evictor is there, and that a new command may fare better.
         if attempt.state is not State.NOT_MADE or not attempt.is_move or outcome in ("Refused", "Expired", "Gone"):
             return False
-        return outcome == "Failed" or attempt.issued >= self.evictor_since
+        return outcome == "Failed" or attempt.issued >= self._history.evictor_since
 
     def _backoff(self, failures: int) -> float:
-        return min(self.timings.backoff * 2.0 ** min(failures - 1, 32), max(_LONGEST_BACKOFF, self.timings.backoff))
+        return min(self._timings.backoff * 2.0 ** min(failures - 1, 32), max(_LONGEST_BACKOFF, self._timings.backoff))
 
 
 def _after_refusal(member: Member, ended: list[Attempt]) -> Iterator[Hold]:

@@ -1,0 +1,137 @@
+"""The plan that the stream is carrying out. It is the plan that `check` would have printed when it was begun.
+
+A plan is made only when some move is due. It is kept for as long as its remaining steps work, and leave nothing undone.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from streamer.engine.cases import Case, Docket
+from streamer.engine.following.moves import RECOVERY_SECONDS, Moves
+from streamer.engine.planning.plan import PlanSearch
+from streamer.engine.planning.planner import Planner
+from streamer.engine.planning.review import PlanReview, WorkloadKey, may_go_first
+from streamer.engine.planning.steps import Step
+from streamer.index.cluster import Cluster
+from streamer.index.simulation import Simulation, simulate
+
+MOST_STEPS = 256  # The default caps allow this many in about an hour. Each slice of planning supposes them all again.
+_UNUSED_PLAN_SECONDS = 5.0  # Until its first step is ordered, a plan is trusted for only this long.
+_LEAST_REST = 1.0
+_REST_PER_LOOK = 0.005  # Planning rests about twice as long as it works, however fast the cluster changes.
+_LOOKS_THAT_NEED_NO_REST = 100
+
+
+class CurrentPlan:
+    """Holds the steps that have yet to be ordered, and makes or reviews the plan when a violation waits for it."""
+
+    def __init__(self, cluster: Cluster, docket: Docket, moves: Moves, new_planner: Callable[[float], Planner]) -> None:
+        self._cluster, self._docket, self._moves, self._new_planner = cluster, docket, moves, new_planner
+        self.is_cut_short = False  # It has MOST_STEPS, so a violation with no step may still have a move.
+        self._steps: list[Step] = []
+        self._ordered: dict[str, Step] = {}  # By the ids of the open commands.
+        self._is_begun = False
+        self._search: PlanSearch | PlanReview | None = None
+        self._waiting: dict[Case, None] = {}
+        self._is_outdated = False  # Something has happened since the last search began.
+        self._searched_at = self._rest_until = float("-inf")
+        self._looks = 0  # Of the last search.
+
+    @property
+    def is_in_the_making(self) -> bool:
+        return self._search is not None
+
+    @property
+    def next_wakeup(self) -> float | None:
+        if self._search is not None:
+            return float("-inf")
+        return self._rest_until if self._waiting and self._is_outdated else None
+
+    def next_step(self, case: Case, now: float) -> Step | None:
+        if not self._is_begun and self._steps and now > self._searched_at + _UNUSED_PLAN_SECONDS:
+            self._steps, self.is_cut_short, self._is_outdated = [], False, True
+        return next((step for step in self._steps if step.case == case), None)
+
+    def may_go(self, step: Step, now: float) -> bool:
+        """A step may overtake earlier ones that pacing holds back, but only if it changes none of them."""
+        earlier = self._steps[: self._steps.index(step)]
+        if not earlier:
+            return True
+        with self._as_if_moves_had_ended(now) as (planner, simulation):
+            return may_go_first(planner, simulation, step, earlier, self._recovering(now))
+
+    def position(self, step: Step | None) -> int:
+        return len(self._steps) if step is None else self._steps.index(step)
+
+    def see_ordered(self, step: Step, command: str) -> None:
+        self._steps.remove(step)
+        self._ordered[command], self._is_begun = step, True
+        self.is_cut_short &= bool(self._steps)
+
+    def see_ended(self, command: str, *, made: bool) -> None:
+        """A step that was not made goes back to the head of the plan."""
+        step = self._ordered.pop(command, None)
+        if step is not None and not made and self._search is None:
+            self._steps.insert(0, step)
+
+    def see_resolved(self, case: Case, now: float) -> None:
+        """If no move of ours is the cause, the cluster is no longer the one that was planned for."""
+        self.stop_waiting(case)
+        if any(step.case == case for step in self._steps) and not self._moves.recent(now):
+            self.discard()
+
+    def see_change(self) -> None:
+        self._is_outdated = True
+
+    def wait(self, case: Case) -> None:
+        """For a violation that has a move, or a step, and that the plan does not let go ahead."""
+        if case not in self._waiting:
+            self._waiting[case], self._is_outdated = None, True
+            if self._looks < _LOOKS_THAT_NEED_NO_REST:
+                self._rest_until = float("-inf")
+
+    def stop_waiting(self, case: Case) -> None:
+        self._waiting.pop(case, None)
+
+    def discard(self) -> None:
+        self._steps, self._ordered, self._search = [], {}, None
+        self._is_begun, self.is_cut_short, self._is_outdated = False, False, True
+
+    def next_review(self, now: float) -> float | None:
+        """When a step that is spared because of a recent move has to be looked at again."""
+        return now + RECOVERY_SECONDS if self._moves.recent(now) else None
+
+    def work(self, now: float, out_of_time: Callable[[], bool]) -> list[Case]:
+        """Goes on with the search, or starts one that is due. Once it has finished, returns the waiting violations."""
+        if (wakeup := self.next_wakeup) is None or now < wakeup:
+            return []
+        if self._search is None:
+            self._search, self._looks, self._is_outdated = self._new_search(now), 0, False
+        with self._as_if_moves_had_ended(now) as (planner, simulation):
+            if not self._search.run(planner, simulation, out_of_time):
+                return []
+        search, self._search = self._search, None
+        self._looks += search.looks
+        if isinstance(search, PlanSearch):
+            self._ordered, self._is_begun, self.is_cut_short = {}, False, search.is_cut_short
+        elif not search.stands:
+            self._search = PlanSearch(self._docket.cases, most_steps=MOST_STEPS)
+            return [] if out_of_time() else self.work(now, out_of_time)
+        self._steps, self._searched_at = search.steps, now
+        self._rest_until = now + max(_LEAST_REST, self._looks * _REST_PER_LOOK)
+        return list(self._waiting)
+
+    def _new_search(self, now: float) -> PlanSearch | PlanReview:
+        if self._is_begun and self._steps:
+            return PlanReview(self._steps, () if self.is_cut_short else self._waiting, self._recovering(now))
+        return PlanSearch(self._docket.cases, most_steps=MOST_STEPS)
+
+    def _recovering(self, now: float) -> set[WorkloadKey]:
+        return {(attempt.namespace, attempt.workload) for attempt in self._moves.recent(now)}
+
+    @contextmanager
+    def _as_if_moves_had_ended(self, now: float) -> Iterator[tuple[Planner, Simulation]]:
+        planner = self._new_planner(now)
+        with simulate(self._cluster) as simulation:
+            self._moves.suppose_ended(planner, simulation)
+            yield planner, simulation

@@ -1,0 +1,74 @@
+"""Whether a plan that is being carried out is still good."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from streamer.engine.cases import Case
+from streamer.engine.holds import Hold
+from streamer.engine.planning.planner import Move, Planner
+from streamer.engine.planning.steps import Step, StepSearch, recheck, suppose
+from streamer.index.simulation import Simulation
+from streamer.rules import RULES
+
+WorkloadKey = tuple[str, str]  # Namespace, and `Kind/name`.
+
+_MOST_STEPS_RECHECKED = 16
+# A workload's status shows these for a moment after each of our own moves.
+_HOLDS_AFTER_A_MOVE = ("Protected", "RollingOut", "WorkloadDegraded")
+
+
+class PlanReview(StepSearch):
+    """Makes the remaining steps again. The plan `stands` if each still works, and `cases` then have no move left."""
+
+    def __init__(self, steps: Iterable[Step], cases: Iterable[Case], recovering: Collection[WorkloadKey]) -> None:
+        super().__init__()
+        self._remaining, self._cases, self._recovering = list(steps), list(cases), recovering
+        self.stands = False
+
+    def _search(self) -> Iterator[None]:
+        for step in self._remaining:
+            self.looks += 1
+            self._planner.budgets.recover()
+            outcome = recheck(self._planner, step)
+            if isinstance(outcome, Move):
+                self._make(outcome)
+            elif _passes_by_itself(outcome, step, self._recovering):
+                self.steps.append(step)
+                suppose(self._planner.cluster, self._simulation, [step], self._planner.now)
+            else:
+                return
+            yield
+        self._planner.budgets.recover()
+        for case in self._cases:
+            self.looks += 1
+            if isinstance(self._planner.choose(case), Move):
+                return
+            yield
+        self.stands = True
+
+
+def may_go_first(
+    planner: Planner, simulation: Simulation, step: Step, earlier: Iterable[Step], recovering: Collection[WorkloadKey]
+) -> bool:
+    """Whether the earlier steps would still be made just as planned, if this one were made before them."""
+    cluster, rechecks = planner.cluster, 0
+    suppose(cluster, simulation, [step], planner.now)
+    touched = set(simulation.touched)
+    for other in earlier:
+        member = other.member(cluster)
+        if member is None:
+            return False
+        # A hard rule's move works on any feasible node. Any other rests on scores, which every move shifts.
+        at_risk = member.group in touched or other.target == step.target or not RULES[other.case.rule].hard
+        if at_risk and rechecks < _MOST_STEPS_RECHECKED:
+            rechecks += 1
+            outcome = recheck(planner, other)
+            as_planned = isinstance(outcome, Move) and Step.of(outcome).target == other.target
+            if not as_planned and not _passes_by_itself(outcome, other, recovering):
+                return False
+        suppose(cluster, simulation, [other], planner.now)
+    return True
+
+
+def _passes_by_itself(outcome: Move | Hold | None, step: Step, recovering: Collection[WorkloadKey]) -> bool:
+    held = isinstance(outcome, Hold) and outcome.blocked in _HOLDS_AFTER_A_MOVE
+    return held and (step.case.namespace, step.case.workload) in recovering

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.engine.driving import Driver
+
+
+@pytest.fixture(params=[False, True], ids=["running on", "restarted"])
+def perhaps_restart(request):
+    return Driver.restart if request.param else lambda driver: None
