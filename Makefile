@@ -46,9 +46,9 @@ differential: $(INSTALLED)
 benchmark: $(INSTALLED)
 	$(BIN)/python -m tests.benchmark $(ARGS)
 
-# Seeded faults on real Kafka and real control planes.
+# Seeded faults and operations on three real brokers and real control planes; see docs/safety-testing.md.
 faults: $(INSTALLED)
-	$(BIN)/python -m tests.faults --faults 200 $(ARGS)
+	$(BIN)/python -m tests.faults --faults 500 $(ARGS)
 
 # Seeded schedules of faults against a fake cluster, under fake time.
 simulate: $(INSTALLED)

@@ -20,7 +20,7 @@ START_TIMEOUT = 180
 CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,disruption,garbagecollector,resourcequota"
 # These need kubelets that renew their nodes' Leases, or every node is marked unreachable.
 NODE_CONTROLLERS = "nodelifecycle,taint-eviction-controller,podgc,persistentvolume-binder"
-NODE_GRACE_PERIOD = 12  # Seconds of silence after which a node is unreachable.
+NODE_GRACE_PERIOD = 18  # Seconds of silence after which a node is unreachable.
 NODE_TOLERATION = 4  # Seconds after that for which its pods stay, unless they have tolerations of their own.
 NODE_CONTROLLER_FLAGS = (
     f"--node-monitor-grace-period={NODE_GRACE_PERIOD}s",

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import math
 import shutil
+import time
 import uuid
 from typing import NamedTuple
 
@@ -70,6 +72,7 @@ class Kafka:
         self.folder = scratch_folder("kafka")
         self.brokers = f"{LOOPBACK}:{free_port()}"
         self.process = None
+        self.outages = []  # [start, end] of each `restart`
         self._properties = {**PROPERTIES, **(properties or {})}
         self._listeners = {"PLAINTEXT": ("PLAINTEXT", self.brokers)}
         self.controller = f"{LOOPBACK}:{free_port()}"
@@ -97,10 +100,15 @@ class Kafka:
     def kill(self):
         self.process.kill()
 
-    def restart(self):
-        """kill -9, then start on the same data."""
+    def kill_one(self):
         self.kill()
+
+    def restart(self):
+        """kill -9 of one broker, then start on the same data."""
+        self.outages.append(outage := [time.time(), math.inf])
+        self.kill_one()
         self.start()
+        outage[1] = time.time()
 
     def reset(self):
         """Leave the broker running, with no topics and no consumer group that has lost its members."""

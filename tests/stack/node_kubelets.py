@@ -4,34 +4,19 @@ import contextlib
 import math
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from tests.operations.start_ups import StartUp, start_up
 from tests.stack import manifests
 from tests.stack.api import ApiError, Unreachable
-from tests.stack.kubelet import NEVER_READY, RETRY_DELAY, WATCH_SECONDS, Kubelet, ready_conditions, timestamp
+from tests.stack.kubelet import Kubelet, ready_conditions, timestamp
+from tests.stack.reflector import Reflector
 
-READY_AFTER = "stack.test/ready-after"  # A pod's annotation: the seconds from its start until it is Ready.
-FAILS_AFTER = "stack.test/fails-after"  # Likewise: the seconds for which it then stays Ready.
 LEASES = "kube-node-lease"
-RENEWAL_PERIOD = 3.0
-
-
-@dataclass(frozen=True)
-class Startup:
-    """A pod is Ready from `ready_after` seconds after its start, for `ready_for` seconds."""
-
-    ready_after: float = 0.0
-    ready_for: float = math.inf
-
-    def is_ready(self, age) -> bool:
-        return self.ready_after <= age < self.ready_after + self.ready_for
-
-
-def startup_by_annotations(pod) -> Startup:
-    annotations = pod["metadata"].get("annotations", {})
-    ready_after = math.inf if NEVER_READY in annotations else float(annotations.get(READY_AFTER, 0))
-    return Startup(ready_after, float(annotations.get(FAILS_AFTER, math.inf)))
+RENEWAL_PERIOD = 7.0
+THREADS = 4
 
 
 @dataclass
@@ -39,29 +24,33 @@ class _Pod:
     item: dict
     bound: float
     started: float | None = None
-    startup: Startup | None = None
+    start_up: StartUp | None = None
     terminating: float | None = None  # Since when.
     written: str | None = None  # The version that the last write answered, which is not written to twice.
 
+    def is_ready(self) -> bool:
+        return 0 <= time.monotonic() - self.started - self.start_up.ready_after < self.start_up.fails_after
+
 
 class NodeKubelets(Kubelet):
-    """For a cluster with the node lifecycle controller. `startup_of(pod)` may be replaced; it is asked once a pod.
+    """For a cluster with the node lifecycle controller. Annotations say how a pod starts (operations/start_ups.py).
 
     A ReadWriteOnce claim is attached to one node at a time: a pod waits until no pod on another node has it.
     """
 
     def __init__(self, api):
         self._pods, self._nodes, self._renewed = {}, {}, {}
+        self._busy, self._attaching = set(), threading.Lock()
         super().__init__(api)
 
     def reset(self):
         super().reset()
-        self.startup_of = startup_by_annotations
         self._lost, self._single_node_claims = set(), {}
 
     def start(self):
-        super().start()
-        for work in (self._watch_nodes, self._keep_nodes_alive):
+        Reflector(self._api, "Node", self._stopped, self._note_node)
+        Reflector(self._api, "Pod", self._stopped, self._note_pod)
+        for work in (self._act, self._keep_nodes_alive):
             threading.Thread(target=work, name="kubelet", daemon=True).start()
 
     def lose(self, *nodes):
@@ -73,11 +62,17 @@ class NodeKubelets(Kubelet):
 
     def set_ready(self, name, ready, namespace="default"):
         uid = self._api.get("Pod", name, namespace)["metadata"]["uid"]
-        self._pods[uid].startup = Startup(0 if ready else math.inf)
+        self._pods[uid].start_up = StartUp(0 if ready else math.inf, math.inf)
 
-    def _note(self, change, pod):
+    def _note_node(self, _version, node, deleted):
+        if deleted:
+            self._nodes.pop(node["metadata"]["name"], None)
+        else:
+            self._nodes[node["metadata"]["name"]] = node
+
+    def _note_pod(self, _version, pod, deleted):
         uid, now = pod["metadata"]["uid"], time.monotonic()
-        if change == "DELETED":
+        if deleted or not pod["spec"].get("nodeName"):
             self._pods.pop(uid, None)
             return
         state = self._pods.setdefault(uid, _Pod(pod, now))
@@ -86,32 +81,57 @@ class NodeKubelets(Kubelet):
             state.terminating = now
 
     def _act(self):
-        while not self._stopped.wait(0.1):
-            for state in self._pods.copy().values():
-                node = state.item["spec"]["nodeName"]
-                if node in self._nodes and node not in self._lost:
-                    with contextlib.suppress(ApiError, Unreachable):  # The next round tries again.
-                        self._sync(state, time.monotonic())
+        with ThreadPoolExecutor(THREADS) as threads:
+            while not self._stopped.wait(0.1):
+                for state in self._pods.copy().values():
+                    node = state.item["spec"]["nodeName"]
+                    if node in self._nodes and node not in self._lost and (step := self._next_step(state)):
+                        self._submit(threads, state.item["metadata"]["uid"], step, state)
 
-    def _sync(self, state, now):
-        pod = state.item
+    def _submit(self, threads, key, step, *arguments):
+        """Calls run side by side, as on separate nodes, and one at a time for each pod or node."""
+
+        def run():
+            try:
+                with contextlib.suppress(ApiError, Unreachable):  # The next round tries again.
+                    step(*arguments)
+            finally:
+                self._busy.discard(key)
+
+        if key not in self._busy:
+            self._busy.add(key)
+            with contextlib.suppress(RuntimeError):  # The interpreter is exiting.
+                threads.submit(run)
+
+    def _next_step(self, state):
+        pod, now = state.item, time.monotonic()
         if state.terminating is not None:
-            if now - state.terminating >= self.stop_delay:
-                self._remove(pod)
-                self._pods.pop(pod["metadata"]["uid"], None)
-            return
+            return self._stop_pod if now - state.terminating >= self.stop_delay else None
         if pod["status"]["phase"] in ("Succeeded", "Failed"):
-            return
+            return None
         if state.started is None:
-            if now - state.bound < self.start_delay or self._awaits_a_volume(pod):
-                return
-            state.started, state.startup = now, self.startup_of(pod)
-        ready, pending = state.startup.is_ready(now - state.started), pod["status"]["phase"] == "Pending"
+            return self._start_pod if now - state.bound >= self.start_delay else None
         # This also makes a pod Ready again that the node lifecycle controller marked while its node was lost.
-        if (pending or ready != manifests.is_ready(pod)) and state.written != pod["metadata"]["resourceVersion"]:
-            begun = {"phase": "Running", "startTime": timestamp()} if pending else {}
-            self._report(pod["metadata"], begun | {"conditions": ready_conditions(ready)})
-            state.written = pod["metadata"]["resourceVersion"]
+        differs = pod["status"]["phase"] == "Pending" or state.is_ready() != manifests.is_ready(pod)
+        return self._report_pod if differs and state.written != pod["metadata"]["resourceVersion"] else None
+
+    def _start_pod(self, state):
+        state.start_up = start_up(state.item, self._api)
+        with self._attaching:
+            if self._awaits_a_volume(state.item):
+                return
+            state.started = time.monotonic()
+        self._report_pod(state)
+
+    def _report_pod(self, state):
+        pod = state.item
+        begun = {"phase": "Running", "startTime": timestamp()} if pod["status"]["phase"] == "Pending" else {}
+        self._report(pod["metadata"], begun | {"conditions": ready_conditions(state.is_ready())})
+        state.written = pod["metadata"]["resourceVersion"]
+
+    def _stop_pod(self, state):
+        self._remove(state.item)
+        self._pods.pop(state.item["metadata"]["uid"], None)
 
     def _awaits_a_volume(self, pod) -> bool:
         claims = set(filter(self._is_single_node, _claims(pod)))
@@ -129,29 +149,20 @@ class NodeKubelets(Kubelet):
             self._single_node_claims[claim] = not any(mode.endswith("Many") for mode in found["spec"]["accessModes"])
         return self._single_node_claims[claim]
 
-    def _watch_nodes(self):
-        while not self._stopped.is_set():
-            with contextlib.suppress(ApiError, Unreachable):
-                for change, node in self._api.watch("Node", resourceVersion="0", timeoutSeconds=WATCH_SECONDS):
-                    if change == "DELETED":
-                        self._nodes.pop(node["metadata"]["name"], None)
-                    elif change in ("ADDED", "MODIFIED"):
-                        self._nodes[node["metadata"]["name"]] = node
-            self._stopped.wait(RETRY_DELAY)
-
     def _keep_nodes_alive(self):
-        while not self._stopped.wait(0.2):
-            for name, node in self._nodes.copy().items():
-                if name in self._lost:
-                    continue
-                with contextlib.suppress(ApiError, Unreachable):
-                    if time.monotonic() - self._renewed.get(name, -math.inf) >= RENEWAL_PERIOD:
-                        self._renew(node)
-                        self._renewed[name] = time.monotonic()
-                    if any(condition["status"] == "Unknown" for condition in node["status"].get("conditions", ())):
-                        ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": timestamp()}
-                        status = {"conditions": [ready | {"lastTransitionTime": timestamp()}]}
-                        self._api.patch("Node", name, {"status": status}, subresource="status")
+        with ThreadPoolExecutor(THREADS) as threads:
+            while not self._stopped.wait(0.2):
+                for name, node in self._nodes.copy().items():
+                    if name in self._lost:
+                        self._renewed.pop(name, None)
+                    elif time.monotonic() - self._renewed.get(name, -math.inf) >= RENEWAL_PERIOD:
+                        self._submit(threads, name, self._renew, node)
+                    elif any(condition["status"] == "Unknown" for condition in node["status"].get("conditions", ())):
+                        self._submit(threads, name, self._report_node, name)
+
+    def _report_node(self, name):
+        ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": timestamp(), "lastTransitionTime": timestamp()}
+        self._api.patch("Node", name, {"status": {"conditions": [ready]}}, subresource="status")
 
     def _renew(self, node):
         name = node["metadata"]["name"]
@@ -165,6 +176,7 @@ class NodeKubelets(Kubelet):
             owner = {"apiVersion": "v1", "kind": "Node", "name": name, "uid": node["metadata"]["uid"]}
             lease["metadata"]["ownerReferences"] = [owner]
             self._api.create(lease)
+        self._renewed[name] = time.monotonic()
 
 
 def _claims(pod) -> set[tuple[str, str]]:

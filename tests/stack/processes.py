@@ -135,10 +135,13 @@ class Process:
                     line += file.readline()
                 yield line
 
-    def terminate(self, timeout=30) -> int:
-        """Send SIGTERM, and return the exit code."""
+    def ask_to_stop(self):
         self._child.terminate()
         self.resume()
+
+    def terminate(self, timeout=30) -> int:
+        """Send SIGTERM, and return the exit code."""
+        self.ask_to_stop()
         return self.wait(timeout)
 
     def kill(self):

@@ -43,6 +43,7 @@ class ThreeBrokers(Kafka):
     def __init__(self):
         self.members = [_Broker(number) for number in (1, 2, 3)]
         self.brokers = ",".join(member.brokers for member in self.members)
+        self.outages = []  # [start, end] of each `restart`
         self._victims = itertools.cycle(self.members)
         voters = ",".join(f"{number}@{member.controller}" for number, member in enumerate(self.members, 1))
         for member in self.members:
@@ -69,11 +70,6 @@ class ThreeBrokers(Kafka):
     def kill_one(self):
         """kill -9 of each broker in turn. `start` brings it back."""
         next(self._victims).kill()
-
-    def restart(self):
-        """kill -9 of one broker, then start it on the same data and wait until it has caught up."""
-        self.kill_one()
-        self.start()
 
     def reset(self):
         self.start()
