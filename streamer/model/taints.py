@@ -4,15 +4,18 @@ from streamer.model.objects import Taint
 
 DELETION_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
 
-_TRANSIENT_PREFIXES = (
-    # Kubernetes: node conditions, cordons, and nodes that are starting or shut down.
+# Node conditions, cordons and autoscalers.
+_RESERVED_PREFIXES = (
     "node.kubernetes.io/",
-    "node.cloudprovider.kubernetes.io/",
-    "readiness.k8s.io/",
-    # Autoscalers and machine controllers, which add or drain the node themselves.
     "karpenter.sh/",
     "ToBeDeletedByClusterAutoscaler",
     "DeletionCandidateOfClusterAutoscaler",
+)
+_TRANSIENT_PREFIXES = (
+    # Nodes that are starting or shut down.
+    "node.cloudprovider.kubernetes.io/",
+    "readiness.k8s.io/",
+    # Machine controllers, which add or drain the node themselves.
     "node.cluster.x-k8s.io/",
     "deployment.machine.sapcloud.io/",
     # Handlers of spot interruptions, reboots and upgrades, which do likewise.
@@ -49,11 +52,12 @@ _PLATFORM_KEYS = ("eks.amazonaws.com/compute-type", "virtual-kubelet.io/provider
 def is_transient(taint: Taint) -> bool:
     """Whether the taint passes by itself: whoever set it will remove it, or remove the node."""
     key = taint.key
-    return (
-        key.startswith(_TRANSIENT_PREFIXES)
-        or key.lower().endswith(_START_UP_SUFFIXES)
-        or "cluster-autoscaler.kubernetes.io/" in key
-    )
+    return is_reserved(taint) or key.startswith(_TRANSIENT_PREFIXES) or key.lower().endswith(_START_UP_SUFFIXES)
+
+
+def is_reserved(taint: Taint) -> bool:
+    """Whether it is Kubernetes' or an autoscaler's own. They have their own plans for the node's pods."""
+    return taint.key.startswith(_RESERVED_PREFIXES) or "cluster-autoscaler.kubernetes.io/" in taint.key
 
 
 def marks_unfit_node(taint: Taint) -> bool:

@@ -25,25 +25,26 @@ def kubelet_refusals(cluster: Cluster, member: Member) -> Iterator[Refusal]:
 
 
 def _by_platform(cluster: Cluster, member: Member) -> Iterator[Refusal]:
-    spec, proven = member.pod.spec, _proven_hosts(member)
+    spec = member.pod.spec
     for key in (OS, ARCH, _WINDOWS_BUILD):
-        if not cluster.nodes.labelled(key):
-            continue
+        values_present = cluster.nodes.domains(key)
+        if not values_present or (len(values_present) == 1 and key in member.host.labels):
+            continue  # No node differs from the pod's own, as in most clusters.
         if key == OS:
-            known = operating_systems(member.group, proven)
-        elif known := {host.labels[key] for host in proven if key in host.labels}:
+            known = operating_systems(member.group, _proven_hosts(member))
+        elif known := {host.labels[key] for host in _proven_hosts(member) if key in host.labels}:
             known.update(named_values(spec, key))
         if others := labelled_otherwise(cluster, key, known):
             values = tuple(sorted(known))
             reason = f"the pod is known to run only with {key}={' or '.join(values)}"
             yield Refusal(others, reason, (Requirement(key, "In", values),))
-    if virtual := unwanted_virtual_nodes(cluster, spec, proven):
+    if virtual := unwanted_virtual_nodes(cluster, spec, _proven_hosts(member)):
         yield Refusal(virtual, "it is a virtual node, which no pod of the workload is known to run on")
 
 
-def _proven_hosts(member: Member) -> list[Host]:
+def _proven_hosts(member: Member) -> Iterator[Host]:
     """Where its controller's pods with the same images are Ready; failing that, the pod's own node."""
     images = member.pod.spec.images
     groups = [group for group in member.group.siblings.groups if group.spec.images == images]
     hosts = [other.host for group in groups for other in group.members if other.running and other.pod.ready]
-    return hosts or [member.host] * member.host.known
+    yield from hosts or ([member.host] if member.host.known else [])

@@ -5,7 +5,7 @@ from streamer.index.cluster import Cluster
 from streamer.index.groups import Group, Member
 from streamer.index.nodes import union
 from streamer.model.objects import Taint
-from streamer.model.taints import is_transient, marks_virtual_node
+from streamer.model.taints import is_reserved, is_transient, marks_virtual_node
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import volume_note
 from streamer.rules.wording import listing, pods_on
@@ -48,12 +48,18 @@ def _minded(cluster: Cluster, group: Group, arguments: NodeTaintsSettings) -> di
     return {
         taint: nodes
         for taint, nodes in cluster.nodes.tainted.items()
-        if _counts(taint, arguments) and not tolerates(group.spec.tolerations, taint)
+        if _counts(taint, arguments) and not tolerates(group.spec.tolerations, taint) and not _is_home_of(group, taint)
     }
 
 
+def _is_home_of(group: Group, taint: Taint) -> bool:
+    """The control plane's static pods never pass the scheduler, so they need not tolerate their nodes' taint."""
+    return taint.key.startswith("node-role.kubernetes.io/") and any(member.pod.mirror for member in group.members)
+
+
 def _counts(taint: Taint, arguments: NodeTaintsSettings) -> bool:
-    if is_transient(taint) or marks_virtual_node(taint):
+    named = arguments.included_taints is not None  # Then only the taints that it lists get past the last test.
+    if is_reserved(taint) or (not named and (is_transient(taint) or marks_virtual_node(taint))):
         return False
     names = {taint.key, f"{taint.key}={taint.value}"}
     return (

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from streamer.model.labels import ARCH, OS
 from streamer.model.objects import Taint
-from streamer.model.pod import Toleration
+from streamer.model.pod import Owner, Toleration
 from streamer.model.taints import is_transient
 from tests import api_objects as api
 from tests.engine.building import DRAIN, blocked, check, moves, node, replicas, select
@@ -96,6 +96,18 @@ def test_a_taint_that_software_manages_is_no_violation(key):
     taint = Taint(key, "NoSchedule")
     assert not check([node("n1", taints=(taint,)), node("n2"), *replicas("web", "n1")], **ALONE).violations
     assert is_transient(taint) == (key != "virtual-kubelet.io/provider")
+
+
+@pytest.mark.parametrize(("key", "counts"), [("cni.istio.io/not-ready", True), ("karpenter.sh/unregistered", False)])
+def test_a_vendors_taint_counts_where_the_settings_name_it(key, counts):
+    objects = [node("n1", taints=(Taint(key, "NoSchedule"),)), *replicas("web", "n1")]
+    assert bool(check(objects, rules={"NodeTaints": {"includedTaints": [key]}}).violations) == counts
+
+
+def test_a_static_pod_need_not_tolerate_the_control_planes_taint():
+    master = node("n1", taints=(Taint("node-role.kubernetes.io/control-plane", "NoSchedule"),))
+    etcd = replicas("etcd", "n1", pod={"owner": Owner("Node", "n1"), "mirror": True})
+    assert blocked(check([master, *etcd, *replicas("web", "n1")])) == {("web", "NodeTaints"): "ReportOnly"}
 
 
 @pytest.mark.parametrize(

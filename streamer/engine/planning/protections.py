@@ -82,9 +82,9 @@ def protections(cluster: Cluster, member: Member, policy: Policy, standing: Stan
     """Those that hold the pod, by name, in the order in which they are told."""
     pod, until, in_force = member.pod, member.pod.opt_out_until, policy.protections
     held = dict(outside_nodes(cluster, member, policy))
-    inherited = _opted_out_owner(member) is not None
+    opted_out = _opted_out_owner(member)
     if policy.honor_evict_annotation and pod.spec.volunteers:
-        yielding = pod.opt_out == PREFER_NO_EVICTION and not inherited
+        yielding = pod.opt_out == PREFER_NO_EVICTION and not opted_out
         in_force &= _DESPITE_THE_ANNOTATION | (set() if yielding else {"OptOut"})
     else:
         held.update(unmet_conditions(member, policy, now))
@@ -93,15 +93,15 @@ def protections(cluster: Cluster, member: Member, policy: Policy, standing: Stan
             name if name in _BY_THEIR_OWN_NAME else "Protected",
             f"{name}: {reason}; --unprotect {name} lifts this",
             f"--unprotect {name}",
-            until=until.timestamp() if until is not None and name == "OptOut" and not inherited else None,
+            until=until.timestamp() if until is not None and name == "OptOut" and not opted_out else None,
         )
-        for name, reason in _reasons(cluster, member, policy, standing, now)
+        for name, reason in _reasons(cluster, member, policy, standing, opted_out, now)
         if name in in_force
     }
 
 
 def _reasons(
-    cluster: Cluster, member: Member, policy: Policy, standing: Standing, now: float
+    cluster: Cluster, member: Member, policy: Policy, standing: Standing, opted_out: str | None, now: float
 ) -> Iterator[tuple[str, str]]:
     pod, spec = member.pod, member.pod.spec
     kind = pod.owner.kind if pod.owner else None
@@ -130,8 +130,8 @@ def _reasons(
             yield "LastReplica", f"the {kind} of {pod.name} has no Available pod to spare"
         else:
             yield "LastReplica", f"{pod.name} is the only Ready pod of its {kind}"
-    if (annotated := _opted_out_owner(member)) is not None:
-        yield "OptOut", f"{annotated} has the annotation {OPT_OUT_ANNOTATION}"
+    if opted_out:
+        yield "OptOut", f"{opted_out} has the annotation {OPT_OUT_ANNOTATION}"
     elif pod.opt_out is not None and (pod.opt_out_until is None or now < pod.opt_out_until.timestamp()):
         yield "OptOut", f"{pod.name} has the annotation {pod.opt_out}"
     if standing.rollout and not is_finished(pod):
