@@ -1,13 +1,13 @@
 """What the roles ask of a log, whether it is a Kafka broker or memory.
 
 Only partition 0 is used, so a topic and an offset name a record. Each call makes one attempt, within a deadline,
-and raises `LogError` if that fails; streamer.kafka.reading and streamer.kafka.retry build the patient forms on top:
+and raises `LogError` if that fails; streamer.kafka.reading and streamer.retry add the retries:
 
     topics = Topics(settings.kafka.topics)
     async with open_log(settings) as log:
-        await persist(lambda: log.ensure(topics.results("prod")))
+        await retry(lambda: log.ensure(topics.results("prod")))
         message = cloudevents.encode(result)
-        await persist(lambda: log.write(topics.results("prod").name, [message]))  # A resend keeps its ce_id.
+        await retry(lambda: log.write(topics.results("prod").name, [message]))  # A resend keeps its ce_id.
         async for batch in follow(log, topics.evictions("prod"), offset=0):
             ...
 """
@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from streamer.kafka.topics import Topic
-from streamer.model.errors import StreamerError
+from streamer.model.errors import StreamerError, TransientError
 
 Headers = Sequence[tuple[str, bytes]]
 
@@ -24,7 +24,7 @@ DEADLINE = 15.0  # Seconds, for any one request.
 MAX_MESSAGE_BYTES = 900_000  # Key and value together; brokers take 1 MiB a batch by default.
 
 
-class LogError(StreamerError):
+class LogError(TransientError):
     """A failure that may pass: no broker, a missing permission, a missing topic. Say it and try again."""
 
 

@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from streamer.kafka.log import DEADLINE, Batch, Entry, Log, LogError, MissingTopic
-from streamer.kafka.retry import Complaints, persist
 from streamer.kafka.topics import Topic
+from streamer.retry import ThrottledLogger, retry
 
 POLL_SECONDS = 1.0
 
@@ -60,7 +60,7 @@ async def follow(log: Log, topic: Topic, offset: int = 0) -> AsyncGenerator[Batc
 
     An empty batch comes every POLL_SECONDS while there is nothing to read. Mind `Batch.rewound`.
     """
-    complaints = Complaints()
+    warnings = ThrottledLogger()
     reader = log.reader()
     try:
         reader.seek(topic.name, offset)
@@ -68,9 +68,9 @@ async def follow(log: Log, topic: Topic, offset: int = 0) -> AsyncGenerator[Batc
             for batch in await reader.poll(POLL_SECONDS) or [Batch(topic.name, (), offset)]:
                 offset = batch.position
                 if isinstance(batch.error, MissingTopic):
-                    await persist(lambda: log.ensure(topic), complaints)
+                    await retry(lambda: log.ensure(topic), warnings)
                 elif batch.error:
-                    complaints.warn(f"{batch.error}; retrying")
+                    warnings.failed(batch.error)
                 else:
                     yield batch
     finally:

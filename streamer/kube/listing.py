@@ -6,11 +6,11 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import NamedTuple
 
-from streamer.backoff import Backoff
 from streamer.kube.api import Api, ApiError, Call, KubeError
 from streamer.kube.client import Client
 from streamer.kube.slimming import MalformedObject, Page, Slimmer
 from streamer.model.objects import KINDS, SlimObject
+from streamer.retry import Backoff
 from streamer.settings.schema import Settings
 
 PAGE_TIMEOUT = 65  # The API server gives up after 60 s.

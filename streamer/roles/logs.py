@@ -8,9 +8,9 @@ import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from streamer.model.text import printable
+from streamer.retry import Throttle
 
 REPEAT_INTERVAL = 60.0
-_MAX_REMEMBERED = 1000
 
 
 def set_up_logs(level: str = "info") -> None:
@@ -31,7 +31,8 @@ def set_up_logs(level: str = "info") -> None:
         logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
     )
     handler = logging.StreamHandler(sys.stderr)
-    handler.addFilter(_OncePerInterval())
+    throttle = Throttle(REPEAT_INTERVAL)  # A library that has lost its server may log a thousand lines a second.
+    handler.addFilter(lambda line: throttle.allows((line.pathname, line.lineno, str(line.msg)[:40]), time.monotonic()))
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=[structlog.stdlib.add_logger_name, *stamps],
@@ -47,20 +48,3 @@ def _make_printable(_logger: WrappedLogger, _method: str, event: EventDict) -> E
         lines = str(value).split("\n") if key == "exception" else [str(value)]
         event[key] = "\n".join(map(printable, lines))
     return event
-
-
-class _OncePerInterval(logging.Filter):
-    """A client library that has lost its server may log the same line a thousand times a second."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._shown: dict[tuple[str, int, str], float] = {}
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        key, now = (record.pathname, record.lineno, str(record.msg)[:40]), time.monotonic()
-        if key in self._shown and now - self._shown[key] < REPEAT_INTERVAL:
-            return False
-        if len(self._shown) >= _MAX_REMEMBERED:
-            self._shown.clear()
-        self._shown[key] = now
-        return True

@@ -8,10 +8,10 @@ from functools import partial
 from streamer.kafka.cloudevents import Unreadable, decode
 from streamer.kafka.log import Log
 from streamer.kafka.reading import POLL_SECONDS
-from streamer.kafka.retry import persist
 from streamer.kafka.topics import Topics
 from streamer.kube.api import Api
 from streamer.model.records import Eviction, Landing, Result, Violation
+from streamer.retry import retry
 from streamer.roles.evictor import run_evictor
 from streamer.roles.informer import run_informer
 from streamer.roles.processor import Processor
@@ -31,8 +31,8 @@ async def run_standalone(
     topics = Topics(runtime.settings.kafka.topics)
     ends = {}
     for topic in (topics.violations, topics.evictions(cluster), topics.results(cluster)):
-        await persist(partial(log.ensure, topic))
-        ends[topic.name] = await persist(partial(log.end, topic.name))
+        await retry(partial(log.ensure, topic))
+        ends[topic.name] = await retry(partial(log.end, topic.name))
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(_show_records(log, ends, cluster, show))
         tasks.create_task(processor.heap.tend())

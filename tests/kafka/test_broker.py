@@ -11,8 +11,8 @@ from streamer.kafka import open_log
 from streamer.kafka.broker import client
 from streamer.kafka.log import LogError, Message, MissingTopic, UnsafeTopic
 from streamer.kafka.reading import follow, read_back
-from streamer.kafka.retry import persist
 from streamer.kafka.topics import Topics
+from streamer.retry import retry
 from streamer.settings.kafka import KafkaSettings, TopicNames
 from streamer.settings.schema import Settings
 from tests.stack import free_port
@@ -140,7 +140,7 @@ async def test_a_frozen_broker_fails_a_write_by_its_deadline_and_is_outlasted(br
         patch.setattr(client, "DEADLINE", 2)
         await log.write(EVENTS.name, ONE)
     broker.process.resume()
-    [offset] = await persist(lambda: log.write(EVENTS.name, [Message(b"key", b"last")]))
+    [offset] = await retry(lambda: log.write(EVENTS.name, [Message(b"key", b"last")]))
     assert broker.read(EVENTS.name)[offset].value == b"last"
 
 

@@ -10,8 +10,8 @@ import pytest
 from streamer.kafka import open_log
 from streamer.kafka.log import MAX_MESSAGE_BYTES, Message, MissingTopic, Oversized
 from streamer.kafka.reading import follow, read_back, read_latest
-from streamer.kafka.retry import persist
 from streamer.kafka.topics import Topic
+from streamer.retry import retry
 from streamer.settings.schema import Settings
 
 PATIENCE = 60
@@ -114,7 +114,7 @@ async def test_a_recreated_topic_is_read_from_its_start_and_holds_up_no_other(lo
         await log.write(TWO.name, numbered(1))
         assert (await poll_for(reader, lambda batch: batch.entries)).topic == TWO.name
 
-        await persist(lambda: log.ensure(ONE))
+        await retry(lambda: log.ensure(ONE))
         assert await log.write(ONE.name, numbered(5)) == [0, 1, 2, 3, 4]
         await poll_for(reader, lambda batch: batch.rewound)
         assert len((await poll_for(reader, lambda batch: batch.entries)).entries) == 5

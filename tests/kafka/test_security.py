@@ -11,8 +11,8 @@ from structlog.testing import capture_logs
 from streamer.kafka import open_log
 from streamer.kafka.log import LogError, Message
 from streamer.kafka.reading import follow, read_latest
-from streamer.kafka.retry import persist
 from streamer.kafka.topics import Topic
+from streamer.retry import retry
 from streamer.settings.kafka import KafkaSettings, Sasl, Tls
 from streamer.settings.schema import Settings
 from tests.stack.certificates import Authority
@@ -131,7 +131,7 @@ async def test_rotated_secrets_are_used_at_the_next_connection(secure_broker, tm
         await asyncio.to_thread(broker.restart)
 
         for log in (by_password, by_token, by_certificate):
-            [last] = await persist(lambda log=log: log.write(TOPIC.name, [Message(b"after", b"")]))
+            [last] = await retry(lambda log=log: log.write(TOPIC.name, [Message(b"after", b"")]))
         while (await anext(batches)).position <= last:  # The reader that was connected before.
             pass
     assert [record.key for record in broker.read(TOPIC.name)] == ["before", "after", "after", "after"]

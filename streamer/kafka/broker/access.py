@@ -18,7 +18,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, UnsupportedSaslMec
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streamer.kafka.log import DEADLINE, LogError
-from streamer.kafka.retry import REPEAT_AFTER
+from streamer.retry import WARNING_INTERVAL, Throttle
 from streamer.settings.kafka import KafkaSettings, Tls
 
 CONNECT_TIMEOUT = 5.0
@@ -157,12 +157,10 @@ class _Chatter(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._quiet_until: dict[tuple[str, int], float] = {}
+        self._throttle = Throttle(WARNING_INTERVAL)
 
     def emit(self, record: logging.LogRecord) -> None:
-        line, now = (record.pathname, record.lineno), time.monotonic()
-        if self._quiet_until.get(line, now) <= now:
-            self._quiet_until[line] = now + REPEAT_AFTER
+        if self._throttle.allows((record.pathname, record.lineno), time.monotonic()):
             logger.debug("aiokafka", said=record.getMessage()[:500])
 
 

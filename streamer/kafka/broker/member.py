@@ -17,8 +17,8 @@ from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuth
 from streamer.kafka.broker.access import denied
 from streamer.kafka.broker.client import FAILURES, Client
 from streamer.kafka.log import DEADLINE, Assignment
-from streamer.kafka.retry import Complaints, persist
 from streamer.kafka.sharing import share_visible
+from streamer.retry import ThrottledLogger, retry
 from streamer.settings.kafka import KafkaSettings
 
 COMMIT_TIMEOUT = 3.0
@@ -59,13 +59,13 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._pattern = pattern
         self._assignor = _Assignor()
         self._client = Client(brokers, settings, self._build)
-        self._complaints = Complaints()
+        self._warnings = ThrottledLogger()
         self._identity: str | None = None  # Our member id. A new one means that we were out of the group.
         self._reported_identity: str | None = None
         self._changed = asyncio.Event()
         self._stable = asyncio.Event()
         self._committing = asyncio.Lock()
-        self._attending = asyncio.create_task(persist(self._attend, self._complaints))
+        self._attending = asyncio.create_task(retry(self._attend, self._warnings))
         self._attending.add_done_callback(lambda _: self._changed.set())
 
     async def next_assignment(self) -> Assignment:
@@ -151,7 +151,7 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
                 async with asyncio.timeout(COMMIT_TIMEOUT):
                     await self._client.running.commit(offsets)
             except TopicAuthorizationFailedError:
-                self._complaints.warn(str(denied("Read", "topic", " ".join(positions))))
+                self._warnings.warn(str(denied("Read", "topic", " ".join(positions))))
                 return False
             except (KafkaError, TimeoutError):
                 return False

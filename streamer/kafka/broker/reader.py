@@ -12,7 +12,7 @@ from streamer.kafka.broker.access import denied
 from streamer.kafka.broker.admin import Admin
 from streamer.kafka.broker.client import Client
 from streamer.kafka.log import Batch, LogError, MissingTopic
-from streamer.kafka.retry import Complaints
+from streamer.retry import ThrottledLogger
 from streamer.settings.kafka import KafkaSettings
 
 # A fetched chunk is drained before the next, so small ones keep one topic's replay from starving the others.
@@ -33,7 +33,7 @@ class BrokerReader:
         self._client = Client(brokers, settings, build)
         self._admin = admin
         self._clock = asyncio.get_running_loop().time
-        self._complaints = Complaints()
+        self._warnings = ThrottledLogger()
         self._positions: dict[str, int] = {}
         # aiokafka spins on a topic that it can't read, so such a one is set aside until the time given here.
         self._aside: dict[str, float] = {}
@@ -139,7 +139,7 @@ class BrokerReader:
         """A broker accepts records that aiokafka can't parse, such as one with a header name that is not UTF-8."""
         partition, chunk = next(iter(consumer._fetcher._records.items()))  # The error does not say where it arose.
         topic, unparsed = partition.topic, chunk._partition_records.next_fetch_offset
-        self._complaints.warn(f"skipping records of {topic} that cannot be parsed", offset=unparsed, error=repr(error))
+        self._warnings.warn(f"skipping records of {topic} that cannot be parsed", offset=unparsed, error=repr(error))
         # What `getmany` had drained is lost with its error. Fetch it again in small steps, and skip only this record.
         self._careful_polls = POLL_ENTRIES
         batches = [self._moved(topic, unparsed + 1)] if unparsed == self._positions[topic] else []

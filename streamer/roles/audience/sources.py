@@ -9,9 +9,9 @@ from typing import NamedTuple, TypeVar
 from streamer.kafka.cloudevents import Unreadable, decode
 from streamer.kafka.log import DEADLINE, Batch, Entry, Log, LogError
 from streamer.kafka.reading import POLL_SECONDS
-from streamer.kafka.retry import Complaints
 from streamer.kafka.topics import CLUSTER_NAME
 from streamer.model.records import Eviction, Landing, Result, Violation
+from streamer.retry import ThrottledLogger
 from streamer.settings.kafka import TopicNames
 
 Public = Violation | Eviction | Result | Landing
@@ -30,7 +30,7 @@ class Audience:
         """With `cluster`, other clusters' topics are not opened."""
         self._log, self._names, self._cluster = log, names, cluster
         self.sources: dict[str, Source] = {}
-        self.complaints = Complaints()
+        self.warnings = ThrottledLogger()
 
     async def discover(self) -> list[str]:
         """Adds the topics that now exist to `sources`, and returns the new ones."""
@@ -82,7 +82,7 @@ class Audience:
             if source.cluster not in (None, record.cluster):
                 raise Unreadable("it names another cluster")
         except Unreadable as error:
-            self.complaints.warn(f"skipped an unreadable record of {topic}", offset=entry.offset, cause=str(error))
+            self.warnings.warn(f"skipped an unreadable record of {topic}", offset=entry.offset, cause=str(error))
             return None
         return record if self._cluster in (None, record.cluster) else None
 

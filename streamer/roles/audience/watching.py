@@ -71,13 +71,13 @@ class Watcher:
         try:
             return await self._audience.discover()
         except LogError as error:
-            self._audience.complaints.warn(f"{error}; retrying")
+            self._audience.warnings.failed(error)
             return []
 
     def _take(self, batches: list[Batch]) -> None:
         for batch in batches:
             if batch.error and not isinstance(batch.error, MissingTopic):  # A retired cluster's topics may be deleted.
-                self._audience.complaints.warn(f"{batch.error}; retrying")
+                self._audience.warnings.failed(batch.error)
         entries = [(batch.topic, entry) for batch in batches for entry in batch.entries]
         for topic, entry in sorted(entries, key=lambda pair: pair[1].timestamp):
             self._take_entry(topic, entry)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from streamer.backoff import Backoff
 from streamer.kube.api import ApiError, KubeError
 from streamer.kube.eviction import Verdict
 from streamer.kube.pods import LivePod, read_pod
 from streamer.kube.workloads import read_owners
 from streamer.model.records import Eviction
+from streamer.retry import Backoff
 from streamer.roles.evictor.facts import check_facts
 from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.owners import check_availability

@@ -14,9 +14,9 @@ from streamer.kube.api import one_line
 from streamer.kube.eviction import Verdict
 from streamer.kube.lease import Lease
 from streamer.model.records import Eviction, Landing, Result, moment
+from streamer.retry import OutageLogger, retry
 from streamer.roles.evictor.metrics import Metrics
 from streamer.roles.health import Probe
-from streamer.roles.retry import Trouble, retry
 
 MAX_UNDER_WAY = 200
 DRAIN_SECONDS = 2
@@ -47,12 +47,12 @@ class Inbox:
         self._metrics = metrics
         self._taken: dict[str, float] = {}  # The ids that have a result or are under way, oldest first, with when.
         self._under_way: set[asyncio.Task[None]] = set()
-        self._trouble = Trouble("publishing a result")
+        self._outage = OutageLogger("publishing a result")
         metrics.under_way.set_function(lambda: len(self._under_way))
 
     async def serve(self, probe: Probe) -> None:
         probe.not_ready("reading the earlier results")
-        backlog_end = await retry("reading the earlier results", self._restore, on=LogError)
+        backlog_end = await retry(self._restore, OutageLogger("reading the earlier results"), on=LogError)
         probe.not_ready("reading the earlier commands")
         async with asyncio.TaskGroup() as tasks, aclosing(follow(self._log, self._commands)) as batches:
             try:
@@ -129,10 +129,10 @@ class Inbox:
                 if missing:
                     await self._log.ensure(self._results)
                 await self._log.write(self._results.name, [message])
-                return self._trouble.over()
+                return self._outage.succeeded()
             except LogError as error:
                 missing = isinstance(error, MissingTopic)
-                await self._trouble.wait(error)
+                await self._outage.back_off(error)
 
     def _skip(self, topic: str, entry: Entry, why: str) -> None:
         self._metrics.unreadable.inc()

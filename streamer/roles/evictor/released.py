@@ -10,13 +10,13 @@ from streamer.kube.eviction import Verdict
 from streamer.kube.lease import LeaseLost
 from streamer.kube.pods import LivePod, list_released
 from streamer.model.records import Eviction
+from streamer.retry import OutageLogger
 from streamer.roles.evictor.deletion_cost import restore_cost
 from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.metrics import Metrics
 from streamer.roles.evictor.surge import Surge
 from streamer.roles.evictor.surge_states import IN_REPLICA_SET, MOVING, State, state_of
 from streamer.roles.evictor.surge_view import read_view
-from streamer.roles.retry import Trouble
 
 STEP_INTERVAL = 1
 SWEEP_INTERVAL = 15
@@ -38,7 +38,7 @@ class Custodian:
         self._failures: dict[Surge, KubeError] = {}  # Of each one's last step.
         self._verdicts: dict[tuple[str, str], Verdict] = {}  # By command and pod; a surge may end before we read it.
         self._stepped = asyncio.Event()
-        self._trouble = Trouble("looking for released pods")
+        self._outage = OutageLogger("looking for released pods")
 
     def follow(self, pod: LivePod, *, recovered: bool) -> Surge:
         """The caller holds the pod's turn, and has read the pod during it."""
@@ -96,12 +96,12 @@ class Custodian:
         return ending._replace(message=f"{ending.message}; the pod may still be released: {failure}")
 
     async def _drive(self, surge: Surge) -> None:
-        trouble = Trouble("ending a surge", pod=surge.pod.full_name)
+        outage = OutageLogger("ending a surge", pod=surge.pod.full_name)
         while not surge.done:
             if failure := await self._step(surge):
-                trouble.report(failure)
+                outage.failed(failure)
             else:
-                trouble.over()
+                outage.succeeded()
             if failure and not failure.transient and surge.verdict and state_of(surge.pod) in IN_REPLICA_SET:
                 await asyncio.sleep(SWEEP_INTERVAL)  # Only the marks are left, and we may no longer patch.
             elif not surge.done:
@@ -141,10 +141,10 @@ class Custodian:
             progress()
             try:
                 await self._sweep()
-                self._trouble.over()
+                self._outage.succeeded()
                 pause = min(2 * pause, SWEEP_INTERVAL)
             except KubeError as error:
-                self._trouble.report(error)
+                self._outage.failed(error)
             await asyncio.sleep(pause)
 
     async def _sweep(self) -> None:

@@ -7,7 +7,7 @@ import structlog
 from streamer.kafka.log import Log, LogError, Message, UnsafeTopic
 from streamer.kafka.reading import follow
 from streamer.kafka.topics import Topic
-from streamer.roles.retry import retry
+from streamer.retry import OutageLogger, retry
 
 logger = structlog.get_logger()
 
@@ -16,6 +16,7 @@ class Relay:
     def __init__(self, source: Topic, topic: Topic, local: Log, remote: Log) -> None:
         self.topic = topic
         self._source, self._local, self._remote = source, local, remote
+        self._outage = OutageLogger(f"exporting to {topic.name}")
         self._position = 0
         self._checked = False
 
@@ -32,7 +33,7 @@ class Relay:
                 self._position = batch.position
 
     async def _deliver(self, messages: list[Message]) -> None:
-        await retry(f"exporting to {self.topic.name}", partial(self._attempt, messages), on=(LogError, UnsafeTopic))
+        await retry(partial(self._attempt, messages), self._outage, on=(LogError, UnsafeTopic))
 
     async def _attempt(self, messages: list[Message]) -> None:
         checked, self._checked = self._checked, False

@@ -9,8 +9,8 @@ from streamer.kafka.log import Batch, Log, LogError, Message, UnsafeTopic
 from streamer.kafka.reading import POLL_SECONDS, follow, read_back
 from streamer.kafka.register import Register
 from streamer.kafka.topics import Topics
+from streamer.retry import OutageLogger
 from streamer.roles.export.difference import Difference
-from streamer.roles.retry import Trouble
 
 # Also keeps two writers that were given one cluster's name from flooding the topic with corrections of each other.
 CORRECT_EVERY = 5.0
@@ -27,7 +27,7 @@ class ViolationExport:
         self._unacknowledged: list[Message] = []
         self._position = 0  # On the shared topic.
         self._news = asyncio.Event()
-        self._trouble = Trouble(f"exporting to {self.topic.name}")
+        self._outage = OutageLogger(f"exporting to {self.topic.name}")
 
     async def waiting(self) -> int:
         return len(self._difference.changed) + len(self._unacknowledged)
@@ -40,7 +40,7 @@ class ViolationExport:
                 try:
                     await self._export()
                 except* (LogError, UnsafeTopic) as errors:
-                    await self._trouble.wait(errors.exceptions[0])
+                    await self._outage.back_off(errors.exceptions[0])
 
     async def _follow_violations(self) -> None:
         async for batch in follow(self._local, self.topic):
@@ -106,7 +106,7 @@ class ViolationExport:
             end = await self._send(messages)
             if messages and end <= read_up_to:
                 raise LogError(f"the topic {self.topic.name} was recreated")
-            self._trouble.over()
+            self._outage.succeeded()
             if not messages:
                 await self._news.wait()
             while self._position < end:  # The next difference is worked out against our own records.

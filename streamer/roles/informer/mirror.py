@@ -15,9 +15,9 @@ from streamer.kube.slimming import Page, Slimmer
 from streamer.kube.watching import Feed
 from streamer.model.heartbeat import JUDGED_KINDS, KindState
 from streamer.model.objects import KINDS, Namespace, SlimObject, event_key
+from streamer.retry import OutageLogger
 from streamer.roles.informer.metrics import Metrics
 from streamer.roles.informer.publisher import Publisher
-from streamer.roles.retry import Trouble
 
 LONG_AGO = 3600  # Stands for never, which is no time that a record can hold.
 
@@ -55,8 +55,8 @@ class Mirror:
         self._healthy = False
         self._switches = {event_key("Namespace", "", name) for name in switch_namespaces(api)}
         self._switches_on: set[bytes] = set()
-        self._trouble = Trouble("watching the cluster")
-        self._complaints: dict[str, str] = {}  # By cause, the first failure that it brought about.
+        self._outage = OutageLogger("watching the cluster")
+        self._first_failures: dict[str, str] = {}  # By cause, the first failure that it brought about.
 
     @property
     def kill_switch(self) -> bool:
@@ -103,15 +103,15 @@ class Mirror:
     def health_changed(self, kind: str, failure: KubeError | None) -> None:
         if failure:  # An outage hits every kind alike, and is worth one line.
             cause = re.sub(r"^cannot \w+ \S+: |\d", "", str(failure))
-            self._trouble.report(self._complaints.setdefault(cause, str(failure)))
+            self._outage.failed(self._first_failures.setdefault(cause, str(failure)))
         healthy = not any(feed.problem for feed, _ in self._feeds.values())
         if healthy == self._healthy:
             return
         self._healthy = healthy
         self._news()
         if healthy:
-            self._trouble.over()
-            self._complaints.clear()
+            self._outage.succeeded()
+            self._first_failures.clear()
             ledger = self._publisher.ledger
             logger.info("in step with the cluster", nodes=ledger.tally("Node").count, pods=ledger.tally("Pod").count)
             if self._relisted:

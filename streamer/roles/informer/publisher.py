@@ -11,9 +11,9 @@ from streamer.kafka.log import Log, LogError, Message
 from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
 from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS
+from streamer.retry import OutageLogger
 from streamer.roles.informer.metrics import Metrics
 from streamer.roles.informer.survey import Surveyor
-from streamer.roles.retry import Trouble
 
 MAX_QUEUED_BYTES = 1 << 20
 MIN_SURVEY_INTERVAL = 2  # A foreign writer that keeps on can't make us read the topic without a pause.
@@ -67,7 +67,7 @@ class Publisher:
 
     async def run(self, surveyed: Callable[[Collection[str]], None]) -> NoReturn:
         """After each read-back, `surveyed` gets the kinds that have to be listed anew: at first, all of them."""
-        trouble = Trouble("publishing")
+        outage = OutageLogger("publishing")
         loop = asyncio.get_running_loop()
         while True:
             try:
@@ -75,12 +75,12 @@ class Publisher:
                 next_survey = loop.time() + MIN_SURVEY_INTERVAL
                 self.problem, self._survey_wanted = None, False
                 surveyed(self._start_from(found.ledger))
-                await self._write_from(found.end, trouble)
+                await self._write_from(found.end, outage)
                 self.problem = "reading the topic back"
                 await asyncio.sleep(next_survey - loop.time())
             except LogError as error:
                 self.problem = str(error)
-                await trouble.wait(error)
+                await outage.back_off(error)
 
     def _start_from(self, found: Ledger) -> Collection[str]:
         """Queue all that is known to be missing from the topic, and return the kinds that still differ."""
@@ -112,7 +112,7 @@ class Publisher:
             )
         return damaged
 
-    async def _write_from(self, offset: int, trouble: Trouble) -> None:
+    async def _write_from(self, offset: int, outage: OutageLogger) -> None:
         """Until the topic has to be read back."""
         while self._queue or not self._survey_wanted:
             if not self._queue:
@@ -122,7 +122,7 @@ class Publisher:
             batch = self._queue.copy()
             self._fence()
             offsets = await self._log.write(self._topic, batch)
-            trouble.over()
+            outage.succeeded()
             self._acknowledge(batch)
             if offsets != list(range(offset, offset + len(batch))):
                 logger.warning("somebody else wrote to the events topic, or it was recreated", topic=self._topic)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NoReturn
 
 from streamer.kafka.log import Log
@@ -12,14 +13,15 @@ from streamer.kube.api import Api, KubeError
 from streamer.kube.kill_switch import read_cluster_uid
 from streamer.kube.lease import MODE_ANNOTATION, Lease, LeaseObserver, lease_name
 from streamer.kube.slimming import Slimmer
+from streamer.model.errors import StreamerError
 from streamer.model.heartbeat import Heartbeat
 from streamer.model.records import moment
+from streamer.retry import OutageLogger, retry
 from streamer.roles.informer.metrics import Metrics
 from streamer.roles.informer.mirror import Mirror
 from streamer.roles.informer.publisher import Publisher
 from streamer.roles.informer.survey import Surveyor
 from streamer.roles.labelled import labelled
-from streamer.roles.retry import Trouble, retry
 from streamer.roles.runtime import Runtime
 
 EvictorMode = Literal["executing", "dry-run"]
@@ -58,7 +60,10 @@ class _Informer:
         self._probe.not_ready("starting")
         metrics.leading.set(1)
         try:
-            uid = await retry("reading the cluster's UID", self._read_uid, progress=self._probe.progress)
+            outage = OutageLogger("reading the cluster's UID")
+            uid = await retry(
+                partial(read_cluster_uid, self._api), outage, on=(StreamerError, OSError), progress=self._probe.progress
+            )
             topic = Topics(settings.kafka.topics).events(self._cluster)
             surveyor = Surveyor(self._log, topic, uid, settings.timings, self._clock, metrics)
             publisher = Publisher(self._log, topic.name, self._cluster, surveyor, self._lease.confirm, metrics)
@@ -76,9 +81,6 @@ class _Informer:
                     self._heartbeat_due.clear()
         finally:
             metrics.stand_down()
-
-    async def _read_uid(self) -> str:
-        return await read_cluster_uid(self._api)
 
     def _beat(self, uid: str, mirror: Mirror, publisher: Publisher, twin: str | None) -> None:
         states, now, confirmed_ago = mirror.states(), self._clock(), mirror.confirmed_ago
@@ -100,14 +102,14 @@ class _Informer:
 
     async def _observe_evictor(self) -> NoReturn:
         observer = LeaseObserver(self._api, lease_name("evictor", self._cluster))
-        trouble = Trouble("reading the evictor's Lease")
+        outage = OutageLogger("reading the evictor's Lease")
         while True:
             try:
                 mode = _MODES.get((await observer.holders_annotations()).get(MODE_ANNOTATION))
-                trouble.over()
+                outage.succeeded()
             except KubeError as error:
                 mode = None
-                trouble.report(error)
+                outage.failed(error)
             if mode != self._evictor:
                 self._evictor = mode
                 self._heartbeat_due.set()

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from streamer.kafka.log import Batch, Entry, Log, LogError, MissingTopic, UnsafeTopic
 from streamer.kafka.reading import POLL_SECONDS
-from streamer.kafka.retry import Complaints
 from streamer.kafka.topics import Topic
+from streamer.retry import ThrottledLogger
 from streamer.roles.health import Probe
 from streamer.roles.processor.turns import SLICE_SECONDS, give_way
 
@@ -48,10 +48,10 @@ class Cursor:
 
 
 class Feed:
-    def __init__(self, log: Log, complaints: Complaints, probe: Probe, recreates: bool) -> None:
+    def __init__(self, log: Log, warnings: ThrottledLogger, probe: Probe, recreates: bool) -> None:
         """With `recreates`, a topic that goes missing is ensured again."""
         self._log = log
-        self._complaints = complaints
+        self._warnings = warnings
         self._probe = probe
         self._recreates = recreates
         self._reader = log.reader()
@@ -100,7 +100,7 @@ class Feed:
                 if isinstance(batch.error, MissingTopic) and self._recreates:
                     missing.append(self._cursors[batch.topic].topic)
                 elif batch.error:
-                    self._complaints.warn(f"{batch.error}; retrying")
+                    self._warnings.failed(batch.error)
                 else:
                     self._queue(batch, ahead)
             if not (ahead and any(batch.entries for batch in batches)):
@@ -109,7 +109,7 @@ class Feed:
             try:
                 await self._log.ensure(topic)
             except (LogError, UnsafeTopic) as error:
-                self._complaints.warn(f"{error}; retrying")
+                self._warnings.failed(error)
 
     def _queue(self, batch: Batch, ahead: bool) -> None:
         for piece in _pieces(batch):

@@ -147,7 +147,7 @@ class Intake:
     def _skip(self, topic: str, entry: Entry, why: str) -> None:
         self._figures.counts["unreadable_records", topic] += 1
         text = f"skipped an unreadable record among the {topic} of {self._cluster}"
-        self._shared.complaints.warn(text, cluster=self._cluster, offset=entry.offset, cause=why)
+        self._shared.warnings.warn(text, cluster=self._cluster, offset=entry.offset, cause=why)
 
     def _fail(self, error: Exception) -> None:
         self._failure = self._failure or error

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import structlog
 
 from streamer.kafka import cloudevents
-from streamer.kafka.retry import persist
 from streamer.model.records import Eviction, Landing
+from streamer.retry import retry
 from streamer.roles.processor.metrics import Figures
 from streamer.roles.processor.ownership import Ownership
 from streamer.roles.processor.shared import Shared
@@ -39,7 +39,7 @@ class Outbox:
     async def _send_landing(self, landing: Landing) -> None:
         shared, message = self._shared, cloudevents.encode(landing)
         topic = shared.topics.results(landing.cluster).name
-        await persist(lambda: shared.log.write(topic, [message]), shared.complaints)
+        await retry(lambda: shared.log.write(topic, [message]), shared.warnings)
         self._figures.counts["landings", str(landing.helped).lower()] += 1
 
     async def _send_command(self, command: Eviction) -> None:
@@ -56,4 +56,4 @@ class Outbox:
             logger.info("ordered an eviction", **details)
 
         with self._ownership.announcing(command):
-            await persist(attempt, shared.complaints)
+            await retry(attempt, shared.warnings)

@@ -5,7 +5,7 @@ import traceback
 
 import structlog
 
-from streamer.backoff import Backoff
+from streamer.retry import Backoff
 from streamer.roles.processor.intake import Rebuild
 from streamer.roles.processor.metrics import Figures
 from streamer.roles.processor.shared import Shared

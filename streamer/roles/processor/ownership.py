@@ -12,8 +12,8 @@ from functools import partial
 
 import msgspec
 
-from streamer.kafka.retry import persist
 from streamer.model.records import Eviction
+from streamer.retry import retry
 from streamer.roles.processor.feed import Cursor
 from streamer.roles.processor.shared import Shared
 
@@ -36,7 +36,7 @@ class Ownership:
     async def inherit(self) -> Announced:
         """What former owners may yet write. Call it before the first proof, which would overwrite their note."""
         shared = self._shared
-        note = await persist(partial(shared.member.last_note, self._events.topic.name), shared.complaints)
+        note = await retry(partial(shared.member.last_note, self._events.topic.name), shared.warnings)
         try:
             self._announced = msgspec.json.decode(note, type=Announced)
         except msgspec.DecodeError:  # No note, or that of a tool which reset the group's offsets.

@@ -10,8 +10,8 @@ from functools import partial
 
 from streamer.kafka.log import Batch, Log
 from streamer.kafka.register import Register
-from streamer.kafka.retry import Complaints, persist
 from streamer.kafka.topics import Topics
+from streamer.retry import ThrottledLogger, retry
 from streamer.roles.processor.board import Board
 from streamer.roles.processor.feed import Feed
 from streamer.roles.processor.heap import Heap
@@ -35,7 +35,7 @@ class Processor:
         self._clock = clock
         self._topics = Topics(runtime.settings.kafka.topics)
         self._register = Register()
-        self._complaints = Complaints()
+        self._warnings = ThrottledLogger()
         self._owned: dict[str, OwnedCluster] = {}
         self._joined = False
         self._probe = runtime.health.probe("processor", stuck_after=None)
@@ -45,7 +45,7 @@ class Processor:
         """Until cancelled. Raises UnsafeTopic if one of the topics that the fleet shares would lose data."""
         self._probe.not_ready("waiting for Kafka")
         for topic in (self._topics.violations, self._topics.clusters):
-            await persist(partial(self._log.ensure, topic), self._complaints)
+            await retry(partial(self._log.ensure, topic), self._warnings)
         async with AsyncExitStack() as stack:
             shared = self._connect(stack)
             stack.push_async_callback(self._release, self._owned)  # First of all, and so before we leave the group.
@@ -57,9 +57,9 @@ class Processor:
 
     def _connect(self, stack: AsyncExitStack) -> Shared:
         runtime, log, topics = self._runtime, self._log, self._topics
-        events_feed = Feed(log, self._complaints, runtime.health.probe("processor's events"), recreates=False)
-        moves_feed = Feed(log, self._complaints, runtime.health.probe("processor's moves"), recreates=True)
-        fleet_feed = Feed(log, self._complaints, runtime.health.probe("processor's shared topics"), recreates=True)
+        events_feed = Feed(log, self._warnings, runtime.health.probe("processor's events"), recreates=False)
+        moves_feed = Feed(log, self._warnings, runtime.health.probe("processor's moves"), recreates=True)
+        fleet_feed = Feed(log, self._warnings, runtime.health.probe("processor's shared topics"), recreates=True)
         member = log.join(runtime.settings.kafka.group, topics.names.events_prefix, self._only)
 
         async def disconnect() -> None:
@@ -81,7 +81,7 @@ class Processor:
             board_cursor=stack.enter_context(fleet_feed.follow(topics.violations, 0, board.take)),
             register=self._register,
             register_cursor=stack.enter_context(fleet_feed.follow(topics.clusters, 0, self._take_register)),
-            complaints=self._complaints,
+            warnings=self._warnings,
             metrics=Metrics(runtime.registry, self._clock),
             heap=self.heap,
         )
@@ -117,7 +117,7 @@ class Processor:
     def _take_register(self, batch: Batch) -> None:
         pauses = dict(self._register.pauses)
         for problem in self._register.take(batch):
-            self._complaints.warn(f"an unreadable record is on {batch.topic}", cause=problem)
+            self._warnings.warn(f"an unreadable record is on {batch.topic}", cause=problem)
         if self._register.pauses != pauses:
             for owned in self._owned.values():
                 if owned.tenure:

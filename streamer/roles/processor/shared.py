@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from streamer.kafka.log import Log, Member
 from streamer.kafka.register import Register
-from streamer.kafka.retry import Complaints
 from streamer.kafka.topics import Topics
+from streamer.retry import ThrottledLogger
 from streamer.roles.processor.board import Board
 from streamer.roles.processor.feed import Cursor, Feed
 from streamer.roles.processor.heap import Heap
@@ -31,7 +31,7 @@ class Shared:
     board_cursor: Cursor
     register: Register
     register_cursor: Cursor
-    complaints: Complaints
+    warnings: ThrottledLogger
     metrics: Metrics
     heap: Heap
     turns: Turns = field(default_factory=Turns)

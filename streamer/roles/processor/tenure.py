@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from streamer.engine.engine import Engine
 from streamer.kafka import cloudevents
 from streamer.kafka.log import LogError, UnsafeTopic
-from streamer.kafka.retry import persist
 from streamer.kafka.topics import HISTORY
 from streamer.model.records import Status, Violation
+from streamer.retry import retry
 from streamer.roles.processor.board import Section
 from streamer.roles.processor.feed import Cursor
 from streamer.roles.processor.intake import Intake, Rebuild
@@ -66,17 +66,17 @@ class Tenure:
     async def _replay(self, following: ExitStack) -> Cursor:
         shared, intake = self._shared, self._intake
         events, evictions, results = shared.topics.of_cluster(self._cluster)
-        await persist(self._check_topics, shared.complaints)
+        await retry(self._check_topics, shared.warnings)
         began, since = self._loop.time(), shared.clock() - HISTORY
-        intake.replay_end = await persist(partial(shared.log.end, events.name), shared.complaints)
+        intake.replay_end = await retry(partial(shared.log.end, events.name), shared.warnings)
         with shared.heap.restoring():
             cursors = [following.enter_context(shared.events_feed.follow(events, 0, intake.events))]
             for topic, handler in ((evictions, intake.evictions), (results, intake.results)):
-                offset = await persist(partial(shared.log.offset_at, topic.name, since), shared.complaints)
+                offset = await retry(partial(shared.log.offset_at, topic.name, since), shared.warnings)
                 cursors.append(following.enter_context(shared.moves_feed.follow(topic, offset, handler)))
             # The events take longest. The other ends are asked for afterwards, and so include a former owner's last.
             for cursor in (*cursors, shared.board_cursor, shared.register_cursor):
-                await persist(partial(cursor.catch_up, shared.log), shared.complaints)
+                await retry(partial(cursor.catch_up, shared.log), shared.warnings)
         self._figures.restore_seconds = self._loop.time() - began
         return cursors[0]
 
@@ -141,7 +141,7 @@ class Tenure:
         ids, messages = [violation_id for violation_id, _ in keyed], [message for _, message in keyed]
         section.begin_write(ids)
         read_up_to = shared.board_cursor.position
-        offsets = await persist(lambda: shared.log.write(shared.topics.violations.name, messages), shared.complaints)
+        offsets = await retry(lambda: shared.log.write(shared.topics.violations.name, messages), shared.warnings)
         if offsets[0] < min(read_up_to, shared.board_cursor.position):
             shared.fleet_feed.start_over(shared.board_cursor)  # The topic was recreated behind the reader's back.
         section.end_write(dict(zip(ids, offsets, strict=True)))
@@ -161,7 +161,7 @@ class Tenure:
             try:
                 await shared.log.write(shared.topics.clusters.name, [cloudevents.encode(status)])
             except LogError as error:
-                shared.complaints.warn(f"{error}; retrying")
+                shared.warnings.failed(error)
             await _wait(intake.status_due, STATUS_EVERY - STATUS_GAP)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from streamer.kafka.log import Message
 from streamer.kafka.memory import MemoryLog
-from streamer.kafka.retry import Complaints
+from streamer.retry import ThrottledLogger
 from streamer.roles.health import Health
 from streamer.roles.processor import feed
 from tests.roles.processor.world import TOPICS
@@ -19,7 +19,7 @@ async def test_the_rest_of_a_batch_is_dropped_when_its_topic_is_read_from_the_st
     log, offsets, following = MemoryLog(), [], ExitStack()
     await log.ensure(TOPIC)
     await log.write(TOPIC.name, [Message(b"%d" % number, b"") for number in range(90)])
-    reading = feed.Feed(log, Complaints(), Health().probe("feed"), recreates=False)
+    reading = feed.Feed(log, ThrottledLogger(), Health().probe("feed"), recreates=False)
 
     def follow():
         handler = lambda batch: offsets.extend(entry.offset for entry in batch.entries)  # noqa: E731
@@ -46,7 +46,7 @@ async def test_a_burst_of_slow_records_holds_up_no_other_topic(monkeypatch):
     for topic in (TOPIC, other):
         await log.ensure(topic)
     await log.write(TOPIC.name, [Message(b"%d" % number, b"") for number in range(1500)])
-    reading = feed.Feed(log, Complaints(), Health().probe("feed"), recreates=False)
+    reading = feed.Feed(log, ThrottledLogger(), Health().probe("feed"), recreates=False)
 
     def note(batch):
         handled.append(batch.topic)

@@ -7,7 +7,6 @@ import msgspec
 
 from streamer.kafka import cloudevents
 from streamer.kafka.reading import read_back, read_latest
-from streamer.kafka.retry import persist
 from streamer.kafka.topics import Topics
 from streamer.model.heartbeat import Heartbeat, KindState
 from streamer.model.labels import HOSTNAME, Requirement
@@ -15,6 +14,7 @@ from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS, Namespace, Node, event_key
 from streamer.model.pod import Owner, Pod, PodSpec, PodTerm
 from streamer.model.records import Eviction, Landing, Result, Status, Violation, moment
+from streamer.retry import retry
 from streamer.settings.kafka import TopicNames
 
 TOPICS = Topics(TopicNames())
@@ -50,7 +50,7 @@ class Cluster:
 
     async def start(self, heartbeat=1):
         self._ledger = Ledger()
-        await persist(lambda: self.log.ensure(self.events))
+        await retry(lambda: self.log.ensure(self.events))
         await self.put(Namespace(name="shop"), *map(node, "abc"), replica("web-1", "a"), replica("web-2", "b"))
         self._beating = asyncio.create_task(self._beat(heartbeat))
         return self
@@ -121,7 +121,7 @@ class Cluster:
         return [cloudevents.decode(entry, *kinds) for entry in entries if entry.value != b"junk"]
 
     async def _send(self, message):
-        await persist(lambda: self.log.write(self.events.name, [message]))
+        await retry(lambda: self.log.write(self.events.name, [message]))
 
     async def _beat(self, every):
         while True:
