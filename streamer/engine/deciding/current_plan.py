@@ -18,8 +18,8 @@ from streamer.index.simulation import Simulation, simulate
 MOST_STEPS = 256  # The default caps allow this many in about an hour. Each slice of planning supposes them all again.
 _UNUSED_PLAN_SECONDS = 5.0  # Until its first step is ordered, a plan is trusted for only this long.
 _LEAST_REST = 1.0
-_REST_PER_LOOK = 0.005  # Planning rests about twice as long as it works, however fast the cluster changes.
-_LOOKS_THAT_NEED_NO_REST = 100
+_REST_PER_SECOND_OF_WORK = 4  # So planning takes at most a fifth of the time, however fast the cluster changes.
+_QUICK_SEARCH_SECONDS = 0.1  # After such a search, a violation that has just become due need not wait for the rest.
 
 
 class CurrentPlan:
@@ -34,8 +34,7 @@ class CurrentPlan:
         self._search: PlanSearch | PlanReview | None = None
         self._waiting: dict[Case, None] = {}
         self._is_outdated = False  # Something has happened since the last search began.
-        self._searched_at = self._rest_until = float("-inf")
-        self._looks = 0  # Of the last search.
+        self._search_began = self._search_ended = self._rest_until = 0.0
 
     @property
     def is_in_the_making(self) -> bool:
@@ -48,7 +47,7 @@ class CurrentPlan:
         return self._rest_until if self._waiting and self._is_outdated else None
 
     def next_step(self, case: Case, now: float) -> Step | None:
-        if not self._is_begun and self._steps and now > self._searched_at + _UNUSED_PLAN_SECONDS:
+        if not self._is_begun and self._steps and now > self._search_ended + _UNUSED_PLAN_SECONDS:
             self._steps, self.is_cut_short, self._is_outdated = [], False, True
         return next((step for step in self._steps if step.case == case), None)
 
@@ -87,7 +86,7 @@ class CurrentPlan:
         """For a violation that has a move, or a step, and that the plan does not let go ahead."""
         if case not in self._waiting:
             self._waiting[case], self._is_outdated = None, True
-            if self._looks < _LOOKS_THAT_NEED_NO_REST:
+            if self._search_ended - self._search_began < _QUICK_SEARCH_SECONDS:
                 self._rest_until = float("-inf")
 
     def stop_waiting(self, case: Case) -> None:
@@ -102,24 +101,24 @@ class CurrentPlan:
         return now + RECOVERY_SECONDS if self._moves.recent(now) else None
 
     def work(self, now: float, out_of_time: Callable[[], bool]) -> list[Case]:
-        """Goes on with the search, or starts one that is due. Once it has finished, returns the waiting violations."""
+        """Goes on with the search, or starts one that is due. Once it has finished, returns who was waiting, in turn."""
         if (wakeup := self.next_wakeup) is None or now < wakeup:
             return []
         if self._search is None:
-            self._search, self._looks, self._is_outdated = self._new_search(now), 0, False
+            self._search, self._search_began, self._is_outdated = self._new_search(now), now, False
         with self._as_if_moves_had_ended(now) as (planner, simulation):
             if not self._search.run(planner, simulation, out_of_time):
                 return []
         search, self._search = self._search, None
-        self._looks += search.looks
         if isinstance(search, PlanSearch):
             self._ordered, self._is_begun, self.is_cut_short = {}, False, search.is_cut_short
         elif not search.stands:
             self._search = PlanSearch(self._docket.cases, most_steps=MOST_STEPS)
             return [] if out_of_time() else self.work(now, out_of_time)
-        self._steps, self._searched_at = search.steps, now
-        self._rest_until = now + max(_LEAST_REST, self._looks * _REST_PER_LOOK)
-        return list(self._waiting)
+        self._steps, self._search_ended = search.steps, now
+        self._rest_until = now + max(_LEAST_REST, (now - self._search_began) * _REST_PER_SECOND_OF_WORK)
+        first_steps = {step.case: position for position, step in reversed(list(enumerate(self._steps)))}
+        return sorted(self._waiting, key=lambda case: first_steps.get(case, MOST_STEPS))
 
     def _new_search(self, now: float) -> PlanSearch | PlanReview:
         if self._is_begun and self._steps:
