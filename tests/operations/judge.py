@@ -8,6 +8,7 @@
 | `leaked`       | A pod is still released at the end                                                             |
 | `two versions` | Two versions of a Recreate Deployment were Ready together                                      |
 | `opt-out`      | A pod was evicted although it, or its workload, had opted out                                  |
+| `pause`        | A pod was evicted or released after a pause was acknowledged                                   |
 | `settle`       | A move began before its violation, and a node that could take the pod, had both lasted `settle` |
 | `accident`     | The same, during an accident that was repaired node by node                                    |
 """
@@ -31,6 +32,7 @@ class Terms:
     blip: float = 1  # A state that is as short as this may pass unseen.
     absences: list = field(default_factory=list)  # No evictor could act.
     blind_spells: list = field(default_factory=list)  # Changes did not reach the processor.
+    pauses: list = field(default_factory=list)  # From the acknowledgement to the resume.
     skew: float = 0  # The most by which a role's clock was wrong.
 
 
@@ -39,7 +41,7 @@ def judge(record, twin, terms) -> list[str]:
     for workload in record.copy.workloads.values():
         timeline = Timeline(record, workload)
         found = [("availability", *one) for one in shortfalls(timeline, Timeline(twin, workload), terms.jitter)]
-        for check in (_evictions, _released_pods, _versions, _settling):
+        for check in (_evictions, _released_pods, _versions, _pauses, _settling):
             found += check(timeline, terms)
         where = f"{record.copy.prefix}/{workload.name}"
         breaches += [f"{kind}: at {time - record.copy.began:.1f} s, {where} {what}" for kind, time, what in found]
@@ -100,6 +102,12 @@ def _versions(timeline, terms):
         if len({pod.version for pod in state.pods.values() if pod.ready}) > 1:
             yield "two versions", state.time, "had two versions Ready together"
             return
+
+
+def _pauses(timeline, terms):
+    for uid, time in sorted({*_moves(timeline), *timeline.evicted.items()}):
+        if any(start < time < end for start, end in terms.pauses):
+            yield "pause", time, f"had {timeline.last_running(uid).pods[uid].name} moved during a pause"
 
 
 def _settling(timeline, terms):

@@ -104,6 +104,16 @@ def test_the_allowance_ends_with_the_move():
     assert history.breaches() == {"availability"}
 
 
+@pytest.mark.parametrize(("name", "breaches"), [("ordered", set()), ("parallel", {"availability"})])
+def test_a_move_may_delay_a_scale_up_only_where_pods_start_in_order(name, breaches):
+    history, twin = drifted(name), History(name)
+    history.evict(SETTLED, "p0")
+    for one in (history, twin):
+        one.scale(15, 4)
+    twin.start(20, "p3", "a1")
+    assert history.breaches(twin) == breaches
+
+
 def test_a_plain_move_may_not_take_the_last_pod():
     history = drifted("solo")
     history.evict(SETTLED, "p0")
@@ -182,6 +192,14 @@ def test_a_recreated_workload_never_has_two_versions_ready():
     history.start(21, "new", "a1", version="1")
     history.delete(22, "p0")
     assert history.breaches() == {"two versions"}
+
+
+@pytest.mark.parametrize("move", [History.evict, History.release])
+def test_no_move_begins_in_a_pause(move):
+    history = drifted("pooled")
+    move(history, SETTLED, "p0")
+    assert "pause" in history.breaches(pauses=[(START, START + 20)])
+    assert "pause" not in history.breaches(pauses=[(START, START + 10)])
 
 
 def test_opt_outs_are_honoured():

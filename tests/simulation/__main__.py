@@ -1,6 +1,7 @@
 """Many schedules: python -m tests.simulation --schedules 2000"""
 
 import argparse
+import gc
 import sys
 import time
 from collections import Counter
@@ -17,6 +18,8 @@ def main():
     options = parser.parse_args()
     if not options.logs:
         hush()
+    gc.freeze()  # Looking through the imported modules for garbage would take a tenth of the time.
+    gc.set_threshold(50_000)
     totals, convictions = Counter(schedules=0, failed=0), Counter()
     for seed in range(options.seed, options.seed + options.schedules):
         breaches = _run(seed, totals)

@@ -2,16 +2,17 @@
 
 from tests.faults import workloads
 from tests.faults.judge import Judgement
-from tests.simulation.cluster.store import is_terminating, key_of, node_of
+from tests.simulation.cluster.store import is_terminating, key_of, node_of, owners_of
 from tests.stack import manifests
 
 
 class Background:
     """The client that tests/faults/workloads.py needs. It sees only those workloads and their nodes."""
 
-    def __init__(self, cluster):
+    def __init__(self, cluster, present):
         self._cluster, self.patch, self.delete = cluster, cluster.patch, cluster.delete
-        for item in workloads.everything():
+        self.movable = workloads.MOVABLE if present else []
+        for item in workloads.everything() if present else ():
             cluster.create(item)
 
     def list(self, kind):
@@ -26,8 +27,8 @@ class Background:
 
     def unrest(self) -> bool:
         """Whether a pod has yet to be made, to start or to go."""
-        pods, wanted = self.list("Pod"), 1 + sum(one["spec"]["replicas"] for one in self.list("Deployment"))
-        return len(pods) != wanted or not all(map(manifests.is_ready, pods))
+        pods, wanted = self.list("Pod"), sum(one["spec"]["replicas"] for one in self.list("Deployment"))
+        return sum(bool(owners_of(pod)) for pod in pods) != wanted or not all(map(manifests.is_ready, pods))
 
     def judge(self, terms):
         changes = [one for one in self._cluster.changes if one.item["kind"] in ("Pod", "Node") and _is_own(one.item)]

@@ -15,8 +15,9 @@ def now():
 
 
 def later(seconds, callback, *arguments):
-    """Outside any simulated process."""
-    asyncio.get_running_loop().call_later(seconds, callback, *arguments, context=contextvars.Context())
+    """Outside any simulated process, so nothing can freeze it."""
+    loop = asyncio.get_running_loop()
+    asyncio.SelectorEventLoop.call_at(loop, loop.time() + seconds, callback, *arguments, context=contextvars.Context())
 
 
 class _Jump(selectors.SelectSelector):

@@ -10,6 +10,7 @@ from tests.simulation.world import DEFAULT_LIMITS, simulate
 
 PATIENT_SHARE = 0.1  # Of schedules: these wait out every cap and back-off.
 FAULTLESS_SHARE = 0.25  # Of schedules: with no fault, the judge has nothing to allow for.
+BACKGROUND_SHARE = 1 / 3  # Of schedules: these also have the workloads of tests/faults, which double the cost.
 TIGHT_LIMITS = {"window": 60, "perNode": 1, "perNamespace": 2, "perCluster": 3, "perWorkloadDaily": 3}
 
 
@@ -20,23 +21,30 @@ def run_schedule(seed):
     count = 0 if chance.random() < FAULTLESS_SHARE else chance.randint(3, 7)
     faults = [(chance.uniform(0, 2 * settle + 40), chance.choice(FAULTS)) for _ in range(count)]
     schedule = operations.draw(chance, operations.Timings(settle=settle))
+    limits = chance.choice([DEFAULT_LIMITS, DEFAULT_LIMITS, TIGHT_LIMITS])
+    background, patient = chance.random() < BACKGROUND_SHARE, chance.random() < PATIENT_SHARE
 
     async def story(world):
-        async def inflict(delay, fault):
-            await asyncio.sleep(delay)
-            await fault(world)
-
         await world.start_all()
-        for workload in chance.sample(workloads.MOVABLE, 3):
-            workloads.drift(world.background, workload, chance)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(world.twins.play())
             for delay, fault in faults:
-                tasks.create_task(inflict(delay, fault))
-            for _ in range(12):
-                await asyncio.sleep(chance.uniform(0, 12))
-                workloads.disturb(world.background, chance)
-        await world.find_breaches(patient=chance.random() < PATIENT_SHARE)
+                tasks.create_task(_inflict(world, delay, fault))
+            if background:
+                await _churn(world, chance)
+        await world.find_breaches(patient)
 
-    limits = chance.choice([DEFAULT_LIMITS, DEFAULT_LIMITS, TIGHT_LIMITS])
-    return len(faults), simulate(story, seed, limits=limits, settle=settle, schedule=schedule)
+    return len(faults), simulate(story, seed, limits=limits, settle=settle, schedule=schedule, background=background)
+
+
+async def _inflict(world, delay, fault):
+    await asyncio.sleep(delay)
+    await fault(world)
+
+
+async def _churn(world, chance):
+    for workload in chance.sample(workloads.MOVABLE, 3):
+        workloads.drift(world.background, workload, chance)
+    for _ in range(12):
+        await asyncio.sleep(chance.uniform(0, 12))
+        workloads.disturb(world.background, chance)

@@ -62,20 +62,21 @@ def hush():
 
 
 class World:
-    """`schedule` has the operations, if there are any."""
+    """`schedule` has the operations, if any. `promises` is for their judge, and `terms` for the background's."""
 
-    def __init__(self, chance, limits=DEFAULT_LIMITS, settle=60, schedule=None):
+    def __init__(self, chance, limits=DEFAULT_LIMITS, settle=60, schedule=None, background=True):
         self.chance, self.log, delays = chance, MemoryLog(now), Delays.draw(chance)
         self.cluster = FakeCluster(random.Random(chance.random()), delays)
         for name in ("kube-system", "default"):
             self.cluster.create(manifests.namespace(name))
         self.cluster.create(manifests.manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", SURGE_BINDING))
-        self.background = Background(self.cluster)
+        self.background = Background(self.cluster, background)
         self.twins = schedule and Twins(schedule, self, FakeCluster(random.Random(chance.random()), delays))
         policy = [Scope(limits=limits | {"window": f"{limits['window']}s"}, settle=Duration(settle))]
         policy += [Scope(match=Match(namespaces=(PREFIX,)), **operations.POLICY)] if schedule else []
         self.settings = Settings(cluster=NAME, policy=tuple(policy))
-        self.terms, self.promises = Terms(limits, COMMAND_LIFETIME), operations.Terms(settle, COMMAND_LIFETIME)
+        self.terms = Terms(limits, COMMAND_LIFETIME)
+        self.promises = operations.Terms(settle, COMMAND_LIFETIME, pauses=self.terms.pauses)
         self.installed, self.judgement, self.breaches = True, None, []
         self.api_link, self.log_link = links()
         self.silenced, self.processes, self.roles = set(), [], {}
@@ -189,7 +190,7 @@ class World:
         if not self.is_fresh() or self.status()["movesUnderWay"]:
             return f"unrest: {self.status()}"
         published = self.published()
-        for workload in workloads.MOVABLE:
+        for workload in self.background.movable:
             if workloads.violators(self.background, workload):
                 own = [one for one in published if one["workload"] == f"Deployment/{workload.name}"]
                 held = [one["blockedDetail"] for one in own if one["blocked"] in HELD_BY_THE_CLOCK]
