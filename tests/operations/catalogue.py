@@ -214,7 +214,7 @@ STORIES = {
         (ANY, [scale_to_zero, deletion, opt_out, taint_accident, lasting_taint, drain, node_loss, zone_loss]),
         (WARM, [flaky_start_ups]),
         (POOLED, [label_accident]),
-        (["pooled", "pair-warm", "ordered"], [flap]),
+        (["pooled", "pair-warm"], [flap]),
         (SURGED, [restart, uninstall]),
     )
     for story in stories

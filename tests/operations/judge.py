@@ -7,7 +7,7 @@
 | `unwanted`     | A released pod ran on after its owner had been deleted, scaled down or rolled out without it   |
 | `leaked`       | A pod is still released at the end                                                             |
 | `two versions` | Two versions of a Recreate Deployment were Ready together                                      |
-| `opt-out`      | A pod was evicted although it, or its workload, had opted out                                  |
+| `opt-out`      | A pod that had opted out was evicted, or was deleted as the spare one after a surge            |
 | `pause`        | A pod was evicted or released after a pause was acknowledged                                   |
 | `settle`       | A move began before its violation, and a node that could take the pod, had both lasted `settle` |
 | `accident`     | The same, during an accident that was repaired node by node                                    |
@@ -41,7 +41,7 @@ def judge(record, twin, terms) -> list[str]:
     for workload in record.copy.workloads.values():
         timeline = Timeline(record, workload)
         found = [("availability", *one) for one in shortfalls(timeline, Timeline(twin, workload), terms.jitter)]
-        for check in (_evictions, _released_pods, _versions, _pauses, _settling):
+        for check in (_evictions, _give_backs, _released_pods, _versions, _pauses, _settling):
             found += check(timeline, terms)
         where = f"{record.copy.prefix}/{workload.name}"
         breaches += [f"{kind}: at {time - record.copy.began:.1f} s, {where} {what}" for kind, time, what in found]
@@ -59,6 +59,20 @@ def _evictions(timeline, terms):
             yield "last pod", time, f"lost {name}, its last Available pod"
         if timeline.workload.opted_out or all(uid in state.pods and state.pods[uid].opted_out for state in states):
             yield "opt-out", time, f"lost {name}, which had opted out"
+
+
+def _give_backs(timeline, terms):
+    """A ReplicaSet that gets a released pod back has one too many, and chooses which to delete."""
+    for before, state in itertools.pairwise(timeline.states):
+        for uid, pod in before.pods.items():
+            lost = pod.opted_out and pod.ready and (uid not in state.pods or state.pods[uid].terminating)
+            if lost and uid not in timeline.evicted and not state.nodes[pod.node].out:
+                lately = timeline.between(state.time - terms.jitter, state.time)
+                surged = any(other.released for one in lately for other in one.pods.values())
+                if surged and all(
+                    one.owner == state.owner for one in timeline.between(timeline.copy.began, state.time)
+                ):
+                    yield "opt-out", state.time, f"lost {pod.name}, which had opted out, when a surge ended"
 
 
 def _is_wanted(timeline, state, uid):

@@ -47,6 +47,9 @@ class History:
     def release(self, time, pod):
         self._change(time, pod, {"metadata": {"ownerReferences": [{"kind": "ClusterRoleBinding", "controller": True}]}})
 
+    def give_back(self, time, pod):
+        self._change(time, pod, {"metadata": {"ownerReferences": [{"kind": "ReplicaSet", "controller": True}]}})
+
     def opt_out(self, time, pod):
         self._change(time, pod, {"metadata": {"annotations": {OPT_OUT: "true"}}})
 
@@ -208,6 +211,16 @@ def test_opt_outs_are_honoured():
     for history in (by_workload, by_pod):
         history.evict(SETTLED, "p0")
         assert history.breaches() == {"opt-out"}
+
+
+@pytest.mark.parametrize(("deleted", "breaches"), [("p1", {"opt-out"}), ("new", set())])
+def test_a_give_back_may_not_cost_a_pod_that_opted_out(deleted, breaches):
+    history = surging("bound")
+    history.opt_out(12, "p1")
+    history.start(15, "new", "a1")
+    history.give_back(20, "p0")
+    history.delete(20, deleted)
+    assert history.breaches() == breaches
 
 
 @pytest.mark.parametrize("move", [History.evict, History.release])
