@@ -4,7 +4,7 @@ import click
 
 from streamer.cli.options import shared_options
 from streamer.kafka import open_log
-from streamer.kube.client import Client
+from streamer.kube.client import ApiClient
 from streamer.roles.evictor import run_evictor
 from streamer.roles.runtime import Runtime, run_roles
 from streamer.settings.loading import Configuration
@@ -17,7 +17,7 @@ def command(configuration: Configuration, execute: bool) -> None:
     """Carry out one cluster's eviction commands. Without --execute, each is a server-side dry run."""
 
     async def evictor(runtime: Runtime) -> None:
-        async with Client(runtime.settings) as api, open_log(runtime.settings) as log:
+        async with ApiClient(runtime.settings) as api, open_log(runtime.settings) as log:
             await run_evictor(runtime, log, api, execute=execute)
 
     run_roles(configuration, evictor)

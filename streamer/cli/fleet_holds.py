@@ -34,7 +34,7 @@ def read_fleet_holds(settings: Settings, namespaces: Collection[str], found: Seq
     elif status := fleet.current_status(cluster):
         holds += _reported(status, namespaces, found)
     else:
-        last = fleet.register.statuses.get(cluster)
+        last = fleet.table.statuses.get(cluster)
         since = f"its last status is from {utc(last.time)}" if last else "it has never had a status"
         holds.append(PlanHold(blocked="Stale", detail=f"{cluster} is Unowned: no processor is looking at it; {since}"))
     return holds
@@ -47,7 +47,7 @@ async def _look(settings: Settings) -> Fleet:
             async with asyncio.timeout(limit):
                 await log.topics(settings.kafka.topics.events_prefix)
             async with asyncio.timeout(limit := READ_TIMEOUT):
-                await fleet.look()
+                await fleet.refresh()
         except TimeoutError:
             raise StreamerError(f"Kafka at {settings.brokers} did not answer in {format_duration(limit)}") from None
         return fleet

@@ -10,9 +10,9 @@ from streamer.cli.audience import with_brokers, workload_name
 from streamer.cli.options import shared_options
 from streamer.cli.terminal import Screen, Span, Tone, counted, progress
 from streamer.kafka import open_log
-from streamer.roles.audience.history import Story, history
-from streamer.roles.audience.selection import Selection
-from streamer.roles.audience.sources import Audience
+from streamer.roles.audience.history import HistoryEntry, history
+from streamer.roles.audience.public_topics import PublicTopics
+from streamer.roles.audience.record_filter import RecordFilter
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import Settings
 
@@ -28,7 +28,7 @@ def command(configuration: Configuration, workload: str) -> None:
     Every cluster is searched unless --cluster is given, as far back as the topics keep records.
     """
     settings = with_brokers(configuration.settings)
-    selection = Selection(workloads=(workload_name(workload, namespace_needed=True),))
+    selection = RecordFilter(workloads=(workload_name(workload, namespace_needed=True),))
     with progress("Reading"):
         stories = asyncio.run(_read(settings, selection))
     if settings.output == "json":
@@ -46,12 +46,12 @@ def command(configuration: Configuration, workload: str) -> None:
         _show(screen, story)
 
 
-async def _read(settings: Settings, selection: Selection) -> list[Story]:
+async def _read(settings: Settings, selection: RecordFilter) -> list[HistoryEntry]:
     async with open_log(settings) as log:
-        return await history(Audience(log, settings.kafka.topics, settings.cluster), selection)
+        return await history(PublicTopics(log, settings.kafka.topics, settings.cluster), selection)
 
 
-def _show(screen: Screen, story: Story) -> None:
+def _show(screen: Screen, story: HistoryEntry) -> None:
     def detail(label: str, text: str, tone: Tone = "plain") -> None:
         screen.line("  ", Span(label.ljust(_LABEL_WIDTH), "faint"), Span(text, tone))
 

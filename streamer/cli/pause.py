@@ -66,8 +66,8 @@ def command(configuration: Configuration, everywhere: bool, duration: float | No
 async def _pause(settings: Settings, target: str, pause: Pause, timeout: float) -> list[str]:
     async with open_log(settings) as log:
         fleet = Fleet(log, settings)
-        await fleet.look()
-        earlier = fleet.register.pauses.get(target)
+        await fleet.refresh()
+        earlier = fleet.table.pauses.get(target)
         if earlier and pause.until and (earlier.until is None or earlier.until > pause.until):
             warn(f"this shortens the pause that was set at {earlier.since:%Y-%m-%d %H:%M:%S} UTC")
         await fleet.set_pause(target, pause)

@@ -7,7 +7,7 @@ from streamer.cli.auditing import DEFAULT_CLUSTER
 from streamer.cli.live import LivePrinter, Shown
 from streamer.cli.terminal import progress, warn
 from streamer.engine.engine import Engine
-from streamer.kube.recordings import RECORD_COMMAND, Change, Recording, read_recording
+from streamer.kube.recordings import RECORD_COMMAND, RecordedEvent, Recording, read_recording
 from streamer.kube.slimming import Slimmer
 from streamer.model.errors import StreamerError
 from streamer.model.records import Result, moment
@@ -46,7 +46,7 @@ class Player:
             self._advance()
         self._wake_until(float("inf"))
 
-    def _apply(self, change: Change) -> None:
+    def _apply(self, change: RecordedEvent) -> None:
         event = change.event
         if event.object is None:
             self._engine.remove(change.kind, event.namespace, event.name)

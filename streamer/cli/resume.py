@@ -38,8 +38,8 @@ async def _resume(settings: Settings, target: str) -> list[str]:
     """Returns the pauses that were in force."""
     async with open_log(settings) as log:
         fleet = Fleet(log, settings)
-        await fleet.look()
-        pauses = fleet.register.pauses.items()
+        await fleet.refresh()
+        pauses = fleet.table.pauses.items()
         before = sorted(name for name, pause in pauses if not pause.until or pause.until.timestamp() > time.time())
         await fleet.set_pause(target, None)
     return before

@@ -60,14 +60,14 @@ def _with_flag(configuration: Configuration, flag: str, value: str) -> Configura
 def _run_live(configuration: Configuration, execute: bool) -> None:
     from streamer.cli.live import LivePrinter
     from streamer.kafka import open_log
-    from streamer.kube.client import Client
+    from streamer.kube.client import ApiClient
     from streamer.roles.export import exporting
     from streamer.roles.runtime import Runtime, run_roles
     from streamer.roles.standalone import run_standalone
 
     async def standalone(runtime: Runtime) -> None:
         settings = runtime.settings
-        async with Client(settings) as api, open_log(settings) as log, AsyncExitStack() as stack:
+        async with ApiClient(settings) as api, open_log(settings) as log, AsyncExitStack() as stack:
             if settings.export:
                 shared = await stack.enter_async_context(open_log(replace(settings, brokers=settings.export)))
                 await stack.enter_async_context(exporting(runtime, log, shared))

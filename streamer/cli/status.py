@@ -106,15 +106,15 @@ def command(configuration: Configuration) -> None:
 async def _look(settings: Settings) -> list[_Seen]:
     async with open_log(settings) as log:
         fleet = Fleet(log, settings)
-        await fleet.look()
+        await fleet.refresh()
     if settings.cluster and settings.cluster not in fleet.clusters:
         raise StreamerError(f"no cluster is called {settings.cluster}; without --cluster, all are listed")
-    now, register = time.time(), fleet.register
+    now, table = time.time(), fleet.table
     return [
         _Seen(
             cluster,
-            register.statuses.get(cluster),
-            [pause for pause in register.pauses_of(cluster) if not pause.until or pause.until.timestamp() > now],
+            table.statuses.get(cluster),
+            [pause for pause in table.pauses_of(cluster) if not pause.until or pause.until.timestamp() > now],
             now,
             settings.timings.stale_after,
         )

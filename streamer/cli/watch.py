@@ -8,9 +8,9 @@ from streamer.cli.audience import with_brokers, workload_name
 from streamer.cli.live import LivePrinter
 from streamer.cli.options import shared_options
 from streamer.kafka import open_log
-from streamer.roles.audience.selection import Selection
-from streamer.roles.audience.sources import Audience, Public
-from streamer.roles.audience.watching import Watcher
+from streamer.roles.audience.public_topics import PublicRecord, PublicTopics
+from streamer.roles.audience.record_filter import RecordFilter
+from streamer.roles.audience.watching import RecordWatcher
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import Settings
 
@@ -39,15 +39,15 @@ def command(
     """
     settings = with_brokers(configuration.settings)
     names = tuple(workload_name(text, namespace_needed=False) for text in workloads)
-    asyncio.run(_watch(settings, Selection(namespaces, names, settings.only_rules), types or TYPES))
+    asyncio.run(_watch(settings, RecordFilter(namespaces, names, settings.only_rules), types or TYPES))
 
 
-async def _watch(settings: Settings, selection: Selection, types: tuple[str, ...]) -> None:
+async def _watch(settings: Settings, selection: RecordFilter, types: tuple[str, ...]) -> None:
     printer = LivePrinter(settings.output, name_clusters=settings.cluster is None)
 
-    def show(record: Public) -> None:
+    def show(record: PublicRecord) -> None:
         if type(record).__name__.lower() in types:
             printer.show(record)
 
     async with open_log(settings) as log:
-        await Watcher(log, Audience(log, settings.kafka.topics, settings.cluster), selection, show).run()
+        await RecordWatcher(log, PublicTopics(log, settings.kafka.topics, settings.cluster), selection, show).run()

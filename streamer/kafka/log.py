@@ -82,7 +82,7 @@ class Batch(NamedTuple):
     error: LogError | None = None  # The topic can't be read just now; the reader tries again by itself. No entries.
 
 
-class Reader(Protocol):
+class LogReader(Protocol):
     """Follows any number of topics, fairly. One task polls it; any task may call `seek` and `drop` meanwhile."""
 
     def seek(self, topic: str, offset: int) -> None:
@@ -102,7 +102,7 @@ class Assignment(NamedTuple):
     interrupted: bool  # We were out of the group since the last one, so another member may have held these meanwhile.
 
 
-class Member(Protocol):
+class GroupMember(Protocol):
     """One of a group that shares out the topics with a prefix, evenly, moving as few as it can."""
 
     async def next_assignment(self) -> Assignment:
@@ -145,9 +145,9 @@ class Log(Protocol):
     async def offset_at(self, topic: str, time: float) -> int:
         """The offset of the first record taken at or after `time` (epoch seconds), else the end."""
 
-    def reader(self) -> Reader: ...
+    def reader(self) -> LogReader: ...
 
-    def join(self, group: str, prefix: str, cluster: str | None = None) -> Member:
+    def join(self, group: str, prefix: str, cluster: str | None = None) -> GroupMember:
         """Stand for the topics that are `prefix` and a cluster's name: any cluster's, or only the one given."""
 
     async def close(self) -> None: ...

@@ -10,8 +10,8 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from streamer.kafka.assignor import assign_visible
 from streamer.kafka.log import Assignment, Batch, Headers, Message, MissingTopic, refuse_oversized
-from streamer.kafka.sharing import share_visible
 from streamer.kafka.topics import HISTORY, Topic, events_pattern
 
 POLL_ENTRIES = 200
@@ -126,7 +126,7 @@ class MemoryLog:
         for group in dict.fromkeys(member.group for member in self.members):
             members = {f"{place:06}": member for place, member in enumerate(self.members) if member.group == group}
             visible = {name: list(filter(member.pattern.match, self.partitions)) for name, member in members.items()}
-            for name, share in share_visible(visible, {name: member.held for name, member in members.items()}).items():
+            for name, share in assign_visible(visible, {name: member.held for name, member in members.items()}).items():
                 members[name].assign(frozenset(share))
 
     def _partition(self, topic: str) -> _Partition:

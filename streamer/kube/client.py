@@ -22,8 +22,8 @@ MAX_RETRY_AFTER = 60
 MAX_LINE_BYTES = 16 << 20  # Several times the largest object that etcd takes.
 
 
-class Client:
-    """An `Api`, used as `async with Client(settings) as api`. Making one fails if no cluster is configured."""
+class ApiClient:
+    """An `Api`, used as `async with ApiClient(settings) as api`. Making one fails if no cluster is configured."""
 
     def __init__(self, settings: Settings) -> None:
         self._credentials = Credentials(settings.kubeconfig, settings.context)
@@ -136,7 +136,7 @@ class Client:
 class _Lines:
     """The whole lines of a response, as many at a time as have arrived."""
 
-    def __init__(self, client: Client, call: Call, response: aiohttp.ClientResponse) -> None:
+    def __init__(self, client: ApiClient, call: Call, response: aiohttp.ClientResponse) -> None:
         self._client = client
         self._call = call
         self._content = response.content

@@ -15,7 +15,7 @@ from yarl import URL
 
 from streamer.kube import kubeconfig
 from streamer.kube.api import KubeError, one_line
-from streamer.kube.kubeconfig import Cluster, Target, User
+from streamer.kube.kubeconfig import ClusterEntry, SelectedContext, UserEntry
 from streamer.model.errors import StreamerError
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -95,7 +95,7 @@ class Credentials:
             raise KubeError(f"cannot load the certificates for {self.server}: {error}") from None
         return context
 
-    def _select(self) -> Target:
+    def _select(self) -> SelectedContext:
         if self._paths:
             return kubeconfig.select(self._paths, self._context)
         if self._context:
@@ -127,7 +127,7 @@ class Credentials:
         return Identity(given.api_key.get("BearerToken"), pem)
 
 
-def _in_cluster() -> Target:
+def _in_cluster() -> SelectedContext:
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
     if not host or not port:
         raise StreamerError("there is no kubeconfig, and this is not a pod: pass --kubeconfig or set KUBECONFIG")
@@ -136,8 +136,8 @@ def _in_cluster() -> Target:
     except OSError:
         raise StreamerError("this pod has no service account token: set automountServiceAccountToken") from None
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    cluster = Cluster(server=server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
-    return Target(cluster, User(token_file=str(SERVICE_ACCOUNT / "token")), namespace)
+    cluster = ClusterEntry(server=server, certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"))
+    return SelectedContext(cluster, UserEntry(token_file=str(SERVICE_ACCOUNT / "token")), namespace)
 
 
 def _address(server: str) -> URL:

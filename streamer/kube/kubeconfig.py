@@ -19,7 +19,7 @@ class _Entry(Struct, kw_only=True, rename="kebab"):
     pass
 
 
-class Cluster(_Entry, kw_only=True):
+class ClusterEntry(_Entry, kw_only=True):
     server: str = ""
     certificate_authority: str | None = None
     certificate_authority_data: bytes | None = None
@@ -29,7 +29,7 @@ class Cluster(_Entry, kw_only=True):
     disable_compression: bool = False
 
 
-class User(_Entry, kw_only=True):
+class UserEntry(_Entry, kw_only=True):
     token: str | None = None
     token_file: str | None = msgspec.field(default=None, name="tokenFile")
     client_certificate: str | None = None
@@ -54,8 +54,8 @@ class _Context(_Entry, kw_only=True):
 
 class _Named(_Entry, kw_only=True):
     name: str
-    cluster: Cluster | None = None
-    user: User | None = None
+    cluster: ClusterEntry | None = None
+    user: UserEntry | None = None
     context: _Context | None = None
 
 
@@ -66,9 +66,9 @@ class _File(_Entry, kw_only=True):
     contexts: list[_Named] | None = None
 
 
-class Target(NamedTuple):
-    cluster: Cluster
-    user: User
+class SelectedContext(NamedTuple):
+    cluster: ClusterEntry
+    user: UserEntry
     namespace: str
 
 
@@ -78,7 +78,7 @@ def default_files() -> list[Path]:
     return [path for name in names.split(os.pathsep) if name and (path := Path(name).expanduser()).exists()]
 
 
-def select(paths: list[Path], context_name: str | None) -> Target:
+def select(paths: list[Path], context_name: str | None) -> SelectedContext:
     """The first file to define a name wins."""
     files = [_read(path) for path in paths]
     clusters = {entry.name: entry.cluster for file in reversed(files) for entry in file.clusters or ()}
@@ -98,12 +98,12 @@ def select(paths: list[Path], context_name: str | None) -> Target:
         raise StreamerError(f"{source} gives no server for the cluster {context.cluster!r} of context {name!r}")
     if context.user and context.user not in users:
         raise StreamerError(f"{source} lacks the user {context.user!r} of context {name!r}")
-    user = users.get(context.user or "") or User()
+    user = users.get(context.user or "") or UserEntry()
     if cluster.proxy_url and not cluster.proxy_url.lower().startswith(("http://", "https://")):
         raise StreamerError(f"{source}: the proxy-url of {context.cluster!r} must begin with http:// or https://")
     if user.auth_provider and (provider := user.auth_provider.get("name")) != "oidc":
         raise StreamerError(f"{source}: the auth-provider {provider!r} is not supported; use an exec plugin")
-    return Target(cluster, user, context.namespace or "default")
+    return SelectedContext(cluster, user, context.namespace or "default")
 
 
 def _read(path: Path) -> _File:

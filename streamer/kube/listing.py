@@ -7,7 +7,7 @@ from contextlib import aclosing, contextmanager
 from typing import NamedTuple
 
 from streamer.kube.api import Api, ApiError, Call, KubeError
-from streamer.kube.client import Client
+from streamer.kube.client import ApiClient
 from streamer.kube.slimming import MalformedObject, Page, Slimmer
 from streamer.model.objects import KINDS, SlimObject
 from streamer.retry import Backoff
@@ -63,7 +63,7 @@ async def list_cluster(
     settings: Settings, slimmer: Slimmer, progress: Progress = lambda kind, count: None
 ) -> AsyncGenerator[Listing]:
     """Every carried object, in parts, so that pods can be indexed while more are fetched. Nodes and pods are a must."""
-    async with Client(settings) as api:
+    async with ApiClient(settings) as api:
         others = asyncio.create_task(_list_all_but_pods(api, slimmer, progress))
         try:
             for attempt in range(1, AUDIT_ATTEMPTS + 1):

@@ -17,7 +17,7 @@ from streamer.kube.slimming.metadata import in_utc
 RECORD_COMMAND = "kubectl get KIND --all-namespaces --watch --output-watch-events -o json"
 
 
-class Change(NamedTuple):
+class RecordedEvent(NamedTuple):
     kind: str
     event: WatchEvent
     version: int  # Its own resourceVersion, else that of the change before it in its file.
@@ -25,8 +25,8 @@ class Change(NamedTuple):
 
 
 class Recording(NamedTuple):
-    listing: list[Change]  # The cluster as it was when the recording began.
-    changes: list[Change]
+    listing: list[RecordedEvent]  # The cluster as it was when the recording began.
+    changes: list[RecordedEvent]
 
     @property
     def start(self) -> float:
@@ -42,7 +42,7 @@ def read_recording(names: Iterable[str], slimmer: Slimmer, warn: Warn) -> Record
     return Recording(_merge(part.listing for part in parts), _merge(part.changes for part in parts))
 
 
-def _merge(files: Iterable[list[Change]]) -> list[Change]:
+def _merge(files: Iterable[list[RecordedEvent]]) -> list[RecordedEvent]:
     return list(heapq.merge(*files, key=lambda change: (change.version, change.time or 0)))
 
 
@@ -61,7 +61,7 @@ def _read_file(source: Source, slimmer: Slimmer, warn: Warn) -> Recording:
                         warn(str(document.error(f"the watch failed here, so changes may be missing: {said}")))
                     elif event.name:
                         version = version_number(event.resource_version) or version
-                        part.append(Change(kind, event, version, _newest_time(raw)))
+                        part.append(RecordedEvent(kind, event, version, _newest_time(raw)))
                 except MalformedObject as error:
                     raise document.error(str(error), index) from None
             whole += 1

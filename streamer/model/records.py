@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
 Outcome = Literal["Evicted", "DryRun", "Gone", "Expired", "Refused", "Failed"]
 Method = Literal["evict", "surge"]
@@ -147,6 +148,12 @@ class Status(Record, frozen=True, kw_only=True):
     lost_nodes: list[str] = []  # Seen to become NotReady or cordoned; the next owner's breaker starts from them.
     held_namespaces: dict[str, str] = {}  # With the reason for each.
     released_pods: int = 0  # Taken from their ReplicaSets by a surge. The evictor may evict one with no command.
+
+
+def resolved(violation: Violation, resolution: Resolution | UnsetType = UNSET) -> Violation:
+    """The record that ends a violation. It names no pods, and nothing blocks it."""
+    unblocked = replace(violation, blocked=None, blocked_detail=None, lifted_by=UNSET, needs=UNSET)
+    return replace(unblocked, state="resolved", resolution=resolution, pods=[], pod_count=0, counts=UNSET)
 
 
 def moment(seconds: float) -> datetime:

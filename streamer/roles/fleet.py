@@ -7,16 +7,14 @@ from collections.abc import Callable
 from contextlib import aclosing
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from streamer.kafka import cloudevents
 from streamer.kafka.cloudevents import ALL_CLUSTERS, Unreadable
+from streamer.kafka.clusters_table import ClustersTable
 from streamer.kafka.log import Log, LogError, Message, MissingTopic
 from streamer.kafka.reading import follow, read_back, read_latest
-from streamer.kafka.register import Register
 from streamer.kafka.topics import Topics
 from streamer.model.errors import StreamerError
-from streamer.model.records import Pause, Status, Violation
+from streamer.model.records import Pause, Status, Violation, resolved
 from streamer.settings.schema import Settings
 from streamer.settings.values import format_duration
 
@@ -38,33 +36,33 @@ class Fleet:
         self._timings = settings.timings
         self._clock = clock
         self._position = 0
-        self.register = Register()
+        self.table = ClustersTable()
         self.clusters: list[str] = []  # Each that has a status or an events topic.
 
-    async def look(self) -> None:
+    async def refresh(self) -> None:
         with contextlib.suppress(MissingTopic):  # No processor has run yet.
             async with aclosing(read_back(self._log, self._topics.clusters.name, self._position)) as batches:
                 async for batch in batches:
-                    self.register.take(batch)
+                    self.table.take(batch)
                     self._position = batch.position
         with_events = map(self._topics.cluster_of, await self._log.topics(self._topics.names.events_prefix))
-        self.clusters = sorted({*self.register.statuses, *filter(None, with_events)})
+        self.clusters = sorted({*self.table.statuses, *filter(None, with_events)})
 
     def current_status(self, cluster: str) -> Status | None:
         """None if no processor has written one lately: the cluster is then unowned."""
-        status = self.register.statuses.get(cluster)
+        status = self.table.statuses.get(cluster)
         return status if status and self._clock() - status.time.timestamp() <= self._timings.stale_after else None
 
     def pause_in_force(self, target: str) -> Pause | None:
         """The pause of a cluster or of ALL_CLUSTERS, unless its time is up."""
-        pause = self.register.pauses.get(target)
+        pause = self.table.pauses.get(target)
         return None if pause and pause.until and pause.until.timestamp() <= self._clock() else pause
 
     async def set_pause(self, target: str, pause: Pause | None) -> None:
         """Pause a cluster or ALL_CLUSTERS; None resumes."""
         await self._log.ensure(self._topics.clusters)
         await self._log.write(self._topics.clusters.name, [cloudevents.encode_pause(target, pause)])
-        await self.look()
+        await self.refresh()
 
     async def await_pause(
         self, target: str, timeout: float, tell: Callable[[list[Unacknowledged]], None]
@@ -77,16 +75,16 @@ class Fleet:
             ):
                 while waiting := self._unacknowledged(target):
                     tell(waiting)
-                    self.register.take(await anext(batches))
+                    self.table.take(await anext(batches))
         return self._unacknowledged(target)
 
     def _unacknowledged(self, target: str) -> list[Unacknowledged]:
-        pause = self.register.pauses.get(target)  # Ours, or one that somebody has since put in its place.
+        pause = self.table.pauses.get(target)  # Ours, or one that somebody has since put in its place.
         if pause is None or (pause.until and pause.until.timestamp() <= self._clock()):
             raise StreamerError(f"the pause {'ended' if pause else 'was lifted'} before it was acknowledged")
         waiting = []
         for cluster in self.clusters if target == ALL_CLUSTERS else [target]:
-            status = self.register.statuses.get(cluster)
+            status = self.table.statuses.get(cluster)
             if status is None or pause.id not in status.pauses:
                 waiting.append(Unacknowledged(cluster, "no processor has acknowledged it"))
             elif status.outstanding_commands:
@@ -97,7 +95,7 @@ class Fleet:
 
     async def forget(self, cluster: str) -> int:
         """Delete the cluster's events topic, status and pause. Returns how many violations that resolved."""
-        await self.look()
+        await self.refresh()
         events = self._topics.events(cluster).name
         may_be_owned = self.current_status(cluster) is not None
         with contextlib.suppress(MissingTopic):
@@ -108,13 +106,13 @@ class Fleet:
                 raise StreamerError(f"{error}; or have {events} deleted, and run this again") from None
         if may_be_owned:
             await asyncio.sleep(OWNER_LETS_GO_AFTER)
-        resolved = await self._resolve_violations(cluster)
-        if not resolved and cluster not in self.clusters and cluster not in self.register.pauses:
+        count = await self._resolve_violations(cluster)
+        if not count and cluster not in self.clusters and cluster not in self.table.pauses:
             raise StreamerError(f"no cluster is called {cluster}; `streamer status` lists them")
         with contextlib.suppress(MissingTopic):
             gone = [cloudevents.status_tombstone(cluster), cloudevents.encode_pause(cluster, None)]
             await self._log.write(self._topics.clusters.name, gone)
-        return resolved
+        return count
 
     async def _refuse_if_written(self, cluster: str, events: str) -> bool:
         """Returns whether the informer stopped only lately."""
@@ -139,8 +137,7 @@ class Fleet:
         messages: list[Message] = []
         for key, entry in held.items():
             with contextlib.suppress(Unreadable):
-                violation = cloudevents.decode(entry, Violation)
-                ended = replace(violation, state="resolved", resolution="Gone", blocked=None, blocked_detail=None)
+                ended = resolved(cloudevents.decode(entry, Violation), "Gone")
                 messages.append(cloudevents.encode(ended)._replace(key=key))
             messages.append(cloudevents.violation_tombstone(cluster, key))
         await self._log.write(topic, messages)

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 
-class Condition(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+class FieldTest(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """A test of a pod's spec. A path is field names joined by dots; through a list, any one element may pass."""
 
     path: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_/-]+(\.[A-Za-z0-9_/-]+)*$")]
@@ -16,7 +16,7 @@ class Feature(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """A pod needs its node to declare `name` when every condition holds. Entries of one name are alternatives."""
 
     name: Annotated[str, Meta(min_length=1)]
-    when: Annotated[tuple[Condition, ...], Meta(min_length=1)]
+    when: Annotated[tuple[FieldTest, ...], Meta(min_length=1)]
 
 
 class InformerSettings(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from streamer.kube import client, credentials
 from streamer.kube.api import ApiError, Call, KubeError
-from streamer.kube.client import Client
+from streamer.kube.client import ApiClient
 from streamer.kube.listing import list_cluster
 from streamer.kube.slimming import Slimmer
 from streamer.model.errors import StreamerError
@@ -49,7 +49,7 @@ async def serving(handler):
 
 def test_with_no_kubeconfig_outside_a_cluster_there_is_no_default_address():
     with pytest.raises(StreamerError, match="there is no kubeconfig, and this is not a pod"):
-        Client(Settings())
+        ApiClient(Settings())
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_with_no_kubeconfig_outside_a_cluster_there_is_no_default_address():
 def test_a_bad_kubeconfig_names_the_cause_and_quotes_no_secret(tmp_path, text, cause):
     (tmp_path / "config").write_text(text)
     with pytest.raises(StreamerError, match=cause) as raised:
-        Client(Settings(kubeconfig=str(tmp_path / "config")))
+        ApiClient(Settings(kubeconfig=str(tmp_path / "config")))
     assert "hunter2" not in str(raised.value)
 
 
@@ -73,7 +73,7 @@ def test_several_files_are_merged_as_kubectl_does(tmp_path, monkeypatch):
     kubeconfig(tmp_path / "a", "https://127.0.0.1:1", name="a", namespace="ops")
     kubeconfig(tmp_path / "b", "https://127.0.0.1:2", name="b")
     monkeypatch.setenv("KUBECONFIG", f"{tmp_path}/absent:{tmp_path}/a:{tmp_path}/b")
-    chosen = [Client(settings) for settings in (Settings(), Settings(context="b"), Settings(namespace="own"))]
+    chosen = [ApiClient(settings) for settings in (Settings(), Settings(context="b"), Settings(namespace="own"))]
     assert [(api.server[-1], api.namespace) for api in chosen] == [("1", "ops"), ("2", "default"), ("1", "own")]
 
 
@@ -86,7 +86,7 @@ def test_several_files_are_merged_as_kubectl_does(tmp_path, monkeypatch):
 )
 def test_what_a_kubeconfig_asks_and_we_cannot_do_is_refused_by_name(tmp_path, entries, cause):
     with pytest.raises(StreamerError, match=cause) as raised:
-        Client(kubeconfig(tmp_path / "config", "https://127.0.0.1:1", **entries))
+        ApiClient(kubeconfig(tmp_path / "config", "https://127.0.0.1:1", **entries))
     assert "hunter2" not in str(raised.value)
 
 
@@ -100,7 +100,7 @@ async def test_a_call_goes_by_the_proxy_with_the_whole_impersonation(tmp_path):
     server = f"127.0.0.1:{free_port()}"
     async with serving(proxy) as url:
         settings = kubeconfig(tmp_path / "config", f"http://{server}", user, cluster={"proxy-url": url})
-        async with Client(settings) as api:
+        async with ApiClient(settings) as api:
             path, asked = json.loads(await api.send(NODES))
     assert path == f"http://{server}/api/v1/nodes"
     assert [f"{name.removeprefix('Impersonate-')}={value}" for name, value in asked] == [
@@ -148,7 +148,7 @@ async def test_a_token_is_renewed_in_time_or_after_a_401(tmp_path, monkeypatch, 
         known = request.headers["Authorization"] == f"Bearer {token.read_text()}"
         return web.Response(body=b"ok", status=200 if known else 401)
 
-    async with serving(handler) as url, Client(kubeconfig(tmp_path / "config", url, user)) as api:
+    async with serving(handler) as url, ApiClient(kubeconfig(tmp_path / "config", url, user)) as api:
         token.write_text("old")
         assert await api.send(NODES) == b"ok"
         token.write_text("new")
@@ -165,7 +165,7 @@ async def test_failures_are_one_line_that_names_the_cause(tmp_path):
         return web.Response(status=429, text="slow\n\x1b[2Jdown", headers={"Retry-After": "7"})
 
     async def failure(url, call=NODES, user=None):
-        async with Client(kubeconfig(tmp_path / "config", url, user)) as api:
+        async with ApiClient(kubeconfig(tmp_path / "config", url, user)) as api:
             with pytest.raises(KubeError) as raised:
                 await api.send(call)
         assert str(raised.value).isprintable()
@@ -188,7 +188,7 @@ async def test_a_watch_gives_whole_lines_and_reports_a_cut_one(tmp_path):
         return response
 
     lengths = []
-    async with serving(handler) as url, Client(kubeconfig(tmp_path / "config", url)) as api:
+    async with serving(handler) as url, ApiClient(kubeconfig(tmp_path / "config", url)) as api:
         with pytest.raises(KubeError, match="in the middle of an event"):
             async with api.watch(Call("watch", "Pod")) as stream:
                 async for lines in stream:
@@ -264,7 +264,7 @@ async def test_the_real_server_takes_a_service_account_and_a_client_certificate(
         (tmp_path / name).write_text(text)
     listing = await listed(Settings())
     assert [item.name for item in listing.objects if type(item).__name__ == "Node"] == ["a", "b", "c"]
-    assert (listing.unread, Client(Settings()).namespace) == ({}, "ops")
+    assert (listing.unread, ApiClient(Settings()).namespace) == ({}, "ops")
 
     identity = cluster.authority.issue("alice")
     key = base64.b64encode(identity.key.read_bytes()).decode()
@@ -280,7 +280,9 @@ async def test_the_real_server_is_trusted_under_the_kubeconfigs_server_name_alon
 
     async def nodes_as(name):
         trust = {"certificate-authority": "beside.crt", "tls-server-name": name}
-        async with Client(kubeconfig(tmp_path / "config", cluster.url, {"token": cluster.token}, cluster=trust)) as api:
+        async with ApiClient(
+            kubeconfig(tmp_path / "config", cluster.url, {"token": cluster.token}, cluster=trust)
+        ) as api:
             return json.loads(await api.send(NODES))["kind"]
 
     assert await nodes_as("localhost") == "NodeList"

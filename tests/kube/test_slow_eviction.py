@@ -7,7 +7,7 @@ import ssl
 import pytest
 from aiohttp import web
 
-from streamer.kube.client import Client
+from streamer.kube.client import ApiClient
 from streamer.kube.eviction import evict
 from streamer.kube.pods import read_pod
 from streamer.settings.schema import Settings
@@ -57,7 +57,7 @@ async def webhook(cluster):
 
 async def test_the_server_gives_an_eviction_up_when_its_command_expires(cluster, webhook):
     cluster.create_all(manifests.node("n1"), manifests.pod("web", node="n1"))
-    async with Client(Settings(kubeconfig=str(cluster.kubeconfig))) as api, asyncio.timeout(25):
+    async with ApiClient(Settings(kubeconfig=str(cluster.kubeconfig))) as api, asyncio.timeout(25):
         pod = await read_pod(api, "default/web")
         while not webhook.asked:
             await evict(api, pod, dry_run=True)

@@ -87,8 +87,8 @@ async def skew(world):
 async def pause(world):
     target = world.chance.choice([NAME, "*"])
     fleet = Fleet(world.log, world.settings, now)
-    await fleet.look()
-    if target not in fleet.register.pauses and target in ("*", *fleet.clusters) and fleet.clusters:
+    await fleet.refresh()
+    if target not in fleet.table.pauses and target in ("*", *fleet.clusters) and fleet.clusters:
         await fleet.set_pause(target, Pause(id=f"pause-{now()}", since=moment(now())))
         if not await fleet.await_pause(target, 180, lambda _: None):
             acknowledged = now()

@@ -3,7 +3,7 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from streamer.model.records import Resolution, Violation
+from streamer.model.records import Resolution, Violation, resolved
 
 
 class Bulletin:
@@ -36,18 +36,7 @@ class Bulletin:
             self._outbox.append(violation)
 
     def resolve(self, id: str, why: Resolution) -> None:
-        self._outbox.append(
-            replace(
-                _held(self.open.pop(id), None, None),
-                id=id,
-                state="resolved",
-                pods=[],
-                pod_count=0,
-                counts=UNSET,
-                needs=UNSET,
-                resolution=why,
-            )
-        )
+        self._outbox.append(resolved(replace(self.open.pop(id), id=id), why))
 
     def mark_stale(self, detail: str) -> None:
         for violation in list(self.open.values()):

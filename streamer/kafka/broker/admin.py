@@ -8,8 +8,8 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.protocol.metadata import MetadataRequest
 
-from streamer.kafka.broker.access import denied
-from streamer.kafka.broker.client import Client
+from streamer.kafka.broker.client import LazyClient
+from streamer.kafka.broker.connector import denied
 from streamer.kafka.log import LogError, MissingTopic, UnsafeTopic
 from streamer.kafka.topics import Topic
 from streamer.settings.kafka import KafkaSettings
@@ -22,9 +22,9 @@ SPREAD_WAIT = 0.1
 class Admin:
     def __init__(self, brokers: str, settings: KafkaSettings) -> None:
         self._may_create = settings.create_topics
-        self._admin = Client(brokers, settings, AIOKafkaAdminClient, lambda admin: admin.close())
+        self._admin = LazyClient(brokers, settings, AIOKafkaAdminClient, lambda admin: admin.close())
         # A consumer that reads nothing: one that does would answer only after its long poll.
-        self._offsets = Client(brokers, settings, AIOKafkaConsumer)
+        self._offsets = LazyClient(brokers, settings, AIOKafkaConsumer)
 
     async def ensure(self, topic: Topic) -> None:
         try:

@@ -7,7 +7,7 @@ from typing import Any
 
 from aiokafka.errors import KafkaError
 
-from streamer.kafka.broker.access import Access
+from streamer.kafka.broker.connector import Connector
 from streamer.kafka.log import DEADLINE, LogError
 from streamer.settings.kafka import KafkaSettings
 
@@ -17,7 +17,7 @@ STOP_TIMEOUT = 2.0
 FAILURES = (KafkaError, OSError, AssertionError)
 
 
-class Client:
+class LazyClient:
     def __init__(
         self,
         brokers: str,
@@ -25,7 +25,7 @@ class Client:
         build: Callable[..., Any],
         stop: Callable[[Any], Awaitable[None]] = lambda client: client.stop(),
     ) -> None:
-        self.access = Access(brokers, settings)
+        self.connector = Connector(brokers, settings)
         self.running: Any = None
         self._build = build
         self._stop = stop
@@ -46,13 +46,13 @@ class Client:
     async def attempt(self, doing: str) -> AsyncIterator[Any]:
         """Use the client within the deadline. aiokafka's failures end it, and come out as LogError."""
         client = await self.get()
-        access = self.access
+        connector = self.connector
         try:
             async with asyncio.timeout(DEADLINE):
                 yield client
         except FAILURES as error:
             self.discard(client)
-            raise access.explain(doing, error) from error
+            raise connector.explain(doing, error) from error
 
     def discard(self, client: Any) -> None:
         if client is not None and client is self.running:
@@ -67,21 +67,21 @@ class Client:
             await asyncio.wait(self._stopping, timeout=2 * STOP_TIMEOUT)
 
     async def _start(self) -> tuple[LogError, Exception] | None:
-        access = self.access
-        client = self._build(**access.options)
+        connector = self.connector
+        client = self._build(**connector.options)
         try:
             async with asyncio.timeout(DEADLINE):
                 await client.start()
             self.running = client
         except (*FAILURES, ValueError) as error:
-            return access.explain("accept a client", error), error
+            return connector.explain("accept a client", error), error
         finally:
             if self.running is not client:
                 self._retire(client)
         return None
 
     def _retire(self, client: Any) -> None:
-        retired, self.access = self.access, Access(self.access.brokers, self.access.settings)
+        retired, self.connector = self.connector, Connector(self.connector.brokers, self.connector.settings)
         retired.revoked = True  # So nothing that it still holds can reach a broker by a new connection.
         task = asyncio.create_task(self._stop_quietly(client))
         self._stopping.add(task)

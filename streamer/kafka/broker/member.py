@@ -14,10 +14,10 @@ from aiokafka.coordinator.assignors.abstract import AbstractPartitionAssignor
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment, ConsumerProtocolMemberMetadata
 from aiokafka.errors import GroupAuthorizationFailedError, KafkaError, TopicAuthorizationFailedError
 
-from streamer.kafka.broker.access import denied
-from streamer.kafka.broker.client import FAILURES, Client
+from streamer.kafka.assignor import assign_visible
+from streamer.kafka.broker.client import FAILURES, LazyClient
+from streamer.kafka.broker.connector import denied
 from streamer.kafka.log import DEADLINE, Assignment
-from streamer.kafka.sharing import share_visible
 from streamer.retry import ThrottledLogger, retry
 from streamer.settings.kafka import KafkaSettings
 
@@ -43,7 +43,7 @@ class _Assignor(AbstractPartitionAssignor):  # type: ignore[misc]
 
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
         held = {member: (said.user_data or b"").decode().split() for member, said in members.items()}
-        shares = share_visible({member: said.subscription for member, said in members.items()}, held)
+        shares = assign_visible({member: said.subscription for member, said in members.items()}, held)
         return {
             member: ConsumerProtocolMemberAssignment(0, [(topic, [0]) for topic in share], b"")
             for member, share in shares.items()
@@ -58,7 +58,7 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._group = group
         self._pattern = pattern
         self._assignor = _Assignor()
-        self._client = Client(brokers, settings, self._build)
+        self._client = LazyClient(brokers, settings, self._build)
         self._warnings = ThrottledLogger()
         self._identity: str | None = None  # Our member id. A new one means that we were out of the group.
         self._reported_identity: str | None = None
@@ -96,7 +96,7 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
             async with asyncio.timeout(DEADLINE):  # The consumer's own `committed` leaves the note out.
                 commits = await consumer._coordinator.fetch_committed_offsets([partition])
         except FAILURES as error:
-            raise self._client.access.explain(f"tell the last commit of the group {self._group}", error) from None
+            raise self._client.connector.explain(f"tell the last commit of the group {self._group}", error) from None
         return (commits[partition].metadata or "") if partition in commits else ""
 
     async def close(self) -> None:
@@ -137,7 +137,7 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         except GroupAuthorizationFailedError:
             failure = denied("Read", "group", self._group)
         except FAILURES as error:
-            failure = self._client.access.explain(f"keep us in the group {self._group}", error)
+            failure = self._client.connector.explain(f"keep us in the group {self._group}", error)
         self._stable.clear()
         self._client.discard(consumer)
         raise failure

@@ -8,9 +8,9 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError, OffsetOutOfRangeError, TopicAuthorizationFailedError
 
-from streamer.kafka.broker.access import denied
 from streamer.kafka.broker.admin import Admin
-from streamer.kafka.broker.client import Client
+from streamer.kafka.broker.client import LazyClient
+from streamer.kafka.broker.connector import denied
 from streamer.kafka.log import Batch, LogError, MissingTopic
 from streamer.retry import ThrottledLogger
 from streamer.settings.kafka import KafkaSettings
@@ -30,7 +30,7 @@ class BrokerReader:
         build = functools.partial(
             AIOKafkaConsumer, enable_auto_commit=False, auto_offset_reset="none", max_partition_fetch_bytes=FETCH_BYTES
         )
-        self._client = Client(brokers, settings, build)
+        self._client = LazyClient(brokers, settings, build)
         self._admin = admin
         self._clock = asyncio.get_running_loop().time
         self._warnings = ThrottledLogger()
@@ -107,7 +107,7 @@ class BrokerReader:
         except TopicAuthorizationFailedError as error:
             return self._set_aside(error.args[0], denied("Read", "topic", error.args[0]))
         except KafkaError as error:
-            explained = self._client.access.explain("give records", error)
+            explained = self._client.connector.explain("give records", error)
             self._client.discard(consumer)
             raise explained from None
         except Exception as error:
@@ -173,7 +173,7 @@ class BrokerReader:
         self._inspect_at = self._clock() + INSPECT_EVERY
         suspects = [tp.topic for tp in consumer.assignment() if consumer.partitions_for_topic(tp.topic) is None]
         # A failure to connect may be to one broker alone, and an unknown topic may be one whose metadata is on its way.
-        if suspects or (self._client.access.failure and self._positions):
+        if suspects or (self._client.connector.failure and self._positions):
             suspects = sorted(set(suspects).difference(await self._admin.topics("")))
         for topic in [*suspects, *self._aside]:
             due = topic in self._positions and self._aside.get(topic, 0) <= self._clock()

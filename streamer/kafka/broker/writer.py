@@ -9,9 +9,9 @@ from typing import Any
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import ClusterAuthorizationFailedError, TopicAuthorizationFailedError
 
-from streamer.kafka.broker.access import denied
 from streamer.kafka.broker.admin import Admin
-from streamer.kafka.broker.client import Client
+from streamer.kafka.broker.client import LazyClient
+from streamer.kafka.broker.connector import denied
 from streamer.kafka.log import LogError, Message
 from streamer.settings.kafka import KafkaSettings
 
@@ -26,7 +26,7 @@ class Writer:
         build = functools.partial(
             AIOKafkaProducer, enable_idempotence=True, max_batch_size=BATCH_BYTES, compression_type=compression
         )
-        self._client = Client(brokers, settings, build, _abandon)
+        self._client = LazyClient(brokers, settings, build, _abandon)
         self._admin = admin
         self._working: set[str] = set()  # The topics whose last write succeeded.
 

@@ -4,19 +4,19 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from streamer.kube.slimming.decoding import load_as_text
-from streamer.settings.informer import Condition, Feature
+from streamer.settings.informer import Feature, FieldTest
 
 BUILT_IN_FEATURES = (
     *(
         Feature(
             "RestartAllContainersOnContainerExits",
-            (Condition(f"{containers}.restartPolicyRules.action", "RestartAllContainers"),),
+            (FieldTest(f"{containers}.restartPolicyRules.action", "RestartAllContainers"),),
         )
         for containers in ("containers", "initContainers")
     ),
-    Feature("UserNamespacesHostNetworkSupport", (Condition("hostNetwork", True), Condition("hostUsers", False))),
+    Feature("UserNamespacesHostNetworkSupport", (FieldTest("hostNetwork", True), FieldTest("hostUsers", False))),
     *(
-        Feature("VolumeBindMountOptions", (Condition(f"{containers}.volumeMounts.bindMountOptions"),))
+        Feature("VolumeBindMountOptions", (FieldTest(f"{containers}.volumeMounts.bindMountOptions"),))
         for containers in ("containers", "initContainers", "ephemeralContainers")
     ),
 )
@@ -47,7 +47,7 @@ def _clue(feature: Feature) -> bytes:
     return f'"{max(feature.when[-1].path.split("."), key=len)}"'.encode()
 
 
-def _holds(condition: Condition, value: Any, path: Sequence[str]) -> bool:
+def _holds(condition: FieldTest, value: Any, path: Sequence[str]) -> bool:
     if isinstance(value, list):
         return any(_holds(condition, item, path) for item in value)
     if path:

@@ -4,46 +4,46 @@ from dataclasses import dataclass
 
 from streamer.model.errors import StreamerError
 from streamer.model.records import Eviction, Landing, Result
-from streamer.roles.audience.selection import Selection
-from streamer.roles.audience.sources import Audience
+from streamer.roles.audience.public_topics import PublicTopics
+from streamer.roles.audience.record_filter import RecordFilter
 
 
 @dataclass
-class Story:
-    command: Eviction  # A surge's renewals belong to the story of its first command.
+class HistoryEntry:
+    command: Eviction  # A surge's renewals belong to the entry of its first command.
     result: Result | None = None
     landing: Landing | None = None
 
 
-async def history(audience: Audience, selection: Selection) -> list[Story]:
+async def history(public: PublicTopics, wanted: RecordFilter) -> list[HistoryEntry]:
     """The oldest first."""
-    await audience.discover()
-    if not audience.holding(Eviction):
+    await public.discover()
+    if not public.holding(Eviction):
         raise StreamerError(
             "no topic of evictions was found; check --cluster and the ACLs, "
             "and for clusters that export, set kafka.topics.sharedEvictions and sharedResults"
         )
-    by_command: dict[tuple[str, str], Story] = {}
-    stories: list[Story] = []
-    async for record in audience.all_records(audience.holding(Eviction)):
-        if isinstance(record, Eviction) and selection.covers(record) and (record.cluster, record.id) not in by_command:
-            story = by_command.get((record.cluster, record.renews or ""))
-            if story is None:
-                stories.append(story := Story(record))
-            by_command[record.cluster, record.id] = story
-    if not stories:
+    by_command: dict[tuple[str, str], HistoryEntry] = {}
+    entries: list[HistoryEntry] = []
+    async for record in public.all_records(public.holding(Eviction)):
+        if isinstance(record, Eviction) and wanted.covers(record) and (record.cluster, record.id) not in by_command:
+            entry = by_command.get((record.cluster, record.renews or ""))
+            if entry is None:
+                entries.append(entry := HistoryEntry(record))
+            by_command[record.cluster, record.id] = entry
+    if not entries:
         return []
 
-    concerned = {None, *(story.command.cluster for story in stories)}
+    concerned = {None, *(entry.command.cluster for entry in entries)}
     answered: set[tuple[str, str]] = set()
-    topics = [topic for topic in audience.holding(Result) if audience.sources[topic].cluster in concerned]
-    async for record in audience.all_records(topics):
-        if isinstance(record, Result | Landing) and (story := by_command.get(key := (record.cluster, record.eviction))):
+    topics = [topic for topic in public.holding(Result) if public.known[topic].cluster in concerned]
+    async for record in public.all_records(topics):
+        if isinstance(record, Result | Landing) and (entry := by_command.get(key := (record.cluster, record.eviction))):
             if isinstance(record, Landing):
-                story.landing = story.landing or record
+                entry.landing = entry.landing or record
             elif key not in answered:
                 answered.add(key)
                 # Of a renewed move's results, the one that evicted the pod says most, and else the last.
-                if story.result is None or story.result.outcome != "Evicted":
-                    story.result = record
-    return sorted(stories, key=lambda story: story.command.issued)
+                if entry.result is None or entry.result.outcome != "Evicted":
+                    entry.result = record
+    return sorted(entries, key=lambda entry: entry.command.issued)

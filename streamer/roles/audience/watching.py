@@ -7,12 +7,11 @@ from collections.abc import Callable
 from contextlib import aclosing
 
 import structlog
-from msgspec.structs import replace
 
 from streamer.kafka.log import Batch, Entry, Log, LogError, MissingTopic
-from streamer.model.records import Eviction, Landing, Result, Violation
-from streamer.roles.audience.selection import Selection
-from streamer.roles.audience.sources import Audience, Public, ask_all
+from streamer.model.records import Eviction, Landing, Result, Violation, resolved
+from streamer.roles.audience.public_topics import PublicRecord, PublicTopics, ask_all
+from streamer.roles.audience.record_filter import RecordFilter
 
 DISCOVER_EVERY = 5.0
 POLL_SECONDS = 0.5
@@ -23,9 +22,11 @@ MAX_COMMANDS = 20_000
 logger = structlog.get_logger()
 
 
-class Watcher:
-    def __init__(self, log: Log, audience: Audience, selection: Selection, show: Callable[[Public], None]) -> None:
-        self._log, self._audience, self._selection, self._show = log, audience, selection, show
+class RecordWatcher:
+    def __init__(
+        self, log: Log, public: PublicTopics, wanted: RecordFilter, show: Callable[[PublicRecord], None]
+    ) -> None:
+        self._log, self._public, self._wanted, self._show = log, public, wanted, show
         self._clock = asyncio.get_running_loop().time
         self._open: dict[bytes, Violation] = {}
         self._commands: OrderedDict[tuple[str, str], Eviction] = OrderedDict()
@@ -50,34 +51,34 @@ class Watcher:
             await reader.close()
 
     async def _catch_up(self) -> dict[str, int]:
-        audience, log, since = self._audience, self._log, time.time() - LOOK_BACK
-        if not await audience.discover():
+        public, log, since = self._public, self._log, time.time() - LOOK_BACK
+        if not await public.discover():
             logger.warning("none of the topics exists yet, or the ACLs hide them; waiting")
-        commands = audience.holding(Eviction)
-        answers = [topic for topic in audience.holding(Result) if topic not in commands]
+        commands = public.holding(Eviction)
+        answers = [topic for topic in public.holding(Result) if topic not in commands]
         ends = dict(zip(answers, await ask_all(map(log.end, answers)), strict=True))
         offsets = dict(zip(commands, await ask_all(log.offset_at(topic, since) for topic in commands), strict=True))
-        offsets |= dict.fromkeys(audience.holding(Violation), 0)
-        async with aclosing(audience.read_back(offsets)) as batches:
+        offsets |= dict.fromkeys(public.holding(Violation), 0)
+        async with aclosing(public.read_back(offsets)) as batches:
             async for batch in batches:
                 self._take([batch])
         self._live = True
         for violation in sorted(self._open.values(), key=lambda violation: violation.since):
             self._offer(violation, violation)
-        logger.info("watching", topics=len(audience.sources))
+        logger.info("watching", topics=len(public.known))
         return offsets | ends
 
     async def _new_topics(self) -> list[str]:
         try:
-            return await self._audience.discover()
+            return await self._public.discover()
         except LogError as error:
-            self._audience.warnings.failed(error)
+            self._public.warnings.failed(error)
             return []
 
     def _take(self, batches: list[Batch]) -> None:
         for batch in batches:
             if batch.error and not isinstance(batch.error, MissingTopic):  # A retired cluster's topics may be deleted.
-                self._audience.warnings.failed(batch.error)
+                self._public.warnings.failed(batch.error)
         entries = [(batch.topic, entry) for batch in batches for entry in batch.entries]
         for topic, entry in sorted(entries, key=lambda pair: pair[1].timestamp):
             self._take_entry(topic, entry)
@@ -85,7 +86,7 @@ class Watcher:
 
     def _take_entry(self, topic: str, entry: Entry) -> None:
         key = entry.key or b""
-        match record := self._audience.read(topic, entry):
+        match record := self._public.read(topic, entry):
             case Violation(state="open"):
                 if self._open.get(key) != record:
                     self._open[key] = record
@@ -101,7 +102,7 @@ class Watcher:
             case Result() | Landing() if self._live:
                 self._early.append((self._clock() + COMMAND_WAIT, record))
             case None if entry.value is None and (ended := self._open.pop(key, None)):
-                ended = replace(ended, state="resolved", pods=[], pod_count=0, blocked=None, blocked_detail=None)
+                ended = resolved(ended)
                 self._offer(ended, ended)
         self._release_answers()
 
@@ -114,6 +115,6 @@ class Watcher:
             self._early.popleft()
             self._offer(answer, command or answer)
 
-    def _offer(self, record: Public, judged_by: Public) -> None:
-        if self._live and self._selection.covers(judged_by):
+    def _offer(self, record: PublicRecord, judged_by: PublicRecord) -> None:
+        if self._live and self._wanted.covers(judged_by):
             self._show(record)

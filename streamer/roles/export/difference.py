@@ -12,7 +12,7 @@ from streamer.model.records import Violation
 MAX_UNSENT_RESOLUTIONS = 5000  # Past it, a violation that came and went within an outage is never told of.
 
 
-class Difference:
+class ViolationDiff:
     def __init__(self, cluster: str) -> None:
         self._cluster = cluster
         self._prefix = f"{cluster}/".encode()

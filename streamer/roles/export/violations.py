@@ -5,12 +5,12 @@ from contextlib import aclosing
 
 import structlog
 
+from streamer.kafka.clusters_table import ClustersTable
 from streamer.kafka.log import Batch, Log, LogError, Message, UnsafeTopic
 from streamer.kafka.reading import POLL_SECONDS, follow, read_back
-from streamer.kafka.register import Register
 from streamer.kafka.topics import Topics
 from streamer.retry import OutageLogger
-from streamer.roles.export.difference import Difference
+from streamer.roles.export.difference import ViolationDiff
 
 # Also keeps two writers that were given one cluster's name from flooding the topic with corrections of each other.
 CORRECT_EVERY = 5.0
@@ -22,11 +22,11 @@ class ViolationExport:
     def __init__(self, cluster: str, topics: Topics, local: Log, remote: Log) -> None:
         self.topic = topics.violations
         self._cluster, self._topics, self._local, self._remote = cluster, topics, local, remote
-        self._difference = Difference(cluster)
-        self._register = Register()
+        self._difference = ViolationDiff(cluster)
+        self._clusters = ClustersTable()
         self._unacknowledged: list[Message] = []
         self._position = 0  # On the shared topic.
-        self._news = asyncio.Event()
+        self._wake_up = asyncio.Event()
         self._outage = OutageLogger(f"exporting to {self.topic.name}")
 
     async def waiting(self) -> int:
@@ -46,17 +46,17 @@ class ViolationExport:
         async for batch in follow(self._local, self.topic):
             for entry in batch.entries:
                 self._difference.see_local(entry)
-            self._news.set()  # An empty batch comes each second, which also wakes corrections that are due.
+            self._wake_up.set()  # An empty batch comes each second, which also wakes corrections that are due.
 
     async def _follow_status(self) -> None:
         async for batch in follow(self._local, self._topics.clusters):
-            self._register.take(batch)
-            self._news.set()
+            self._clusters.take(batch)
+            self._wake_up.set()
 
     @property
     def _fresh(self) -> bool:
         """A standby hears no heartbeats, and so never corrects the leader."""
-        status = self._register.statuses.get(self._cluster)
+        status = self._clusters.statuses.get(self._cluster)
         return status is not None and status.stale is None
 
     async def _export(self) -> None:
@@ -87,13 +87,13 @@ class ViolationExport:
         for entry in batch.entries:
             self._difference.see_shared(entry)
         self._position = batch.position
-        self._news.set()
+        self._wake_up.set()
 
     async def _write_differences(self) -> None:
         clock = asyncio.get_running_loop().time
         correct_at = clock()
         while True:
-            self._news.clear()
+            self._wake_up.clear()
             messages = self._difference.take_changes()
             if not messages and self._fresh and self._difference.unchecked and clock() >= correct_at:
                 messages, leftovers = self._difference.take_corrections()
@@ -108,10 +108,10 @@ class ViolationExport:
                 raise LogError(f"the topic {self.topic.name} was recreated")
             self._outage.succeeded()
             if not messages:
-                await self._news.wait()
+                await self._wake_up.wait()
             while self._position < end:  # The next difference is worked out against our own records.
-                self._news.clear()
-                await self._news.wait()
+                self._wake_up.clear()
+                await self._wake_up.wait()
 
     async def _send(self, messages: list[Message]) -> int:
         """The offset after the last of them."""

@@ -3,7 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 
-class Metrics:
+class InformerMetrics:
     def __init__(self, registry: CollectorRegistry) -> None:
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(f"streamer_informer_{name}", text, labels, registry=registry)
@@ -23,7 +23,7 @@ class Metrics:
         self.repairs = counter("repairs", "Times that the topic was found to differ from what was written.")
         self.oversized = counter("oversized", "Objects left out because their record would be too large.")
 
-    def stand_down(self) -> None:
+    def reset(self) -> None:
         self.leading.set(0)
         self.queued.set_function(lambda: 0)
         self.watch_healthy.clear()

@@ -12,11 +12,11 @@ from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
 from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS
 from streamer.retry import OutageLogger
-from streamer.roles.informer.metrics import Metrics
-from streamer.roles.informer.survey import Surveyor
+from streamer.roles.informer.metrics import InformerMetrics
+from streamer.roles.informer.topic_reader import TopicReader
 
 MAX_QUEUED_BYTES = 1 << 20
-MIN_SURVEY_INTERVAL = 2  # A foreign writer that keeps on can't make us read the topic without a pause.
+MIN_READ_BACK_INTERVAL = 2  # A foreign writer that keeps on can't make us read the topic without a pause.
 
 logger = structlog.get_logger()
 
@@ -25,59 +25,65 @@ class Publisher:
     """Invariant: `ledger` is what the topic will hold once the queue is written, provided nobody else writes to it."""
 
     def __init__(
-        self, log: Log, topic: str, cluster: str, surveyor: Surveyor, fence: Callable[[], None], metrics: Metrics
+        self,
+        log: Log,
+        topic: str,
+        cluster: str,
+        reader: TopicReader,
+        fence: Callable[[], None],
+        metrics: InformerMetrics,
     ) -> None:
         self.ledger = Ledger()
         self.problem: str | None = "reading the topic back"  # Why nothing is being written.
         self._log = log
         self._topic = topic
         self._cluster = cluster
-        self._surveyor = surveyor
+        self._reader = reader
         self._fence = fence  # Raises unless we still lead.
         self._metrics = metrics
         self._queue: list[Message] = []  # A message stays until it is acknowledged.
         self._queued_bytes = 0
-        self._surveyed = False
-        self._survey_wanted = False
+        self._has_read_back = False
+        self._read_back_wanted = False
         self._has_work = asyncio.Event()
         self._has_room = asyncio.Event()
         metrics.queued.set_function(lambda: self._queued_bytes)
 
     def put(self, key: bytes, value: bytes | None) -> bool:
-        """Publish a value or a tombstone, if that changes anything. If it does, await `room` before the next."""
+        """Queue a value or a tombstone if it changes the topic. After True, await `wait_for_room`."""
         changed = self.ledger.record(key, value)
         if changed:
             self._enqueue(cloudevents.encode_object(self._cluster, key, value))
         return changed
 
-    async def room(self) -> None:
+    async def wait_for_room(self) -> None:
         while self._queued_bytes > MAX_QUEUED_BYTES:
             self._has_room.clear()
             await self._has_room.wait()
 
-    def vouch(self, heartbeat: Heartbeat) -> None:
+    def put_heartbeat(self, heartbeat: Heartbeat) -> None:
         """The caller has not awaited since it took the tallies from `ledger`."""
         if self.problem is None:
             self._enqueue(cloudevents.encode_heartbeat(self._cluster, heartbeat))
 
     def verify(self) -> None:
         """Read the topic back soon, though nothing seems amiss."""
-        self._survey_wanted = True
+        self._read_back_wanted = True
         self._has_work.set()
 
-    async def run(self, surveyed: Callable[[Collection[str]], None]) -> NoReturn:
-        """After each read-back, `surveyed` gets the kinds that have to be listed anew: at first, all of them."""
+    async def run(self, relist: Callable[[Collection[str]], None]) -> NoReturn:
+        """After each read-back, `relist` gets the kinds that have to be listed anew: at first, all of them."""
         outage = OutageLogger("publishing")
         loop = asyncio.get_running_loop()
         while True:
             try:
-                found = await self._surveyor.survey()
-                next_survey = loop.time() + MIN_SURVEY_INTERVAL
-                self.problem, self._survey_wanted = None, False
-                surveyed(self._start_from(found.ledger))
+                found = await self._reader.read()
+                next_read_back = loop.time() + MIN_READ_BACK_INTERVAL
+                self.problem, self._read_back_wanted = None, False
+                relist(self._start_from(found.ledger))
                 await self._write_from(found.end, outage)
                 self.problem = "reading the topic back"
-                await asyncio.sleep(next_survey - loop.time())
+                await asyncio.sleep(next_read_back - loop.time())
             except LogError as error:
                 self.problem = str(error)
                 await outage.back_off(error)
@@ -91,7 +97,7 @@ class Publisher:
                 self._enqueue(message)
         self._has_room.set()
 
-        if self._surveyed:
+        if self._has_read_back:
             known = set(wanted.keys())
             strays = [key for key in found.keys() if key not in known]  # noqa: SIM118 - a Ledger is no dict
         else:
@@ -101,8 +107,8 @@ class Publisher:
             found.record(key, None)
             self._enqueue(cloudevents.encode_object(self._cluster, key, None))
 
-        if not self._surveyed:
-            self._surveyed = True
+        if not self._has_read_back:
+            self._has_read_back = True
             return KINDS
         damaged = [kind for kind in KINDS if found.tally(kind) != wanted.tally(kind)]
         if strays or damaged:
@@ -114,7 +120,7 @@ class Publisher:
 
     async def _write_from(self, offset: int, outage: OutageLogger) -> None:
         """Until the topic has to be read back."""
-        while self._queue or not self._survey_wanted:
+        while self._queue or not self._read_back_wanted:
             if not self._queue:
                 self._has_work.clear()
                 await self._has_work.wait()
@@ -128,7 +134,7 @@ class Publisher:
                 logger.warning("somebody else wrote to the events topic, or it was recreated", topic=self._topic)
                 return
             offset += len(batch)
-            if self._survey_wanted:
+            if self._read_back_wanted:
                 return
 
     def _enqueue(self, message: Message) -> None:

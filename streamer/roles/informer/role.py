@@ -17,10 +17,10 @@ from streamer.model.errors import StreamerError
 from streamer.model.heartbeat import Heartbeat
 from streamer.model.records import moment
 from streamer.retry import OutageLogger, retry
-from streamer.roles.informer.metrics import Metrics
-from streamer.roles.informer.mirror import Mirror
+from streamer.roles.informer.cluster_watcher import ClusterWatcher
+from streamer.roles.informer.metrics import InformerMetrics
 from streamer.roles.informer.publisher import Publisher
-from streamer.roles.informer.survey import Surveyor
+from streamer.roles.informer.topic_reader import TopicReader
 from streamer.roles.labelled import labelled
 from streamer.roles.runtime import Runtime
 
@@ -42,19 +42,19 @@ class _Informer:
         self._api = api
         self._clock = clock
         self._probe = runtime.health.probe("informer")
-        self._metrics = Metrics(labelled(runtime.registry, self._cluster))
+        self._metrics = InformerMetrics(labelled(runtime.registry, self._cluster))
         self._lease = Lease(api, lease_name("informer", self._cluster), settings.timings.lease, clock)
         self._heartbeat_due = asyncio.Event()
         self._evictor: EvictorMode | None = None
 
     async def run(self) -> NoReturn:
-        await self._lease.lead(self._term, self._waiting)
+        await self._lease.lead(self._lead, self._waiting)
 
     def _waiting(self, problem: str | None) -> None:
         self._probe.progress()
         self._probe.waiting_for = problem
 
-    async def _term(self) -> None:
+    async def _lead(self) -> None:
         """Nothing is carried over from an earlier term: another informer may have led in between."""
         settings, metrics = self._settings, self._metrics
         self._probe.not_ready("starting")
@@ -65,35 +65,37 @@ class _Informer:
                 partial(read_cluster_uid, self._api), outage, on=(StreamerError, OSError), progress=self._probe.progress
             )
             topic = Topics(settings.kafka.topics).events(self._cluster)
-            surveyor = Surveyor(self._log, topic, uid, settings.timings, self._clock, metrics)
-            publisher = Publisher(self._log, topic.name, self._cluster, surveyor, self._lease.confirm, metrics)
+            reader = TopicReader(self._log, topic, uid, settings.timings, self._clock, metrics)
+            publisher = Publisher(self._log, topic.name, self._cluster, reader, self._lease.confirm, metrics)
             slimmer = Slimmer(settings.informer.features)
             async with asyncio.TaskGroup() as tasks:
                 confirm_every = settings.timings.heartbeat / 2  # So that each heartbeat confirms the one before.
-                mirror = Mirror(self._api, slimmer, publisher, tasks, self._heartbeat_due.set, metrics, confirm_every)
-                tasks.create_task(publisher.run(mirror.list_anew))
+                watcher = ClusterWatcher(
+                    self._api, slimmer, publisher, tasks, self._heartbeat_due.set, metrics, confirm_every
+                )
+                tasks.create_task(publisher.run(watcher.relist))
                 tasks.create_task(self._observe_evictor())
                 while True:
-                    self._beat(uid, mirror, publisher, surveyor.twin)
+                    self._send_heartbeat(uid, watcher, publisher, reader.twin)
                     with contextlib.suppress(TimeoutError):
                         async with asyncio.timeout(settings.timings.heartbeat):
                             await self._heartbeat_due.wait()
                     self._heartbeat_due.clear()
         finally:
-            metrics.stand_down()
+            metrics.reset()
 
-    def _beat(self, uid: str, mirror: Mirror, publisher: Publisher, twin: str | None) -> None:
-        states, now, confirmed_ago = mirror.states(), self._clock(), mirror.confirmed_ago
+    def _send_heartbeat(self, uid: str, watcher: ClusterWatcher, publisher: Publisher, twin: str | None) -> None:
+        states, now, confirmed_ago = watcher.states(), self._clock(), watcher.confirmed_ago
         heartbeat = Heartbeat(
             time=moment(now),
             cluster_uid=uid,
             informer=self._lease.identity,
             kinds=states,
-            kill_switch=mirror.kill_switch,
+            kill_switch=watcher.kill_switch,
             evictor=self._evictor,
             confirmed_until=None if confirmed_ago is None else moment(now - confirmed_ago),
         )
-        publisher.vouch(heartbeat)
+        publisher.put_heartbeat(heartbeat)
         for kind, state in states.items():
             self._metrics.watch_healthy.labels(kind).set(state.healthy)
             self._metrics.objects.labels(kind).set(state.tally.count)

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import partial
 
+from streamer.kafka.clusters_table import ClustersTable
 from streamer.kafka.log import Batch, Log
-from streamer.kafka.register import Register
 from streamer.kafka.topics import Topics
 from streamer.retry import ThrottledLogger, retry
 from streamer.roles.processor.board import Board
@@ -34,7 +34,7 @@ class Processor:
         self._only = only
         self._clock = clock
         self._topics = Topics(runtime.settings.kafka.topics)
-        self._register = Register()
+        self._register = ClustersTable()
         self._warnings = ThrottledLogger()
         self._owned: dict[str, OwnedCluster] = {}
         self._joined = False

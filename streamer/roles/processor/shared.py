@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streamer.kafka.log import Log, Member
-from streamer.kafka.register import Register
+from streamer.kafka.clusters_table import ClustersTable
+from streamer.kafka.log import GroupMember, Log
 from streamer.kafka.topics import Topics
 from streamer.retry import ThrottledLogger
 from streamer.roles.processor.board import Board
@@ -20,7 +20,7 @@ class Shared:
     runtime: Runtime
     log: Log
     topics: Topics
-    member: Member
+    member: GroupMember
     clock: Callable[[], float]
     identity: str
     # Each fetch names every topic of its reader, so the busy ones are kept apart from the many quiet ones.
@@ -29,7 +29,7 @@ class Shared:
     fleet_feed: Feed
     board: Board
     board_cursor: Cursor
-    register: Register
+    register: ClustersTable
     register_cursor: Cursor
     warnings: ThrottledLogger
     metrics: Metrics

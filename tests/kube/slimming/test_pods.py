@@ -7,7 +7,7 @@ import pytest
 from streamer.kube.slimming import MalformedObject, Slimmer
 from streamer.model.labels import Requirement, describe
 from streamer.model.pod import Disk, EphemeralVolume, HostPort, NodeTerm, Owner, Pod, PodSpec, workload_of
-from streamer.settings.informer import Condition, Feature
+from streamer.settings.informer import Feature, FieldTest
 from tests.api_objects import CREATED, HOST, PREFERRED, READY, REQUIRED, container, owned_by, pod, spread
 
 MI = 1 << 20
@@ -356,7 +356,7 @@ def test_features(spec, features):
 
 
 def test_settings_extend_the_features():
-    slimmer = Slimmer([Feature("NoNetwork", (Condition("defaultNetwork", "None"),))])
+    slimmer = Slimmer([Feature("NoNetwork", (FieldTest("defaultNetwork", "None"),))])
     assert slim(pod(defaultNetwork="None"), slimmer).spec.features == ("NoNetwork",)
     assert slim(pod(defaultNetwork="Pod"), slimmer).spec.features == ()
 

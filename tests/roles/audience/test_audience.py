@@ -12,17 +12,17 @@ from streamer.kafka.memory import MemoryLog
 from streamer.kafka.topics import Topic
 from streamer.model.errors import StreamerError
 from streamer.model.records import Eviction, Violation
-from streamer.roles.audience.history import Story, history
-from streamer.roles.audience.selection import Selection
-from streamer.roles.audience.sources import Audience
-from streamer.roles.audience.watching import Watcher
+from streamer.roles.audience.history import HistoryEntry, history
+from streamer.roles.audience.public_topics import PublicTopics
+from streamer.roles.audience.record_filter import RecordFilter
+from streamer.roles.audience.watching import RecordWatcher
 from streamer.settings.kafka import TopicNames
 from tests.kafka.test_cloudevents import EVICTION, LANDING, RESOLVED, RESULT, VIOLATION
 
 pytestmark = pytest.mark.looptime
 
 NAMES = TopicNames(shared_evictions="moves", shared_results="moves")
-EVERYTHING, WEB = Selection(), Selection(workloads=("shop/deployment/web",))
+EVERYTHING, WEB = RecordFilter(), RecordFilter(workloads=("shop/deployment/web",))
 STORY = [VIOLATION, EVICTION, RESULT, LANDING]
 
 
@@ -41,7 +41,7 @@ def of(cluster, records):
 @asynccontextmanager
 async def watching(log, selection=EVERYTHING, cluster=None):
     shown = []
-    task = asyncio.create_task(Watcher(log, Audience(log, NAMES, cluster), selection, shown.append).run())
+    task = asyncio.create_task(RecordWatcher(log, PublicTopics(log, NAMES, cluster), selection, shown.append).run())
     await asyncio.sleep(1)
     yield shown
     await asyncio.sleep(15)
@@ -62,10 +62,10 @@ async def test_watch_starts_with_what_is_open_and_knows_the_earlier_commands():
     [
         (EVERYTHING, None, ["prod", "edge"]),
         (EVERYTHING, "edge", ["edge"]),
-        (Selection(("shop",), ("deployment/web",), ("TopologySpread",)), "prod", ["prod"]),
-        (Selection(namespaces=("bank",)), None, []),
-        (Selection(workloads=("bank/deployment/web",)), None, []),
-        (Selection(rules=("Duplicates",)), None, []),
+        (RecordFilter(("shop",), ("deployment/web",), ("TopologySpread",)), "prod", ["prod"]),
+        (RecordFilter(namespaces=("bank",)), None, []),
+        (RecordFilter(workloads=("bank/deployment/web",)), None, []),
+        (RecordFilter(rules=("Duplicates",)), None, []),
     ],
 )
 async def test_watch_finds_new_and_shared_topics_and_filters_every_type(selection, cluster, wanted):
@@ -102,20 +102,20 @@ async def test_history_joins_each_command_to_its_first_result_and_its_landing():
     await write(log, EVICTION, EVICTION, other, RESULT, replace(RESULT, outcome="Gone"), LANDING)
     await write(log, *of("edge", [EVICTION]), topic="moves")
     await write(log, *of("impostor", [EVICTION]), topic="streamer.evictions.prod")
-    prod, edge = Story(EVICTION, RESULT, LANDING), Story(*of("edge", [EVICTION]))
+    prod, edge = HistoryEntry(EVICTION, RESULT, LANDING), HistoryEntry(*of("edge", [EVICTION]))
 
-    assert await history(Audience(log, NAMES, "prod"), WEB) == [prod]
-    assert await history(Audience(log, NAMES, "edge"), WEB) == [edge]
-    assert sorted(await history(Audience(log, NAMES, None), WEB), key=repr) == [edge, prod]
+    assert await history(PublicTopics(log, NAMES, "prod"), WEB) == [prod]
+    assert await history(PublicTopics(log, NAMES, "edge"), WEB) == [edge]
+    assert sorted(await history(PublicTopics(log, NAMES, None), WEB), key=repr) == [edge, prod]
 
 
 async def test_a_renewed_surge_is_one_story():
     log = MemoryLog()
     evicted = replace(RESULT, eviction="e-2")
     await write(log, EVICTION, replace(EVICTION, id="e-2", renews="e-1"), evicted, replace(RESULT, outcome="Expired"))
-    assert await history(Audience(log, NAMES, None), WEB) == [Story(EVICTION, evicted)]
+    assert await history(PublicTopics(log, NAMES, None), WEB) == [HistoryEntry(EVICTION, evicted)]
 
 
 async def test_history_without_a_topic_is_an_error_not_an_empty_answer():
     with pytest.raises(StreamerError, match="sharedEvictions"):
-        await history(Audience(MemoryLog(), NAMES, None), WEB)
+        await history(PublicTopics(MemoryLog(), NAMES, None), WEB)

@@ -130,7 +130,7 @@ async def test_a_list_that_breaks_off_deletes_nothing(monkeypatch):
         if "continue" in call.query:
             raise ApiError(call, 410)
 
-    monkeypatch.setattr("streamer.kube.watching.PAGE_SIZE", 1)
+    monkeypatch.setattr("streamer.kube.reflector.PAGE_SIZE", 1)
     log, api = FlakyLog(), cluster_with("a", "b", "c")
     async with informer(log, api):
         await asyncio.sleep(3)

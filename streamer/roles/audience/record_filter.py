@@ -5,7 +5,7 @@ from typing import NamedTuple
 from streamer.model.records import Eviction, Landing, Result, Violation
 
 
-class Selection(NamedTuple):
+class RecordFilter(NamedTuple):
     """Every part that is given must hold. A workload is `Kind/name` or `namespace/Kind/name`, in lower case."""
 
     namespaces: tuple[str, ...] = ()

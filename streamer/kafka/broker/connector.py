@@ -27,7 +27,7 @@ RETRY_BACKOFF_MS = 200
 logger = structlog.get_logger()
 
 
-class Access(AbstractTokenProvider):  # type: ignore[misc]
+class Connector(AbstractTokenProvider):  # type: ignore[misc]
     """One client's way to the brokers. It travels to `_connect` as the token provider, whatever the mechanism."""
 
     def __init__(self, brokers: str, settings: KafkaSettings) -> None:
@@ -126,20 +126,20 @@ def _cause(error: Exception, settings: KafkaSettings) -> str:
 
 
 async def _connect(host: str, port: int, **options: Any) -> Any:
-    access = options.get("sasl_oauth_token_provider")
-    if not isinstance(access, Access):
+    connector = options.get("sasl_oauth_token_provider")
+    if not isinstance(connector, Connector):
         return await create_conn(host, port, **options)
-    if access.revoked:
+    if connector.revoked:
         raise KafkaConnectionError("the client is closed")
     try:
         async with asyncio.timeout(CONNECT_TIMEOUT):
-            connection = await create_conn(host, port, **options | access.security())
-            await _prove_admitted(connection, access.settings)
+            connection = await create_conn(host, port, **options | connector.security())
+            await _prove_admitted(connection, connector.settings)
     except Exception as error:
-        access.failure = f"cannot connect to Kafka at {host}:{port}: {_cause(error, access.settings)}"
+        connector.failure = f"cannot connect to Kafka at {host}:{port}: {_cause(error, connector.settings)}"
         await asyncio.sleep(RETRY_BACKOFF_MS / 1000)  # Some of aiokafka's loops have no back-off of their own.
-        raise KafkaConnectionError(access.failure) from None
-    access.failure = None
+        raise KafkaConnectionError(connector.failure) from None
+    connector.failure = None
     return connection
 
 

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from streamer.kube.reflector import Reflector
 from streamer.kube.slimming import Slimmer
-from streamer.kube.watching import Feed
 from tests.stack import manifests
 
 EVENT = json.dumps({"type": "MODIFIED", "object": manifests.node("n1")}).encode()
@@ -53,8 +53,8 @@ class Sink:
 @pytest.mark.parametrize(("seconds_an_event", "watches_confirmed"), [(0.01, 3), (0.2, 0)])
 async def test_a_watch_whose_reader_is_behind_confirms_nothing(seconds_an_event, watches_confirmed):
     began = asyncio.get_running_loop().time()
-    feed = Feed(Server(), Slimmer(), "Node", Sink(seconds_an_event), confirm_every=3)
-    running = asyncio.create_task(feed.run())
+    reflector = Reflector(Server(), Slimmer(), "Node", Sink(seconds_an_event), confirm_every=3)
+    running = asyncio.create_task(reflector.run())
     await asyncio.sleep(11)
     running.cancel()
-    assert math.floor((feed.confirmed_until - began + 0.5) / 3) == watches_confirmed
+    assert math.floor((reflector.confirmed_until - began + 0.5) / 3) == watches_confirmed

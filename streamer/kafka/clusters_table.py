@@ -7,7 +7,7 @@ from streamer.kafka.log import Batch, Entry
 from streamer.model.records import Pause, Status
 
 
-class Register:
+class ClustersTable:
     def __init__(self) -> None:
         self.statuses: dict[str, Status] = {}
         self.pauses: dict[str, Pause] = {}  # By cluster, or ALL_CLUSTERS.

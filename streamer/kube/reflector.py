@@ -31,17 +31,17 @@ class Sink(Protocol):
     async def change(self, kind: str, namespace: str, name: str, present: SlimObject | None) -> None: ...
 
     def health_changed(self, kind: str, failure: KubeError | None) -> None:
-        """The feed has failed, or has become healthy."""
+        """The reflector has failed, or has become healthy."""
 
     def confirmed(self) -> None:
-        """The feed's `confirmed_until` has moved on."""
+        """The reflector's `confirmed_until` has moved on."""
 
 
 class _Gap(KubeError):
     """Events were missed, and only a new list can tell which."""
 
 
-class Feed:
+class Reflector:
     def __init__(self, api: Api, slimmer: Slimmer, kind: str, sink: Sink, confirm_every: float = math.inf) -> None:
         """Only a watch's end shows that it was not silent, so `confirm_every` shortens the watches."""
         self.confirmed_until = -math.inf  # The sink has every change before this time of the loop's clock.

@@ -1,4 +1,4 @@
-"""Turns what the feeds see into records."""
+"""Turns what the reflectors see into records."""
 
 import asyncio
 import math
@@ -11,12 +11,12 @@ import structlog
 from streamer.kafka.log import MAX_MESSAGE_BYTES
 from streamer.kube.api import Api, KubeError
 from streamer.kube.kill_switch import switch_namespaces
+from streamer.kube.reflector import Reflector
 from streamer.kube.slimming import Page, Slimmer
-from streamer.kube.watching import Feed
 from streamer.model.heartbeat import JUDGED_KINDS, KindState
 from streamer.model.objects import KINDS, Namespace, SlimObject, event_key
 from streamer.retry import OutageLogger
-from streamer.roles.informer.metrics import Metrics
+from streamer.roles.informer.metrics import InformerMetrics
 from streamer.roles.informer.publisher import Publisher
 
 LONG_AGO = 3600  # Stands for never, which is no time that a record can hold.
@@ -26,8 +26,8 @@ _encode = msgspec.json.Encoder().encode
 logger = structlog.get_logger()
 
 
-class Mirror:
-    """The sink of one feed for each kind. It calls `news` when a heartbeat should go out at once."""
+class ClusterWatcher:
+    """The sink of one reflector for each kind. It calls `request_heartbeat` when a heartbeat should go out at once."""
 
     def __init__(
         self,
@@ -35,8 +35,8 @@ class Mirror:
         slimmer: Slimmer,
         publisher: Publisher,
         tasks: asyncio.TaskGroup,
-        news: Callable[[], None],
-        metrics: Metrics,
+        request_heartbeat: Callable[[], None],
+        metrics: InformerMetrics,
         confirm_every: float,
     ) -> None:
         self._confirm_every = confirm_every
@@ -46,11 +46,11 @@ class Mirror:
         self._slimmer = slimmer
         self._publisher = publisher
         self._tasks = tasks
-        self._news = news
+        self._request_heartbeat = request_heartbeat
         self._metrics = metrics
         self._events = {kind: metrics.events.labels(kind) for kind in KINDS}
-        self._feeds: dict[str, tuple[Feed, asyncio.Task[None]]] = {}
-        self._listed: set[str] = set()  # By their present feed.
+        self._reflectors: dict[str, tuple[Reflector, asyncio.Task[None]]] = {}
+        self._listed: set[str] = set()  # By their present reflector.
         self._relisted = False
         self._healthy = False
         self._switches = {event_key("Namespace", "", name) for name in switch_namespaces(api)}
@@ -70,18 +70,20 @@ class Mirror:
         return min(self._time() - self._confirmed_until(), LONG_AGO)
 
     def states(self) -> dict[str, KindState]:
-        problems = {kind: feed.problem for kind, (feed, _) in self._feeds.items()}
+        problems = {kind: reflector.problem for kind, (reflector, _) in self._reflectors.items()}
         return {kind: KindState(why is None, self._publisher.ledger.tally(kind), why) for kind, why in problems.items()}
 
-    def list_anew(self, kinds: Collection[str]) -> None:
+    def relist(self, kinds: Collection[str]) -> None:
         for kind in kinds:
-            if kind in self._feeds:
-                self._feeds[kind][1].cancel()
-            feed = Feed(self._api, self._slimmer, kind, self, self._confirm_every if kind in JUDGED_KINDS else math.inf)
-            self._feeds[kind] = feed, self._tasks.create_task(feed.run())
+            if kind in self._reflectors:
+                self._reflectors[kind][1].cancel()
+            reflector = Reflector(
+                self._api, self._slimmer, kind, self, self._confirm_every if kind in JUDGED_KINDS else math.inf
+            )
+            self._reflectors[kind] = reflector, self._tasks.create_task(reflector.run())
             self._listed.discard(kind)
             self._healthy = False
-        self._news()
+        self._request_heartbeat()
 
     async def replace(self, kind: str, snapshot: AsyncIterator[Page]) -> None:
         self._metrics.lists.labels(kind).inc()
@@ -104,11 +106,11 @@ class Mirror:
         if failure:  # An outage hits every kind alike, and is worth one line.
             cause = re.sub(r"^cannot \w+ \S+: |\d", "", str(failure))
             self._outage.failed(self._first_failures.setdefault(cause, str(failure)))
-        healthy = not any(feed.problem for feed, _ in self._feeds.values())
+        healthy = not any(reflector.problem for reflector, _ in self._reflectors.values())
         if healthy == self._healthy:
             return
         self._healthy = healthy
-        self._news()
+        self._request_heartbeat()
         if healthy:
             self._outage.succeeded()
             self._first_failures.clear()
@@ -121,10 +123,10 @@ class Mirror:
     def confirmed(self) -> None:
         if self._unconfirmed_change is not None and self._unconfirmed_change <= self._confirmed_until():
             self._unconfirmed_change = None
-            self._news()
+            self._request_heartbeat()
 
     def _confirmed_until(self) -> float:
-        return min(self._feeds[kind][0].confirmed_until for kind in JUDGED_KINDS)
+        return min(self._reflectors[kind][0].confirmed_until for kind in JUDGED_KINDS)
 
     async def _put(self, kind: str, key: bytes, present: SlimObject | None) -> None:
         if key in self._switches:
@@ -138,9 +140,9 @@ class Mirror:
         if self._publisher.put(key, value):
             if kind in JUDGED_KINDS:
                 self._unconfirmed_change = self._time()
-            await self._publisher.room()
+            await self._publisher.wait_for_room()
 
     def _note_switch(self, key: bytes, on: bool) -> None:
         if on != (key in self._switches_on):
             self._switches_on ^= {key}
-            self._news()
+            self._request_heartbeat()

@@ -14,21 +14,27 @@ from streamer.kafka.reading import read_back
 from streamer.kafka.topics import Topic
 from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
 from streamer.model.ledger import Ledger
-from streamer.roles.informer.metrics import Metrics
+from streamer.roles.informer.metrics import InformerMetrics
 from streamer.settings.schema import Timings
 
 logger = structlog.get_logger()
 
 
-class Survey(NamedTuple):
+class TopicState(NamedTuple):
     ledger: Ledger
     end: int
     rival: Heartbeat | None  # Another cluster's newest heartbeat, unless it is old and one of ours follows it.
 
 
-class Surveyor:
+class TopicReader:
     def __init__(
-        self, log: Log, topic: Topic, cluster_uid: str, timings: Timings, clock: Callable[[], float], metrics: Metrics
+        self,
+        log: Log,
+        topic: Topic,
+        cluster_uid: str,
+        timings: Timings,
+        clock: Callable[[], float],
+        metrics: InformerMetrics,
     ) -> None:
         self._log = log
         self._topic = topic
@@ -36,19 +42,19 @@ class Surveyor:
         self._timings = timings
         self._clock = clock
         self._metrics = metrics
-        self._outlasted: Heartbeat | None = None
+        self._last_before_silence: Heartbeat | None = None
         self.twin: str | None = None  # The UID of the cluster that we are giving way to.
 
-    async def survey(self) -> Survey:
+    async def read(self) -> TopicState:
         """What the topic holds. Returns only once we may write to it."""
         await self._log.ensure(self._topic)
         while True:
             found = await self._read(0)
-            if found.rival is None or found.rival == self._outlasted:
+            if found.rival is None or found.rival == self._last_before_silence:
                 return found
-            await self._outlast(found)
+            await self._wait_for_silence(found)
 
-    async def _read(self, offset: int) -> Survey:
+    async def _read(self, offset: int) -> TopicState:
         ledger, rival = Ledger(), None
         async with aclosing(read_back(self._log, self._topic.name, offset)) as batches:
             async for batch in batches:
@@ -58,7 +64,7 @@ class Surveyor:
                         rival = self._rival_after(entry, rival)
                     elif entry.key is not None:
                         ledger.record(entry.key, entry.value)
-        return Survey(ledger, offset, rival)
+        return TopicState(ledger, offset, rival)
 
     def _rival_after(self, entry: Entry, rival: Heartbeat | None) -> Heartbeat | None:
         try:
@@ -70,7 +76,7 @@ class Surveyor:
         # Twins that started together would each find their own heartbeat last, so a fresh rival counts even then.
         return rival if rival and self._freshness(rival) > 0 else None
 
-    async def _outlast(self, found: Survey) -> None:
+    async def _wait_for_silence(self, found: TopicState) -> None:
         """Wait until the rival has fallen silent. A heartbeat that looks old may just come from a slow clock."""
         try:
             while rival := found.rival:
@@ -82,14 +88,14 @@ class Surveyor:
                         their_uid=rival.cluster_uid,
                         their_informer=rival.informer,
                     )
-                self.twin, self._outlasted = rival.cluster_uid, rival
+                self.twin, self._last_before_silence = rival.cluster_uid, rival
                 self._metrics.twin.set(1)
                 wait = max(min(self._freshness(rival), self._timings.stale_after), 2 * self._timings.heartbeat)
                 await asyncio.sleep(wait + random.uniform(0, self._timings.heartbeat / 2))
                 found = await self._read(found.end)
             logger.info("the other cluster of this name is silent; taking over its topic", their_uid=self.twin)
         except BaseException:
-            self._outlasted = None
+            self._last_before_silence = None
             raise
         finally:
             self.twin = None

@@ -3,21 +3,21 @@
 from collections.abc import Collection, Mapping
 
 
-def share_visible(visible: Mapping[str, Collection[str]], held: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
+def assign_visible(visible: Mapping[str, Collection[str]], held: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
     """Share each topic among the members that stand for it. Views also differ for a moment when one comes or goes."""
-    audiences: dict[str, tuple[str, ...]] = {}
+    subscribers: dict[str, tuple[str, ...]] = {}
     for member in sorted(visible):
         for topic in visible[member]:
-            audiences[topic] = (*audiences.get(topic, ()), member)
+            subscribers[topic] = (*subscribers.get(topic, ()), member)
     shares: dict[str, list[str]] = {member: [] for member in visible}
-    for audience in sorted(set(audiences.values())):
-        topics = [topic for topic in audiences if audiences[topic] == audience]
-        for member, share in share_out(topics, {member: held[member] for member in audience}).items():
+    for members in sorted(set(subscribers.values())):
+        topics = [topic for topic in subscribers if subscribers[topic] == members]
+        for member, share in assign_evenly(topics, {member: held[member] for member in members}).items():
             shares[member] += share
     return shares
 
 
-def share_out(topics: Collection[str], held: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
+def assign_evenly(topics: Collection[str], held: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
     """Give each member an even share, and move no topic that need not move. `held` is what each says that it has."""
     free = set(topics)
     shares: dict[str, list[str]] = {}

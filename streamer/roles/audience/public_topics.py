@@ -14,33 +14,33 @@ from streamer.model.records import Eviction, Landing, Result, Violation
 from streamer.retry import ThrottledLogger
 from streamer.settings.kafka import TopicNames
 
-Public = Violation | Eviction | Result | Landing
+PublicRecord = Violation | Eviction | Result | Landing
 T = TypeVar("T")
 
 QUESTIONS_AT_ONCE = 16
 
 
-class Source(NamedTuple):
-    kinds: tuple[type[Public], ...]
+class TopicContents(NamedTuple):
+    kinds: tuple[type[PublicRecord], ...]
     cluster: str | None  # None: the fleet shares the topic.
 
 
-class Audience:
+class PublicTopics:
     def __init__(self, log: Log, names: TopicNames, cluster: str | None) -> None:
         """With `cluster`, other clusters' topics are not opened."""
         self._log, self._names, self._cluster = log, names, cluster
-        self.sources: dict[str, Source] = {}
+        self.known: dict[str, TopicContents] = {}
         self.warnings = ThrottledLogger()
 
     async def discover(self) -> list[str]:
-        """Adds the topics that now exist to `sources`, and returns the new ones."""
-        found = {topic: source for topic in await self._log.topics("") if (source := self._source(topic))}
-        new = [topic for topic in found if topic not in self.sources]
-        self.sources |= found
+        """Adds the topics that now exist to `known`, and returns the new ones."""
+        found = {topic: contents for topic in await self._log.topics("") if (contents := self._contents_of(topic))}
+        new = [topic for topic in found if topic not in self.known]
+        self.known |= found
         return new
 
-    def holding(self, kind: type[Public]) -> list[str]:
-        return [topic for topic, source in self.sources.items() if kind in source.kinds]
+    def holding(self, kind: type[PublicRecord]) -> list[str]:
+        return [topic for topic, contents in self.known.items() if kind in contents.kinds]
 
     async def read_back(self, offsets: dict[str, int]) -> AsyncGenerator[Batch]:
         """All these topics to their present ends, through one reader. `offsets` is moved along."""
@@ -65,42 +65,42 @@ class Audience:
         finally:
             await reader.close()
 
-    async def all_records(self, topics: Iterable[str]) -> AsyncIterator[Public]:
+    async def all_records(self, topics: Iterable[str]) -> AsyncIterator[PublicRecord]:
         async with aclosing(self.read_back(dict.fromkeys(topics, 0))) as batches:
             async for batch in batches:
                 for entry in batch.entries:
                     if record := self.read(batch.topic, entry):
                         yield record
 
-    def read(self, topic: str, entry: Entry) -> Public | None:
+    def read(self, topic: str, entry: Entry) -> PublicRecord | None:
         """None for a tombstone, another cluster's record, or one that is unreadable, which is warned of."""
         if entry.value is None:
             return None
-        source = self.sources[topic]
+        contents = self.known[topic]
         try:
-            record: Public = decode(entry, *source.kinds)
-            if source.cluster not in (None, record.cluster):
+            record: PublicRecord = decode(entry, *contents.kinds)
+            if contents.cluster not in (None, record.cluster):
                 raise Unreadable("it names another cluster")
         except Unreadable as error:
             self.warnings.warn(f"skipped an unreadable record of {topic}", offset=entry.offset, cause=str(error))
             return None
         return record if self._cluster in (None, record.cluster) else None
 
-    def _source(self, topic: str) -> Source | None:
+    def _contents_of(self, topic: str) -> TopicContents | None:
         names = self._names
         if topic == names.violations:
-            return Source((Violation,), None)
-        shared: tuple[type[Public], ...] = ()
+            return TopicContents((Violation,), None)
+        shared: tuple[type[PublicRecord], ...] = ()
         for prefix, name, kinds in (
             (names.evictions_prefix, names.shared_evictions, (Eviction,)),
             (names.results_prefix, names.shared_results, (Result, Landing)),
         ):
             cluster = topic.removeprefix(prefix)
             if cluster != topic and CLUSTER_NAME.fullmatch(cluster) and self._cluster in (None, cluster):
-                return Source(kinds, cluster)
+                return TopicContents(kinds, cluster)
             if topic == name:
                 shared += kinds
-        return Source(shared, None) if shared else None
+        return TopicContents(shared, None) if shared else None
 
 
 async def ask_all(questions: Iterable[Awaitable[T]]) -> list[T]:
