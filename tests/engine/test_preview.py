@@ -16,7 +16,7 @@ from tests.engine.playing import play
 from tests.engine.random_worlds import APPS, Dice
 from tests.engine.test_recount import SOFT_RULES
 
-SEEDS = range(2 * int(os.environ.get("PROPERTY_SEEDS", "15")))
+SEEDS = [*range(2 * int(os.environ.get("PROPERTY_SEEDS", "15"))), 202, 253]  # The last two move a replacement.
 MANY_RULES = ("Duplicates", "SingleZone", "NodeTaints", "LowNodeUtilization", *SOFT_RULES)
 
 

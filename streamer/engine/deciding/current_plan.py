@@ -14,6 +14,7 @@ from streamer.engine.planning.review import PlanReview, WorkloadKey, may_go_firs
 from streamer.engine.planning.steps import Step
 from streamer.index.cluster import Cluster
 from streamer.index.simulation import Simulation, simulate
+from streamer.model.records import Landing
 
 MOST_STEPS = 256  # The default caps allow this many in about an hour. Each slice of planning supposes them all again.
 _UNUSED_PLAN_SECONDS = 5.0  # Until its first step is ordered, a plan is trusted for only this long.
@@ -30,6 +31,7 @@ class CurrentPlan:
         self.is_cut_short = False  # It has MOST_STEPS, so a violation with no step may still have a move.
         self._steps: list[Step] = []
         self._ordered: dict[str, Step] = {}  # By the ids of the open commands.
+        self._replacements: set[str] = set()  # The pods that its steps have made, as `namespace/name`.
         self._is_begun = False
         self._search: PlanSearch | PlanReview | None = None
         self._waiting: dict[Case, None] = {}
@@ -67,11 +69,13 @@ class CurrentPlan:
         self._ordered[command], self._is_begun = step, True
         self.is_cut_short &= bool(self._steps)
 
-    def see_ended(self, command: str, *, made: bool) -> None:
+    def see_ended(self, command: str, landing: Landing | None) -> None:
         """A step that was not made goes back to the head of the plan."""
         step = self._ordered.pop(command, None)
-        if step is not None and not made and self._search is None:
+        if step is not None and landing is None and self._search is None:
             self._steps.insert(0, step)
+        elif step is not None and landing is not None and landing.pod is not None:
+            self._replacements.add(landing.pod)
 
     def see_resolved(self, case: Case, now: float) -> None:
         """If no move of ours is the cause, the cluster is no longer the one that was planned for."""
@@ -101,7 +105,7 @@ class CurrentPlan:
         return now + RECOVERY_SECONDS if self._moves.recent(now) else None
 
     def work(self, now: float, out_of_time: Callable[[], bool]) -> list[Case]:
-        """Goes on with the search, or starts one that is due. Once it has finished, returns who was waiting, in turn."""
+        """Goes on with the search, or starts one that is due. At its end, returns who was waiting, in turn."""
         if (wakeup := self.next_wakeup) is None or now < wakeup:
             return []
         if self._search is None:
@@ -111,9 +115,9 @@ class CurrentPlan:
                 return []
         search, self._search = self._search, None
         if isinstance(search, PlanSearch):
-            self._ordered, self._is_begun, self.is_cut_short = {}, False, search.is_cut_short
+            self.is_cut_short = search.is_cut_short
         elif not search.stands:
-            self._search = PlanSearch(self._docket.cases, most_steps=MOST_STEPS)
+            self._search = self._new_plan()
             return [] if out_of_time() else self.work(now, out_of_time)
         self._steps, self._search_ended = search.steps, now
         self._rest_until = now + max(_LEAST_REST, (now - self._search_began) * _REST_PER_SECOND_OF_WORK)
@@ -123,6 +127,10 @@ class CurrentPlan:
     def _new_search(self, now: float) -> PlanSearch | PlanReview:
         if self._is_begun and self._steps:
             return PlanReview(self._steps, () if self.is_cut_short else self._waiting, self._recovering(now))
+        return self._new_plan()
+
+    def _new_plan(self) -> PlanSearch:
+        self._ordered, self._replacements, self._is_begun = {}, set(), False
         return PlanSearch(self._docket.cases, most_steps=MOST_STEPS)
 
     def _recovering(self, now: float) -> set[WorkloadKey]:
@@ -131,6 +139,7 @@ class CurrentPlan:
     @contextmanager
     def _as_if_moves_had_ended(self, now: float) -> Iterator[tuple[Planner, Simulation]]:
         planner = self._new_planner(now)
+        planner.real_replacements = self._replacements
         with simulate(self._cluster) as simulation:
             self._moves.suppose_ended(planner, simulation)
             yield planner, simulation

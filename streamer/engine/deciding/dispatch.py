@@ -124,7 +124,7 @@ class Dispatcher:
             self._urgent[case] = None
 
     def see_ended(self, attempt: Attempt) -> None:
-        self._plan.see_ended(attempt.command.id, made=attempt.landing is not None)
+        self._plan.see_ended(attempt.command.id, attempt.landing)
         if workload := attempt.indexed_workload():
             self.reconsider(case for group in workload.groups() for case in self._docket.by_group.get(group, ()))
 

@@ -42,7 +42,7 @@ class PlanSearch(StepSearch):
         yield from self._go_on_as_budgets_recover()
         if self._most_steps is None and self.steps:
             # A replacement may have to move again. The stream finds that out once the pod exists.
-            self._planner.movable_replacements = {(step.case.namespace, step.pod) for step in self.steps}
+            self._planner.movable_replacements = frozenset(f"{step.case.namespace}/{step.pod}" for step in self.steps)
             self._later = True
             yield from self._look_at_all([case for case in sorted(self._cases) if self._has_replacements(case)])
             yield from self._make_every_move()
@@ -98,7 +98,6 @@ class PlanSearch(StepSearch):
         for each in (move, *move.follow_ups):
             self._announce(each, self._later)
             self._make(each)
-            self._planner.movable_replacements.discard((each.case.namespace, each.member.pod.name))
         self._round += 1
         affected = {case for case, _ in move.effect.cured | move.effect.broken} | {move.case}
         self._cases |= affected

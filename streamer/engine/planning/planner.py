@@ -22,6 +22,7 @@ from streamer.index.cluster import Cluster
 from streamer.index.groups import Member, is_finished
 from streamer.index.nodes import Host
 from streamer.index.simulation import Simulation, simulate
+from streamer.model.pod import Pod
 from streamer.model.records import Method
 from streamer.placement.unknowns import unknowns
 from streamer.rules import RULES
@@ -71,7 +72,9 @@ class Planner:
         self._tie_break = cache(tie_break)
         self.budgets = Budgets()
         self.provisioning = False  # A pod has been moved without a fit, and its replacement has no node yet.
-        self.movable_replacements: set[tuple[str, str]] = set()  # Planned pods that may be moved in their turn.
+        # A plan moves none of its own replacements until its other steps are over. Both sets hold `namespace/name`.
+        self.movable_replacements: frozenset[str] = frozenset()  # Planned pods whose turn has come.
+        self.real_replacements: Collection[str] = ()  # Those that the stream has seen land, whose turn has not.
 
     def findings(self, case: Case) -> list[Finding]:
         """In the state as it is now supposed to be."""
@@ -89,16 +92,10 @@ class Planner:
         self, case: Case, among: Collection[str] | None = None, *, ahead: bool = True, surge: bool = True
     ) -> Move | Hold | None:
         """Returns None where no pod is left to move. `among` names the only pods that may be moved."""
-
-        def is_candidate(member: Member) -> bool:
-            pod = member.pod
-            movable = pod.uid != PLANNED or (pod.namespace, pod.name) in self.movable_replacements
-            return movable and (among is None or pod.name in among)
-
         findings = [
             finding._replace(members=members)
             for finding in self.findings(case)
-            if (members := list(filter(is_candidate, finding.members)))
+            if (members := [member for member in finding.members if self._is_candidate(member.pod, among)])
         ]
         if not findings:
             return None
@@ -124,7 +121,15 @@ class Planner:
         if move.method == "evict":
             self.budgets.spend(move.member, replaced=move.target is not None)
         self.provisioning |= move.without_fit
+        self.movable_replacements -= {move.member.pod.full_name}
         carry_out(simulation, move.member, move.target, self.now, replaced=move.target is not None or move.without_fit)
+
+    def _is_candidate(self, pod: Pod, among: Collection[str] | None) -> bool:
+        if among is not None and pod.name not in among:
+            return False
+        if pod.uid == PLANNED:
+            return pod.full_name in self.movable_replacements
+        return not self.real_replacements or pod.full_name not in self.real_replacements
 
     def _best_of(self, case: Case, members: list[Member], ahead: bool, surge: bool) -> Move | Hold:
         rule, standing = RULES[case.rule], Standing(members[0].group.siblings.workload)
@@ -284,13 +289,13 @@ class Planner:
 
     @contextmanager
     def _supposing(self) -> Iterator[Simulation]:
-        budgets, provisioning = self.budgets, self.provisioning
+        budgets, provisioning, movable = self.budgets, self.provisioning, self.movable_replacements
         self.budgets = budgets.copy()
         try:
             with simulate(self.cluster) as simulation:
                 yield simulation
         finally:
-            self.budgets, self.provisioning = budgets, provisioning
+            self.budgets, self.provisioning, self.movable_replacements = budgets, provisioning, movable
 
 
 def _is_only_removed(rule: Rule[Any], member: Member) -> bool:
