@@ -34,12 +34,11 @@ class Executor:
         gates = self._gates
         if verdict := self._verdict_at_sight(command):
             return verdict
-        interrupted = gates.allowance.was_charged(command.id, command.uid)
         backoff = Backoff()
         while True:
             try:
                 async with gates.turn(command.pod):
-                    outcome = await self._attempt(command, interrupted)
+                    outcome = await self._attempt(command)
             except KubeError as error:
                 if not error.transient:
                     forbidden = isinstance(error, ApiError) and error.status == 403
@@ -59,24 +58,19 @@ class Executor:
         # If an interrupted attempt got further, the pod has to show how far.
         return None if gates.allowance.was_charged(command.id, command.uid) else gates.check_expiry(command)
 
-    async def _attempt(self, command: Eviction, interrupted: bool) -> Verdict | Surge:
+    async def _attempt(self, command: Eviction) -> Verdict | Surge:
         if verdict := self._custodian.verdict_for(command):
             return verdict
         pod = await read_pod(self._gates.api, command.pod)
         if verdict := self._gates.check_presence(command, pod):
             return verdict
         assert pod is not None
-        return await (
-            self._surge(command, pod, interrupted) if command.method == "surge" else self._evict(command, pod)
-        )
+        return await (self._surge(command, pod) if command.method == "surge" else self._evict(command, pod))
 
-    async def _surge(self, command: Eviction, pod: LivePod, interrupted: bool) -> Verdict | Surge:
+    async def _surge(self, command: Eviction, pod: LivePod) -> Verdict | Surge:
         gates = self._gates
         if gates.execute and pod.mark and pod.mark.eviction == command.id:
-            return self._custodian.follow(pod, recovered=interrupted or command.renews is not None)
-        if interrupted and state_of(pod) in IN_REPLICA_SET:
-            message = "an earlier evictor stopped during this surge; the pod is in its ReplicaSet"
-            return Verdict("Failed", message, "GivenBack")
+            return self._custodian.follow(pod, recovered=True)
         outcome = await start_surge(gates, self._stand_in, command, pod)
         return outcome if isinstance(outcome, Verdict) else self._custodian.follow(outcome, recovered=False)
 

@@ -8,6 +8,7 @@ from streamer.kube.api import ApiError, KubeError
 from streamer.kube.eviction import Verdict
 from streamer.kube.pods import LivePod, Mark, read_pod
 from streamer.kube.workloads import read_workload
+from streamer.model.pod import RELEASED_LABEL
 from streamer.model.records import LONGEST_LIFETIME, PASSING_REFUSALS
 from streamer.roles.evictor import surge_states
 from streamer.roles.evictor.deletion_cost import lower_cost, restore_cost
@@ -75,7 +76,9 @@ class Surge:
     async def _advance(self, view: SurgeView, parting: bool) -> Verdict | None:
         """Returns why the move is off, if it is."""
         gates, pod, mark = self._gates, view.pod, view.pod.mark
-        if state_of(pod) not in MOVING or mark is None or not mark.deployment:
+        if mark is None or RELEASED_LABEL not in pod.metadata.labels:  # Without the label, no successor would find it.
+            return Verdict("Failed", "somebody changed the surge's label or annotation on the pod", "GivenBack")
+        if state_of(pod) not in MOVING or not mark.deployment:
             return Verdict("Failed", "an earlier evictor began the move, and it can't be finished", "GivenBack")
         if not pod.active:
             return Verdict("Gone", "the pod stopped running during the surge")

@@ -12,7 +12,7 @@ RELEASED = "streamer.io/released"
 COST = "controller.kubernetes.io/pod-deletion-cost"
 LOWEST_COST = "-2147483648"
 WAIT = 40  # Far below a command's lifetime, so that no expiry can stand in for a reaction.
-ROOMY = {"STREAMER_EVICTOR_CEILINGS_PER_NODE": 100}
+ROOMY = {"STREAMER_EVICTOR_CEILINGS_PER_NODE": 100, "STREAMER_TIMINGS_LEASE": "60s"}  # No evictor is killed here.
 
 
 def prepare(cluster, broker):

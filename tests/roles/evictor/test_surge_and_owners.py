@@ -134,10 +134,9 @@ def deletion_of_the_pod(make):
 
 
 def removal_of_the_label(make):
-    web = make().surge(lifetime=6)
+    web = make().surge()
     web.cluster.patch("Pod", web.name, {"metadata": {"labels": {RELEASED: None}}}, web.namespace)
-    assert web.result() == ("Expired", None)
-    assert "was not Ready" in web.message
+    assert web.result() == ("Failed", "GivenBack")
     web.wait_for_pods(web.name)
     web.wait_until_as_before()
 

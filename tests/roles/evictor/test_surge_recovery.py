@@ -39,7 +39,7 @@ def test_the_only_ready_pod_is_kept_through_two_bad_rollouts_until_the_deploymen
     prepare(cluster, broker)
     address = f"127.0.0.1:{free_port()}"
     flags = "--execute", "--surge", "--listen", address
-    evictor = shipped.start("evictor", cluster, broker, streamer, *flags, env={"STREAMER_TIMINGS_LEASE": "60s"})
+    evictor = shipped.start("evictor", cluster, broker, streamer, *flags, env=ROOMY)
     mended, scaled = (Web(cluster, broker, name, budget={"minAvailable": 2}).surge() for name in ("mended", "scaled"))
 
     def metrics():
@@ -124,7 +124,7 @@ def test_where_owner_references_are_guarded_a_surge_needs_only_the_right_to_dele
     with ControlPlane(api_server_flags=["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"]) as cluster:
         shipped.grant(cluster, "evictor", "surge")
         prepare(cluster, broker)
-        shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge")
+        shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge", env=ROOMY)
         web = Web(cluster, broker, "shop", budget={"minAvailable": 2})
         assert web.ask(method="surge") == ("Failed", "Forbidden")
         assert "missing permission to delete pods" in web.message
@@ -144,7 +144,7 @@ def test_where_owner_references_are_guarded_a_surge_needs_only_the_right_to_dele
 def test_deleting_the_binding_undoes_a_surge_and_its_marks_go_when_the_right_is_back(broker, cluster, streamer):
     shipped.grant(cluster, "evictor", "surge")
     prepare(cluster, broker)
-    evictor = shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge")
+    evictor = shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge", env=ROOMY)
     web = Web(cluster, broker, "shop").surge()
 
     for kind in ("ClusterRoleBinding", "ClusterRole"):
