@@ -24,5 +24,5 @@ def command(configuration: Configuration) -> None:
 async def _serve(runtime: Runtime) -> None:
     async with open_log(runtime.settings) as log, asyncio.TaskGroup() as tasks:
         processor = Processor(runtime, log)
-        tasks.create_task(processor.heap.tend())
+        tasks.create_task(processor.gc.run())
         tasks.create_task(processor.run())

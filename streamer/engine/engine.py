@@ -45,7 +45,7 @@ def _never() -> bool:
     return False
 
 
-class Condition(NamedTuple):
+class StatusSummary(NamedTuple):
     """When this changes a status is due: a pause waits for moves to end, and a successor inherits the breaker."""
 
     deciding: bool
@@ -177,8 +177,8 @@ class Engine:
         return self._restored and self._freshness.is_trusted
 
     @property
-    def condition(self) -> Condition:
-        return Condition(self.deciding, self._breaker.cause, len(self._history.open), len(self._released))
+    def status_summary(self) -> StatusSummary:
+        return StatusSummary(self.deciding, self._breaker.cause, len(self._history.open), len(self._released))
 
     @property
     def needs_replay(self) -> bool:

@@ -35,7 +35,7 @@ async def run_standalone(
         ends[topic.name] = await retry(partial(log.end, topic.name))
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(_show_records(log, ends, cluster, show))
-        tasks.create_task(processor.heap.tend())
+        tasks.create_task(processor.gc.run())
         tasks.create_task(processor.run())
         tasks.create_task(run_informer(runtime, log, api))
         tasks.create_task(run_evictor(runtime, log, api, execute=execute))

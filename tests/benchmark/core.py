@@ -5,8 +5,8 @@ import statistics
 import time
 
 from streamer.engine.engine import Engine
-from streamer.roles.processor.feed import PIECE_ENTRIES
-from streamer.roles.processor.turns import SLICE_SECONDS
+from streamer.roles.processor.consumer import PIECE_ENTRIES
+from streamer.roles.processor.time_slicing import SLICE_SECONDS
 from streamer.settings.schema import Scope, Settings
 from tests.benchmark import clusters, records
 from tests.benchmark.figures import (

@@ -3,7 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from streamer.engine.following.states import Event, IllegalTransition, State, after
+from streamer.engine.following.states import Event, State, after
+from streamer.model.errors import IllegalTransition
 from streamer.model.objects import Deployment, ReplicaSet
 from tests.engine.building import budget, node, replicas, term
 from tests.engine.driving import Driver, draining

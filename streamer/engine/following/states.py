@@ -7,6 +7,8 @@ lead back.
 
 from enum import Enum, auto
 
+from streamer.model.errors import IllegalTransition
+
 
 class State(Enum):
     ORDERED = auto()  # The pod still runs under its controller.
@@ -49,10 +51,6 @@ _TRANSITIONS: dict[State, dict[Event, State]] = {
     State.LANDED: {},
     State.NOT_MADE: {},
 }
-
-
-class IllegalTransition(Exception):
-    pass
 
 
 def after(state: State, event: Event) -> State:

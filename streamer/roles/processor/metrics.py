@@ -49,8 +49,8 @@ Sample = tuple[str, tuple[str, ...], float]
 
 
 @dataclass
-class Figures:
-    """What one owned cluster shows."""
+class ClusterMetrics:
+    """Holds the values of one owned cluster, and turns them into samples at each scrape."""
 
     engine: Engine | None = None  # None until it is restored.
     status: Status | None = None
@@ -94,9 +94,11 @@ def _violation_samples(engine: Engine, now: float) -> Iterator[Sample]:
     yield from (("oldest_violation_age_seconds", labels, age) for labels, age in ages.items())
 
 
-class Metrics(Collector):
+class ProcessorMetrics(Collector):
+    """Gives Prometheus the series of every cluster that the processor owns."""
+
     def __init__(self, registry: CollectorRegistry, clock: Callable[[], float]) -> None:
-        self.clusters: dict[str, Figures] = {}
+        self.clusters: dict[str, ClusterMetrics] = {}
         self._clock = clock
         self.detection = Histogram(
             "streamer_detection_seconds",
@@ -112,7 +114,7 @@ class Metrics(Collector):
             for name, (text, labels) in described.items():
                 families[name] = family(f"streamer_{name}", text, labels=("cluster", *labels))
         now = self._clock()
-        for cluster, figures in self.clusters.items():
-            for name, values, value in figures.samples(now):
+        for cluster, metrics in self.clusters.items():
+            for name, values, value in metrics.samples(now):
                 families[name].add_metric((cluster, *values), float(value))
         yield from families.values()

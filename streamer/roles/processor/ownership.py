@@ -14,8 +14,8 @@ import msgspec
 
 from streamer.model.records import Eviction
 from streamer.retry import retry
-from streamer.roles.processor.feed import Cursor
-from streamer.roles.processor.shared import Shared
+from streamer.roles.processor.consumer import Subscription
+from streamer.roles.processor.context import ProcessorContext
 
 TRUSTED_FOR = 10.0  # The group gives a silent member's clusters away no sooner.
 OLDEST_PROOF = 5.0  # An older answer may have lain unread in a frozen process, while another took over.
@@ -25,8 +25,10 @@ Announced = dict[str, float]  # When each command expires, by its id.
 
 
 class Ownership:
-    def __init__(self, shared: Shared, events: Cursor) -> None:
-        self._shared = shared
+    """Confirms with the consumer group that the cluster is still ours, before anything is written for it."""
+
+    def __init__(self, context: ProcessorContext, events: Subscription) -> None:
+        self._context = context
         self._events = events
         self._time = asyncio.get_running_loop().time
         self._confirmed_at = -math.inf
@@ -35,8 +37,8 @@ class Ownership:
 
     async def inherit(self) -> Announced:
         """What former owners may yet write. Call it before the first proof, which would overwrite their note."""
-        shared = self._shared
-        note = await retry(partial(shared.member.last_note, self._events.topic.name), shared.warnings)
+        context = self._context
+        note = await retry(partial(context.member.last_note, self._events.topic.name), context.warnings)
         try:
             self._announced = msgspec.json.decode(note, type=Announced)
         except msgspec.DecodeError:  # No note, or that of a tool which reset the group's offsets.
@@ -55,7 +57,9 @@ class Ownership:
         while True:
             async with self._committing:
                 asked_at = self._time()
-                ours = await self._shared.member.confirm({self._events.topic.name: self._events.position}, self._note())
+                ours = await self._context.member.confirm(
+                    {self._events.topic.name: self._events.position}, self._note()
+                )
             if not ours:
                 await asyncio.sleep(CONFIRM_AGAIN_AFTER)
             elif self._time() - asked_at < OLDEST_PROOF:
@@ -68,8 +72,7 @@ class Ownership:
             await self.confirm()
 
     def _note(self) -> str:
-        now = (
-            self._shared.clock() - self._shared.runtime.settings.timings.stale_after
-        )  # The evictor's clock may be slow.
+        # The evictor's clock may be slow, so a command is announced for a little longer than it lives.
+        now = self._context.clock() - self._context.runtime.settings.timings.stale_after
         self._announced = {id: expires for id, expires in self._announced.items() if expires >= now}
         return msgspec.json.encode(self._announced).decode() if self._announced else ""

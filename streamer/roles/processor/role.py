@@ -1,111 +1,83 @@
-"""The processor role: joins the group, and takes up and releases clusters as the group shares them out."""
+"""The processor role: joins the consumer group, and runs a task for each cluster that the group assigns to it."""
 
 import asyncio
-import os
-import socket
 import time
 from collections.abc import Callable, Iterable
-from contextlib import AsyncExitStack
 from functools import partial
 
-from streamer.kafka.clusters_table import ClustersTable
-from streamer.kafka.log import Batch, Log
+from streamer.kafka.log import Log
 from streamer.kafka.topics import Topics
 from streamer.retry import ThrottledLogger, retry
-from streamer.roles.processor.board import Board
-from streamer.roles.processor.feed import Feed
-from streamer.roles.processor.heap import Heap
-from streamer.roles.processor.metrics import Metrics
-from streamer.roles.processor.owned import OwnedCluster
-from streamer.roles.processor.shared import Shared
+from streamer.roles.processor.consumers import Consumers
+from streamer.roles.processor.context import ProcessorContext
+from streamer.roles.processor.gc_tuning import GcTuner
+from streamer.roles.processor.metrics import ProcessorMetrics
+from streamer.roles.processor.task import ClusterTask, TaskState
+from streamer.roles.processor.time_slicing import TimeSlicer
 from streamer.roles.runtime import Runtime
 
 READINESS_EVERY = 0.25
 
 
 class Processor:
+    """Follows the group's assignments. With `only`, it joins the group for that one cluster."""
+
     def __init__(
         self, runtime: Runtime, log: Log, *, only: str | None = None, clock: Callable[[], float] = time.time
     ) -> None:
-        """With `only`, it stands for that one cluster."""
-        self.heap = Heap()
-        self._runtime = runtime
-        self._log = log
-        self._only = only
-        self._clock = clock
-        self._topics = Topics(runtime.settings.kafka.topics)
-        self._register = ClustersTable()
-        self._warnings = ThrottledLogger()
-        self._owned: dict[str, OwnedCluster] = {}
+        self._runtime, self._log, self._only, self._clock = runtime, log, only, clock
+        self.gc = GcTuner()
+        self.tasks: dict[str, ClusterTask] = {}
         self._joined = False
         self._probe = runtime.health.probe("processor", stuck_after=None)
-        runtime.on_reload(lambda _: self._see_settings())
+        runtime.on_reload(lambda _: self._for_each_task(ClusterTask.see_settings))
 
     async def run(self) -> None:
-        """Until cancelled. Raises UnsafeTopic if one of the topics that the fleet shares would lose data."""
+        """Runs until cancelled. Raises UnsafeTopic if one of the topics that the fleet shares would lose data."""
+        runtime, log, warnings = self._runtime, self._log, ThrottledLogger()
+        topics = Topics(runtime.settings.kafka.topics)
         self._probe.not_ready("waiting for Kafka")
-        for topic in (self._topics.violations, self._topics.clusters):
-            await retry(partial(self._log.ensure, topic), self._warnings)
-        async with AsyncExitStack() as stack:
-            shared = self._connect(stack)
-            stack.push_async_callback(self._release, self._owned)  # First of all, and so before we leave the group.
-            async with asyncio.TaskGroup() as tasks:
-                for feed in (shared.events_feed, shared.moves_feed, shared.fleet_feed):
-                    tasks.create_task(feed.run())
-                tasks.create_task(self._tell_readiness())
-                tasks.create_task(self._follow_group(shared))
-
-    def _connect(self, stack: AsyncExitStack) -> Shared:
-        runtime, log, topics = self._runtime, self._log, self._topics
-        events_feed = Feed(log, self._warnings, runtime.health.probe("processor's events"), recreates=False)
-        moves_feed = Feed(log, self._warnings, runtime.health.probe("processor's moves"), recreates=True)
-        fleet_feed = Feed(log, self._warnings, runtime.health.probe("processor's shared topics"), recreates=True)
-        member = log.join(runtime.settings.kafka.group, topics.names.events_prefix, self._only)
-
-        async def disconnect() -> None:
-            await asyncio.gather(member.close(), events_feed.close(), moves_feed.close(), fleet_feed.close())
-
-        stack.push_async_callback(disconnect)
-        board = Board()
-        return Shared(
-            runtime=runtime,
-            log=log,
-            topics=topics,
-            member=member,
-            clock=self._clock,
-            identity=f"{socket.gethostname()}/{os.getpid()}",
-            events_feed=events_feed,
-            moves_feed=moves_feed,
-            fleet_feed=fleet_feed,
-            board=board,
-            board_cursor=stack.enter_context(fleet_feed.follow(topics.violations, 0, board.take)),
-            register=self._register,
-            register_cursor=stack.enter_context(fleet_feed.follow(topics.clusters, 0, self._take_register)),
-            warnings=self._warnings,
-            metrics=Metrics(runtime.registry, self._clock),
-            heap=self.heap,
+        for topic in (topics.violations, topics.clusters):
+            await retry(partial(log.ensure, topic), warnings)
+        consumers = Consumers(
+            log, topics, runtime.health, warnings, partial(self._for_each_task, ClusterTask.see_pauses)
         )
+        member = log.join(runtime.settings.kafka.group, topics.names.events_prefix, self._only)
+        metrics = ProcessorMetrics(runtime.registry, self._clock)
+        context = ProcessorContext(
+            runtime, self._clock, log, topics, warnings, member, consumers, metrics, self.gc, TimeSlicer()
+        )
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(consumers.run())
+                tasks.create_task(self._tell_readiness())
+                tasks.create_task(self._follow_assignments(context))
+        finally:
+            try:
+                await self._close_tasks(self.tasks)  # Before we leave the group.
+            finally:
+                await asyncio.gather(member.close(), consumers.close())
 
-    async def _follow_group(self, shared: Shared) -> None:
+    async def _follow_assignments(self, context: ProcessorContext) -> None:
         while True:
-            assignment = await shared.member.next_assignment()
-            ours = {cluster for topic in assignment.topics if (cluster := self._topics.cluster_of(topic))}
-            # After an interruption our commands in hand may have been overtaken by another owner's: start afresh.
-            await self._release(cluster for cluster in self._owned if assignment.interrupted or cluster not in ours)
-            for cluster in sorted(ours - self._owned.keys()):
-                self._owned[cluster] = OwnedCluster(cluster, shared)
+            assignment = await context.member.next_assignment()
+            ours = {cluster for topic in assignment.topics if (cluster := context.topics.cluster_of(topic))}
+            # After an interruption another owner's commands may have overtaken ours, so every task starts afresh.
+            await self._close_tasks(name for name in self.tasks if assignment.interrupted or name not in ours)
+            for cluster in sorted(ours - self.tasks.keys()):
+                self.tasks[cluster] = ClusterTask(cluster, context)
             self._joined = True
 
-    async def _release(self, clusters: Iterable[str]) -> None:
-        released = [self._owned.pop(cluster) for cluster in list(clusters)]
-        for owned in released:
-            owned.release()
-        if released:
-            await asyncio.wait([owned.task for owned in released])
+    async def _close_tasks(self, clusters: Iterable[str]) -> None:
+        closed = [self.tasks.pop(cluster) for cluster in list(clusters)]
+        for task in closed:
+            task.close()
+        if closed:
+            await asyncio.wait([task.finished for task in closed])
 
     async def _tell_readiness(self) -> None:
         while True:
-            restoring = [cluster for cluster, owned in self._owned.items() if owned.figures.engine is None]
+            restoring = [cluster for cluster, task in self.tasks.items() if task.state is not TaskState.RUNNING]
             if not self._joined:
                 self._probe.not_ready("joining the group")
             elif restoring:
@@ -114,16 +86,6 @@ class Processor:
                 self._probe.ready()
             await asyncio.sleep(READINESS_EVERY)
 
-    def _take_register(self, batch: Batch) -> None:
-        pauses = dict(self._register.pauses)
-        for problem in self._register.take(batch):
-            self._warnings.warn(f"an unreadable record is on {batch.topic}", cause=problem)
-        if self._register.pauses != pauses:
-            for owned in self._owned.values():
-                if owned.tenure:
-                    owned.tenure.see_pauses()
-
-    def _see_settings(self) -> None:
-        for owned in self._owned.values():
-            if owned.tenure:
-                owned.tenure.see_settings()
+    def _for_each_task(self, call: Callable[[ClusterTask], None]) -> None:
+        for task in self.tasks.values():
+            call(task)

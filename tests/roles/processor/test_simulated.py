@@ -143,20 +143,20 @@ async def test_a_heartbeat_that_is_written_during_the_replay_counts_and_an_earli
 async def test_a_released_engine_is_freed_without_the_cycle_collector():
     async with World() as world:
         processor = Processor(Runtime(SETTINGS), world.log, clock=clock)
-        tending = asyncio.create_task(processor.heap.tend())
+        tending = asyncio.create_task(processor.gc.run())
         world.tasks.append(asyncio.create_task(processor.run()))
         try:
             prod = await world.cluster()
             await prod.break_rule()
             await until(prod.commands)
-            index = weakref.ref(processor._owned["prod"].figures.engine.cluster)
+            index = weakref.ref(processor.tasks["prod"].metrics.engine.cluster)
             nodes = weakref.ref(index().nodes)
             await asyncio.sleep(1)  # Now they are frozen.
 
             await prod.stop()
             await world.log.delete(prod.events.name)
             await asyncio.sleep(5)
-            assert (index(), nodes(), processor.heap.dropped_engine) == (None, None, False)
+            assert (index(), nodes(), processor.gc.dropped_engine) == (None, None, False)
         finally:
             tending.cancel()
             gc.unfreeze()

@@ -12,19 +12,22 @@ SHARE_OF_BUDGET_IN_A_FLOOD = 0.2
 
 
 async def give_way() -> None:
-    """After a long piece of work. With a single turn, each step of another cluster's record would wait for a piece."""
+    """Lets the event loop run often enough for another cluster's record to get all the way through."""
     for _ in range(TURNS_OF_A_RECORD):
         await asyncio.sleep(0)
 
 
-class Turns:
-    """Engines work one at a time, the loop turning between. One with little to do waits for one busy one at most."""
+class TimeSlicer:
+    """Lets engines work one at a time, with the event loop running between.
+
+    An engine with little to do waits for at most one that is busy.
+    """
 
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
         self._queue_of_the_busy = asyncio.Lock()
 
-    async def take(self, busy: bool) -> None:
+    async def take_turn(self, busy: bool) -> None:
         """The turn lasts until the caller next waits. `busy` says that its last turn was too short for its work."""
         if busy:
             async with self._queue_of_the_busy:
@@ -36,7 +39,7 @@ class Turns:
 
 
 class RetestStopwatch:
-    """Each engine has a budget of time for retests. This runs fast, so that fifty engines spend no more than two."""
+    """Times an engine's retests. It runs fast when there are many engines, so that they all spend two budgets."""
 
     def __init__(self, clusters: Callable[[], int], real: Callable[[], float] = time.perf_counter) -> None:
         self._clusters = clusters

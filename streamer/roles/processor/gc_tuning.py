@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamer.engine.engine import Engine
-from streamer.roles.processor.turns import give_way
+from streamer.roles.processor.time_slicing import give_way
 
 FREEZE_EVERY = 1.0
 GROWTH_ALLOWED = 1.25
@@ -15,14 +15,14 @@ FILLING_BLOCKS = 20_000  # Between two freezes. A restore that adds fewer is wai
 REMOVALS_A_TURN = 500
 
 
-class Heap:
-    """Survivors are frozen, out of the collector's sight. All is walked only when there is likely much to free."""
+class GcTuner:
+    """Freezes surviving objects each second, and runs a full collection only when there is likely much to free."""
 
     def __init__(self) -> None:
         self._restores = 0
         self._restore_ended = False  # Since the last freeze.
         self.dropped_engine = False  # One that failed, and so can't be trusted to take itself apart.
-        self._discarded: list[Engine] | None = None  # None unless the heap is tended.
+        self._discarded: list[Engine] | None = None  # None unless `run` was called.
 
     @contextmanager
     def restoring(self) -> Iterator[None]:
@@ -39,8 +39,8 @@ class Heap:
         if self._discarded is not None:
             self._discarded.append(engine)
 
-    async def tend(self) -> None:
-        """It changes the whole process, so only a command runs it."""
+    async def run(self) -> None:
+        """Takes over from Python's own collections. That affects the whole process, so only a command calls it."""
         self._discarded = []
         gc.disable()  # Our own collections will do. Each of its generations would walk the new objects once more.
         try:

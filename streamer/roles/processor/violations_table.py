@@ -9,13 +9,13 @@ from streamer.kafka.log import Batch, Entry
 Observer = Callable[[str, Entry | None], None]
 
 
-class Section:
-    """One owned cluster's part of the topic. It tells our own writes, as they come back, from other people's."""
+class OwnWrites:
+    """Tells our own writes for one cluster, as they come back, from other people's, which it reports."""
 
     def __init__(self, observer: Observer) -> None:
         self._observer = observer
         self._writing: dict[str, Entry | None] = {}  # With the last record that came while the write was under way.
-        self._written: dict[str, int] = {}  # The offset of our last write, until the tail has reached it.
+        self._written: dict[str, int] = {}  # The offset of our last write, until the consumer has reached it.
 
     def begin_write(self, ids: Sequence[str]) -> None:
         self._writing = dict.fromkeys(ids)
@@ -46,15 +46,17 @@ class Section:
             self._observer(violation_id, None)
 
 
-class Board:
+class ViolationsTable:
+    """Holds the latest record of each violation, so that a new task need not read the topic again."""
+
     def __init__(self) -> None:
         self._entries: dict[str, dict[str, Entry]] = {}  # By cluster and id; decoded only by a cluster's owner.
-        self._sections: dict[str, Section] = {}
+        self._own_writes: dict[str, OwnWrites] = {}
 
     def take(self, batch: Batch) -> None:
         if batch.rewound:
-            for cluster, section in self._sections.items():
-                section.wipe(list(self._entries.get(cluster, ())))
+            for cluster, writes in self._own_writes.items():
+                writes.wipe(list(self._entries.get(cluster, ())))
             self._entries.clear()
         for entry in batch.entries:
             cluster, _, violation_id = (entry.key or b"").decode(errors="replace").partition("/")
@@ -65,16 +67,16 @@ class Board:
                 held[violation_id] = entry
             if not held:
                 del self._entries[cluster]
-            if owned := self._sections.get(cluster):
+            if owned := self._own_writes.get(cluster):
                 owned.see(violation_id, entry)
 
     @contextmanager
-    def own(self, cluster: str, observer: Observer) -> Iterator[Section]:
+    def own(self, cluster: str, observer: Observer) -> Iterator[OwnWrites]:
         """The observer first hears of all that the topic holds for the cluster."""
         for violation_id, entry in self._entries.get(cluster, {}).items():
             observer(violation_id, entry)
-        section = self._sections[cluster] = Section(observer)
+        writes = self._own_writes[cluster] = OwnWrites(observer)
         try:
-            yield section
+            yield writes
         finally:
-            del self._sections[cluster]
+            del self._own_writes[cluster]

@@ -2,14 +2,14 @@ import asyncio
 
 import pytest
 
-from streamer.roles.processor.turns import RetestStopwatch, Turns
+from streamer.roles.processor.time_slicing import RetestStopwatch, TimeSlicer
 
 
 async def test_an_engine_with_little_to_do_does_not_queue_behind_the_busy():
-    turns, order = Turns(), []
+    slicer, order = TimeSlicer(), []
 
     async def work(name, busy):
-        await turns.take(busy)
+        await slicer.take_turn(busy)
         order.append(name)
 
     await asyncio.gather(*(work(number, busy=True) for number in range(10)), work("quick", busy=False))

@@ -1,4 +1,4 @@
-"""Hands one cluster's records to its engine. These run on the shared feeds, so no exception may leave them."""
+"""Hands one cluster's records to its engine. The handlers run in shared consumers, so none may raise."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -8,13 +8,13 @@ from streamer.kafka.cloudevents import Unreadable, decode
 from streamer.kafka.log import MAX_MESSAGE_BYTES, Batch, Entry
 from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.records import Eviction, Landing, Result, Violation
-from streamer.roles.processor.metrics import Figures
-from streamer.roles.processor.shared import Shared
+from streamer.roles.processor.context import ProcessorContext
+from streamer.roles.processor.metrics import ClusterMetrics
 
 MAX_HELD_BACK = 2000
 
 
-class Rebuild(Exception):
+class CorruptState(Exception):
     """The engine's state can't be trusted. `cause` is a metric's label."""
 
     def __init__(self, cause: str, why: str) -> None:
@@ -22,22 +22,36 @@ class Rebuild(Exception):
         self.cause = cause
 
 
-class Intake:
-    def __init__(self, cluster: str, engine: Engine, shared: Shared, figures: Figures, poison: set[int]) -> None:
-        self._cluster = cluster
-        self._engine = engine
-        self._shared = shared
-        self._figures = figures
-        self._poison = poison  # Offsets of events on which an earlier engine raised.
-        self.live = False  # The replays are over.
-        self.replay_end = 0  # Where the events topic ended when the replays began.
+class EngineInput:
+    """Applies records to the engine, signals what is due, and keeps the first failure for the task to raise."""
+
+    def __init__(
+        self, cluster: str, engine: Engine, context: ProcessorContext, metrics: ClusterMetrics, poison: set[int]
+    ) -> None:
+        self._cluster, self._engine, self._context, self._metrics = cluster, engine, context, metrics
+        self._poison = poison  # Offsets of events to leave out. It outlasts this engine.
+        self._restore_end: int | None = 0  # Where the events topic ended when the restore began; None after it.
         self._held_back: list[Entry] = []
-        self.news = asyncio.Event()
+        self.changed = asyncio.Event()
         self.status_due = asyncio.Event()
-        self.unjudged = 0  # Events since the last `advance`.
-        self.oldest_unjudged: float | None = None  # When the log took the first of them.
+        self.new_events = 0  # Since the engine last advanced.
+        self._first_arrival: float | None = None
         self._failure: Exception | None = None
         self._failed = asyncio.Event()
+
+    def begin_restore(self, end: int) -> None:
+        self._restore_end = end
+
+    def end_restore(self) -> None:
+        held, self._held_back, self._restore_end = self._held_back, [], None
+        self._apply_events(held)
+
+    def begin_advance(self) -> float | None:
+        """Returns when Kafka took the first of the events that the engine is about to evaluate."""
+        self.check()
+        self.changed.clear()
+        arrived, self._first_arrival, self.new_events = self._first_arrival, None, 0
+        return arrived
 
     async def raise_failure(self) -> None:
         await self._failed.wait()
@@ -47,27 +61,23 @@ class Intake:
         if self._failure:
             raise self._failure
 
-    def events(self, batch: Batch) -> None:
+    def take_events(self, batch: Batch) -> None:
         if batch.rewound:
             self._poison.clear()
-            self._fail(Rebuild("recreated", f"the topic {batch.topic} was recreated or cut"))
-        self._apply_events(batch.entries if self.live else self._hold_back(batch.entries))
+            self._fail(CorruptState("recreated", f"the topic {batch.topic} was recreated or cut"))
+        end = self._restore_end
+        self._apply_events(batch.entries if end is None else self._hold_back(batch.entries, end))
 
-    def go_live(self) -> None:
-        self.live = True
-        held, self._held_back = self._held_back, []
-        self._apply_events(held)
-
-    def _hold_back(self, entries: Sequence[Entry]) -> Sequence[Entry]:
-        """Returns those to apply now. The latest heartbeat past the replay's end waits, with all that follows it.
+    def _hold_back(self, entries: Sequence[Entry], end: int) -> Sequence[Entry]:
+        """Returns those to apply now. The latest heartbeat past the restore's `end` waits, with all that follows it.
 
         It counts only once the engine is restored, and the next may be seconds away.
         """
-        if not entries or entries[-1].offset < self.replay_end:
+        if not entries or entries[-1].offset < end:
             return entries
         waiting = [*self._held_back, *entries]
         beats = (at for at, entry in enumerate(waiting) if entry.key == HEARTBEAT_KEY)
-        cut = max((at for at in beats if waiting[at].offset >= self.replay_end), default=len(waiting))
+        cut = max((at for at in beats if waiting[at].offset >= end), default=len(waiting))
         if len(waiting) - cut > MAX_HELD_BACK:
             cut = len(waiting)
         self._held_back = waiting[cut:]
@@ -78,7 +88,7 @@ class Intake:
             entries = [entry for entry in entries if entry.offset not in self._poison]
         if self._failure or not entries:
             return
-        now, apply = self._shared.clock(), self._engine.apply_event
+        now, apply = self._context.clock(), self._engine.apply_event
         try:
             for entry in entries:
                 if not apply(entry.key or b"", entry.value, now):
@@ -87,20 +97,20 @@ class Intake:
             # The next engine leaves it out. The heartbeats then don't match, and the cluster shows as Stale.
             self._poison.add(entry.offset)
             self._fail(error)
-        self._figures.counts["events_applied",] += len(entries)
-        if self.live:
-            self._figures.lag = max(0, now - entries[-1].timestamp / 1000)
-            self.oldest_unjudged = self.oldest_unjudged or entries[0].timestamp / 1000
-            self.unjudged += len(entries)
-            self.news.set()
+        self._metrics.counts["events_applied",] += len(entries)
+        if self._restore_end is None:
+            self._metrics.lag = max(0, now - entries[-1].timestamp / 1000)
+            self._first_arrival = self._first_arrival or entries[0].timestamp / 1000
+            self.new_events += len(entries)
+            self.changed.set()
 
-    def evictions(self, batch: Batch) -> None:
+    def take_evictions(self, batch: Batch) -> None:
         self._records("evictions", batch, Eviction)
 
-    def results(self, batch: Batch) -> None:
+    def take_results(self, batch: Batch) -> None:
         self._records("results", batch, Result, Landing)
 
-    def violation(self, violation_id: str, entry: Entry | None) -> None:
+    def take_violation(self, violation_id: str, entry: Entry | None) -> None:
         seen = None
         if entry is not None:
             try:
@@ -112,14 +122,14 @@ class Intake:
             except Unreadable as error:
                 self._skip("violations", entry, str(error))
                 seen = None
-        self.tell(lambda engine: engine.see_violation(violation_id, seen if seen and seen.state == "open" else None))
+        self.call(lambda engine: engine.see_violation(violation_id, seen if seen and seen.state == "open" else None))
 
-    def tell(self, change: Callable[[Engine], None]) -> None:
+    def call(self, change: Callable[[Engine], None]) -> None:
         try:
             change(self._engine)
         except Exception as error:
             self._fail(error)
-        self.news.set()
+        self.changed.set()
 
     def _records(self, topic: str, batch: Batch, *kinds: type[Eviction | Result | Landing]) -> None:
         for entry in batch.entries:
@@ -136,18 +146,18 @@ class Intake:
     def _apply(self, record: Eviction | Result | Landing) -> None:
         match record:
             case Eviction():
-                self.tell(lambda engine: engine.apply_eviction(record))
+                self.call(lambda engine: engine.apply_eviction(record))
             case Landing():
-                self.tell(lambda engine: engine.apply_landing(record))
+                self.call(lambda engine: engine.apply_landing(record))
             case Result():
-                self.tell(lambda engine: engine.apply_result(record))
-                if self.live:
-                    self._figures.counts["command_results", record.outcome] += 1
+                self.call(lambda engine: engine.apply_result(record))
+                if self._restore_end is None:
+                    self._metrics.counts["command_results", record.outcome] += 1
 
     def _skip(self, topic: str, entry: Entry, why: str) -> None:
-        self._figures.counts["unreadable_records", topic] += 1
+        self._metrics.counts["unreadable_records", topic] += 1
         text = f"skipped an unreadable record among the {topic} of {self._cluster}"
-        self._shared.warnings.warn(text, cluster=self._cluster, offset=entry.offset, cause=why)
+        self._context.warnings.warn(text, cluster=self._cluster, offset=entry.offset, cause=why)
 
     def _fail(self, error: Exception) -> None:
         self._failure = self._failure or error

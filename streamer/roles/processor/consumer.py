@@ -1,4 +1,4 @@
-"""One reader, handing each topic's batches to whoever follows that topic."""
+"""One Kafka consumer that several clusters share."""
 
 import asyncio
 from collections import deque
@@ -10,7 +10,7 @@ from streamer.kafka.reading import POLL_SECONDS
 from streamer.kafka.topics import Topic
 from streamer.retry import ThrottledLogger
 from streamer.roles.health import Probe
-from streamer.roles.processor.turns import SLICE_SECONDS, give_way
+from streamer.roles.processor.time_slicing import SLICE_SECONDS, give_way
 
 PIECE_ENTRIES = 20
 # While a slice handles fewer pieces, as when a zone is lost, reading runs ahead to reach the other topics' records.
@@ -21,8 +21,8 @@ ENTRY_BYTES = 1000  # What an entry takes besides its key, value and headers.
 Handler = Callable[[Batch], None]
 
 
-class Cursor:
-    """How far a followed topic has been handled."""
+class Subscription:
+    """Passes one topic's batches to its handler, and knows how far that has got."""
 
     def __init__(self, topic: Topic, position: int, handler: Handler) -> None:
         self.topic = topic
@@ -47,7 +47,9 @@ class Cursor:
             raise LogError(f"the topic {self.topic.name} was recreated while it was being read")
 
 
-class Feed:
+class SharedConsumer:
+    """Hands each topic's records to its subscriber, in small pieces, so that the topics take turns."""
+
     def __init__(self, log: Log, warnings: ThrottledLogger, probe: Probe, recreates: bool) -> None:
         """With `recreates`, a topic that goes missing is ensured again."""
         self._log = log
@@ -55,25 +57,25 @@ class Feed:
         self._probe = probe
         self._recreates = recreates
         self._reader = log.reader()
-        self._cursors: dict[str, Cursor] = {}
+        self._subscriptions: dict[str, Subscription] = {}
         self._waiting: dict[str, deque[tuple[Batch, int]]] = {}  # By topic: pieces that were read, with their sizes.
         self._waiting_bytes = 0
 
     @contextmanager
-    def follow(self, topic: Topic, offset: int, handler: Handler) -> Iterator[Cursor]:
-        cursor = self._cursors[topic.name] = Cursor(topic, offset, handler)
+    def subscribe(self, topic: Topic, offset: int, handler: Handler) -> Iterator[Subscription]:
+        subscription = self._subscriptions[topic.name] = Subscription(topic, offset, handler)
         self._reader.seek(topic.name, offset)
         try:
-            yield cursor
+            yield subscription
         finally:
-            del self._cursors[topic.name]
+            del self._subscriptions[topic.name]
             self._reader.drop(topic.name)
             self._drop_waiting(topic.name)
 
-    def start_over(self, cursor: Cursor) -> None:
-        self._reader.seek(cursor.topic.name, 0)
-        self._drop_waiting(cursor.topic.name)
-        cursor.take(Batch(cursor.topic.name, (), 0, rewound=True))
+    def start_over(self, subscription: Subscription) -> None:
+        self._reader.seek(subscription.topic.name, 0)
+        self._drop_waiting(subscription.topic.name)
+        subscription.take(Batch(subscription.topic.name, (), 0, rewound=True))
 
     async def run(self) -> None:
         self._probe.ready()
@@ -95,10 +97,10 @@ class Feed:
         while self._waiting_bytes < READ_AHEAD_BYTES:
             batches = await self._reader.poll(0 if self._waiting else POLL_SECONDS)
             for batch in batches:
-                if batch.topic not in self._cursors:
+                if batch.topic not in self._subscriptions:
                     continue
                 if isinstance(batch.error, MissingTopic) and self._recreates:
-                    missing.append(self._cursors[batch.topic].topic)
+                    missing.append(self._subscriptions[batch.topic].topic)
                 elif batch.error:
                     self._warnings.failed(batch.error)
                 else:
@@ -128,7 +130,7 @@ class Feed:
             self._waiting_bytes -= size
             if pieces:
                 self._waiting[topic] = pieces
-            self._cursors[topic].take(piece)
+            self._subscriptions[topic].take(piece)
             handled += 1
             if clock() > deadline:
                 break

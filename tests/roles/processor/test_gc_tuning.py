@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 
-from streamer.roles.processor.heap import FREEZE_EVERY, Heap
+from streamer.roles.processor.gc_tuning import FREEZE_EVERY, GcTuner
 
 
 class Cyclic:
@@ -14,16 +14,16 @@ class Cyclic:
 
 @pytest.mark.looptime
 async def test_a_survivor_is_walked_again_only_when_an_engine_is_dropped():
-    heap, survivor = Heap(), Cyclic()
+    tuner, survivor = GcTuner(), Cyclic()
     watched = weakref.ref(survivor)
-    tending = asyncio.create_task(heap.tend())
+    tending = asyncio.create_task(tuner.run())
     try:
         await asyncio.sleep(1.5 * FREEZE_EVERY)
         del survivor
         await asyncio.sleep(FREEZE_EVERY)
         assert watched() is not None
 
-        heap.dropped_engine = True
+        tuner.dropped_engine = True
         await asyncio.sleep(FREEZE_EVERY)
         assert watched() is None
     finally:
@@ -33,10 +33,10 @@ async def test_a_survivor_is_walked_again_only_when_an_engine_is_dropped():
 
 @pytest.mark.looptime
 async def test_garbage_is_collected_while_a_restore_is_stuck():
-    heap = Heap()
-    tending = asyncio.create_task(heap.tend())
+    tuner = GcTuner()
+    tending = asyncio.create_task(tuner.run())
     try:
-        with heap.restoring():
+        with tuner.restoring():
             await asyncio.sleep(1.5 * FREEZE_EVERY)
             watched = weakref.ref(Cyclic())
             await asyncio.sleep(FREEZE_EVERY)

@@ -1,0 +1,27 @@
+"""What the tasks of one processor have in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from streamer.kafka.log import GroupMember, Log
+from streamer.kafka.topics import Topics
+from streamer.retry import ThrottledLogger
+from streamer.roles.processor.consumers import Consumers
+from streamer.roles.processor.gc_tuning import GcTuner
+from streamer.roles.processor.metrics import ProcessorMetrics
+from streamer.roles.processor.time_slicing import TimeSlicer
+from streamer.roles.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class ProcessorContext:
+    runtime: Runtime
+    clock: Callable[[], float]
+    log: Log
+    topics: Topics
+    warnings: ThrottledLogger
+    member: GroupMember
+    consumers: Consumers
+    metrics: ProcessorMetrics
+    gc: GcTuner
+    slicer: TimeSlicer
