@@ -27,13 +27,13 @@ def parse():
     parser = argparse.ArgumentParser(description="Seeded faults and operations on real Kafka and real control planes.")
     parser.add_argument("--faults", type=int, default=500, help="an operation or a component's fault counts as one")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", default="", help="only faults with this in their name, such as `operation`")
+    parser.add_argument("--only", default="", help="`operation`, `component`, or a part of a fault's name")
     parser.add_argument("--clusters", type=int, default=2, help="how many take the components' faults side by side")
     parser.add_argument("--operation-clusters", type=int, default=2, help="how many take operations side by side")
     parser.add_argument("--copies", type=int, default=2, help="how many schedules one of those plays at once")
     parser.add_argument("--checkout", help="test the command and RBAC of this installed checkout, not of this one")
     options = parser.parse_args()
-    options.components = [name for name in FAULTS if options.only in name]
+    options.components = [name for name in FAULTS if options.only in f"component: {name}"]
     options.stories = [story for story in STORIES if options.only in rounds.title(story)]
     if not options.components and not options.stories:
         parser.error(f"no fault has {options.only!r} in its name: {', '.join([*FAULTS, *map(rounds.title, STORIES)])}")

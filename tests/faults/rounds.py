@@ -33,6 +33,8 @@ COMPONENT_FAULTS = {
 class Plan(NamedTuple):
     schedules: list
     component_faults: list  # Each is (seconds from the start, a key of COMPONENT_FAULTS).
+    must_move: tuple = ()  # Workloads that are not at rest until streamer has evicted one of their pods.
+    reaction: float = Terms.reaction  # How long streamer may take to act on a change.
 
     @property
     def size(self) -> int:
@@ -154,6 +156,7 @@ class Round:
         terms = Terms(
             settle=SHORT.settle,
             command_lifetime=TIMINGS["commandLifetime"],
+            reaction=self._plan.reaction,
             absences=self._streamer.absences(),
             blind_spells=self._streamer.blind_spells(),
         )
@@ -167,12 +170,16 @@ class Round:
         prefixes, deadline = {copy.prefix for copy in pair}, time.time() + REST_PATIENCE
         while True:
             seen = len(self._recorder.changes)
-            unrest = [workload for copy in pair for workload in copy.unrest()]
+            unrest = [workload for copy in pair for workload in copy.unrest()] + self._unmoved(pair[0])
             time.sleep(QUIET)
             ended, changes = time.time(), self._recorder.changes.copy()
             changed = any(change.item["metadata"].get("namespace") in prefixes for change in changes[seen:])
             if not (unrest or changed) or (unrest and ended > deadline):
                 return changes, ended, [f"unrest: {workload} did not come to rest" for workload in unrest]
+
+    def _unmoved(self, copy) -> list[str]:
+        wanted = [f"{copy.prefix}/{name}" for name in self._plan.must_move if name in copy.workloads]
+        return [one for one in wanted if not any(pod.startswith(f"{one}-") for pod in self._cluster.evictions())]
 
     def _check_streamer(self):
         self._streamer.check_running()
