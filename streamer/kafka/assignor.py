@@ -1,10 +1,10 @@
-"""How a group's members share out topics."""
+"""Assigns topics to the members of a consumer group, evenly and stickily."""
 
 from collections.abc import Collection, Mapping
 
 
 def assign_visible(visible: Mapping[str, Collection[str]], held: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
-    """Share each topic among the members that stand for it. Views also differ for a moment when one comes or goes."""
+    """Assigns each topic to one of its subscribers. Members may see different topics, by ACL or by stale metadata."""
     subscribers: dict[str, tuple[str, ...]] = {}
     for member in sorted(visible):
         for topic in visible[member]:

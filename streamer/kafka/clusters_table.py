@@ -1,4 +1,4 @@
-"""What the clusters topic holds: each cluster's status, and the operators' pauses."""
+"""The clusters topic as a table."""
 
 from datetime import UTC, datetime
 
@@ -8,6 +8,8 @@ from streamer.model.records import Pause, Status
 
 
 class ClustersTable:
+    """Holds each cluster's latest status, and the operators' pauses."""
+
     def __init__(self) -> None:
         self.statuses: dict[str, Status] = {}
         self.pauses: dict[str, Pause] = {}  # By cluster, or ALL_CLUSTERS.

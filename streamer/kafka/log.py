@@ -103,22 +103,24 @@ class Assignment(NamedTuple):
 
 
 class GroupMember(Protocol):
-    """One of a group that shares out the topics with a prefix, evenly, moving as few as it can."""
+    """A member of a consumer group, which assigns the topics with a prefix evenly and moves as few as it can."""
 
     async def next_assignment(self) -> Assignment:
-        """Wait until the topics have been shared out anew. The member keeps trying to join, and logs why it can't."""
+        """Wait until the topics have been assigned again. The member keeps trying to join, and logs why it can't."""
 
     async def confirm(self, positions: Mapping[str, int], note: str = "") -> bool:
         """Commit these positions. True proves that we hold their topics now, and have since this call began."""
 
     async def last_note(self, topic: str) -> str:
-        """The note of the topic's latest commit, by any member. One that has lost the topic can't change it."""
+        """The metadata of the topic's latest commit, by any member. One that has lost the topic can't change it."""
 
     async def close(self) -> None:
         """Leave the group, so that the others take over at once."""
 
 
 class Log(Protocol):
+    """Administers, writes and reads topics."""
+
     async def ensure(self, topic: Topic) -> None:
         """Create the topic if it is missing and we may. Raises UnsafeTopic if it exists with harmful settings."""
 
@@ -148,7 +150,7 @@ class Log(Protocol):
     def reader(self) -> LogReader: ...
 
     def join(self, group: str, prefix: str, cluster: str | None = None) -> GroupMember:
-        """Stand for the topics that are `prefix` and a cluster's name: any cluster's, or only the one given."""
+        """Join a group and subscribe to the topics that are `prefix` and a cluster's name, or only to `cluster`'s."""
 
     async def close(self) -> None: ...
 

@@ -29,6 +29,8 @@ class _Stored(Struct, gc=False):
 
 
 class _Partition:
+    """Holds one topic's records, and applies compaction or retention."""
+
     def __init__(self, compacted: bool) -> None:
         self.compacted = compacted
         self.entries: list[_Stored] = []
@@ -59,7 +61,7 @@ class _Partition:
 
 
 class MemoryLog:
-    """Any number of roles may share one. Closing it loses nothing, so a simulated role can be restarted on it."""
+    """A `Log` that any number of roles may share. Closing it loses nothing, so a simulated role can restart on it."""
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
@@ -141,6 +143,8 @@ class MemoryLog:
 
 
 class MemoryReader:
+    """A `LogReader` of a `MemoryLog`."""
+
     def __init__(self, log: MemoryLog) -> None:
         self._log = log
         self.positions: dict[str, int] = {}
@@ -193,6 +197,8 @@ class MemoryReader:
 
 
 class MemoryMember:
+    """A `GroupMember` of a `MemoryLog`, which a simulation can also expel."""
+
     def __init__(self, log: MemoryLog, group: str, pattern: str) -> None:
         self._log = log
         self.group = group

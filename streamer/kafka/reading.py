@@ -1,43 +1,61 @@
-"""Reading one topic. Wrap these generators in `contextlib.aclosing` if you may leave them early."""
+"""Reads topics to their end, or follows one. Use `contextlib.aclosing` if you may leave a generator early."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Iterable
 from contextlib import aclosing
+from itertools import islice
 
 from streamer.kafka.log import DEADLINE, Batch, Entry, Log, LogError, MissingTopic
 from streamer.kafka.topics import Topic
 from streamer.retry import ThrottledLogger, retry
 
 POLL_SECONDS = 1.0
+CONCURRENT_REQUESTS = 16
 
 
 async def read_back(log: Log, topic: str, offset: int = 0) -> AsyncGenerator[Batch]:
-    """All from `offset` to the topic's present end, perhaps a little more; LogError if that can't be had.
+    """Reads one topic from `offset` to its present end. The last batch's `position` is where to go on from."""
+    async with aclosing(read_back_topics(log, {topic: offset})) as batches:
+        async for batch in batches:
+            if batch.rewound:
+                raise LogError(f"the topic {topic} was recreated or cut while it was being read")
+            yield batch
 
-    At least one batch comes, and the last one's `position` is where to go on from.
-    """
-    end = await log.end(topic)
-    if offset >= end:
-        yield Batch(topic, (), end)
-        return
+
+async def read_back_topics(log: Log, offsets: dict[str, int]) -> AsyncGenerator[Batch]:
+    """Reads each topic to its present end, or a little past it, and advances `offsets`. Each gives a batch or more."""
+    ends = dict(zip(offsets, await gather_bounded(map(log.end, offsets)), strict=True))
+    unfinished = {topic for topic in offsets if offsets[topic] < ends[topic]}
+    for topic in sorted(offsets.keys() - unfinished):
+        yield Batch(topic, (), ends[topic])
     clock = asyncio.get_running_loop().time
-    reader = log.reader()
+    reader, deadline = log.reader(), clock() + DEADLINE
     try:
-        reader.seek(topic, offset)
-        deadline = clock() + DEADLINE
-        while offset < end:
+        for topic in unfinished:
+            reader.seek(topic, offsets[topic])
+        while unfinished:
             for batch in await reader.poll(POLL_SECONDS):
                 if batch.error:
                     raise batch.error
-                if batch.rewound:
-                    raise LogError(f"the topic {topic} was recreated or cut while it was being read")
-                offset = batch.position
+                offsets[batch.topic] = batch.position
+                if batch.position >= ends[batch.topic]:
+                    unfinished.discard(batch.topic)
+                    reader.drop(batch.topic)
                 yield batch
                 deadline = clock() + DEADLINE
             if clock() > deadline:
-                raise LogError(f"reading {topic} made no progress for {DEADLINE:.0f} s")
+                raise LogError(f"reading {min(unfinished)} made no progress for {DEADLINE:.0f} s")
     finally:
         await reader.close()
+
+
+async def gather_bounded(requests: Iterable[Awaitable[int]]) -> list[int]:
+    """Awaits a few requests at a time. A fleet has hundreds of topics, so one at a time would take long."""
+    answers: list[int] = []
+    waiting = iter(requests)
+    while some := list(islice(waiting, CONCURRENT_REQUESTS)):
+        answers += await asyncio.gather(*some) if len(some) > 1 else [await some[0]]  # One needs no task.
+    return answers
 
 
 async def read_latest(log: Log, topic: str, prefix: bytes = b"") -> dict[bytes, Entry]:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from streamer.settings.kafka import TopicNames
+from streamer.settings.values import CLUSTER_NAME
 
 HISTORY = 25 * 3600.0  # Seconds of commands, results and landings that the daily caps and back-offs rest on.
 
-CLUSTER_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 
 _HOUR_MS = 3600 * 1000
 _BROKER_TIME = {"message.timestamp.type": "LogAppendTime"}  # Or a writer whose clock is fast has its records refused.
@@ -56,6 +56,8 @@ class Topic(NamedTuple):
 
 
 class Topics:
+    """Gives each topic under the name that the settings choose."""
+
     def __init__(self, names: TopicNames) -> None:
         self.names = names
         self.violations = Topic(names.violations, compacted=True, spare_partitions=True)

@@ -23,7 +23,7 @@ MAX_LINE_BYTES = 16 << 20  # Several times the largest object that etcd takes.
 
 
 class ApiClient:
-    """An `Api`, used as `async with ApiClient(settings) as api`. Making one fails if no cluster is configured."""
+    """An `Api` over HTTP, used as `async with ApiClient(settings) as api`. It needs a configured cluster."""
 
     def __init__(self, settings: Settings) -> None:
         self._credentials = Credentials(settings.kubeconfig, settings.context)
@@ -38,7 +38,7 @@ class ApiClient:
 
     async def __aenter__(self) -> Self:
         credentials = self._credentials
-        plain = credentials.is_near or credentials.cluster.disable_compression
+        plain = credentials.is_local or credentials.cluster.disable_compression
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),  # A Lease renewal never queues behind slow calls.
             timeout=aiohttp.ClientTimeout(total=None),

@@ -29,7 +29,7 @@ class Identity(NamedTuple):
 
 
 class Credentials:
-    """The named kubeconfig, else the default one, else the pod's service account. There is no default address."""
+    """Loads credentials from the named kubeconfig, else the default one, else the pod's service account."""
 
     def __init__(self, path: str | None, context: str | None) -> None:
         self._paths = [Path(path).expanduser()] if path else kubeconfig.default_files()
@@ -37,11 +37,11 @@ class Credentials:
         self._plugin: Any = None
         self.cluster, self._user, self.namespace = self._select()
         self.server = _address(self.cluster.server)
-        self.is_near = not self._paths or self.server.host in LOOPBACK_HOSTS
+        self.is_local = not self._paths or self.server.host in LOOPBACK_HOSTS
 
     @property
     def proxy(self) -> str | None:
-        if self.cluster.proxy_url or self.is_near or urllib.request.proxy_bypass(self.server.host or ""):
+        if self.cluster.proxy_url or self.is_local or urllib.request.proxy_bypass(self.server.host or ""):
             return self.cluster.proxy_url
         return urllib.request.getproxies().get(self.server.scheme)
 

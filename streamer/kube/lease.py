@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 
 class LeaseLost(Exception):
-    pass
+    """This process is no longer the leader, and must stop its work."""
 
 
 class _Metadata(Struct, rename="camel"):
@@ -79,7 +79,7 @@ class LeaseObserver:
 
 
 class Lease:
-    """`annotations` are the holder's to change: they are read on taking the Lease, and go out with each write."""
+    """Elects a leader. The holder may change `annotations`: they are read on acquiring and sent on renewing."""
 
     def __init__(
         self, api: Api, name: str, duration: float, clock: Callable[[], float], marks: dict[str, str] | None = None
@@ -91,7 +91,7 @@ class Lease:
         self._duration = duration
         self._interval = duration / RENEWALS_PER_DURATION
         self._clock = clock
-        self._marks = marks or {}  # Annotations that describe this holder.
+        self._holder_annotations = marks or {}
         self._observer = LeaseObserver(api, name)
         self._stored: _Stored | None = None
         self._trusted_until = -math.inf
@@ -132,11 +132,11 @@ class Lease:
             except ApiError as error:
                 if error.status not in (404, 409):
                     raise
-                await self._catch_up()
+                await self._refresh()
                 await self._write(self.identity)
 
     async def _serve_term(self, work: Callable[[], Awaitable[None]]) -> None:
-        tasks = [asyncio.ensure_future(work()), asyncio.create_task(self._keep())]
+        tasks = [asyncio.ensure_future(work()), asyncio.create_task(self._keep_renewing())]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in done:
@@ -153,7 +153,7 @@ class Lease:
                 stored, in_force = await self._observer.read()
                 if stored is None or not in_force or stored.spec.holder_identity == self.identity:
                     self._stored = stored
-                    self.annotations = (stored.metadata.annotations if stored else {}) | self._marks
+                    self.annotations = (stored.metadata.annotations if stored else {}) | self._holder_annotations
                     await self._write(self.identity)
                     return
                 waiting(None)
@@ -166,7 +166,7 @@ class Lease:
                     log.error("cannot take the Lease; retrying", cause=reported)
             await asyncio.sleep(self._interval / 3)
 
-    async def _keep(self) -> NoReturn:
+    async def _keep_renewing(self) -> NoReturn:
         pause = self._interval
         while True:
             await asyncio.sleep(min(pause, self._trusted_until - _now()))
@@ -178,8 +178,8 @@ class Lease:
                     log.warning("cannot renew the Lease; retrying", cause=str(error))
                 pause = self._interval / 3
 
-    async def _catch_up(self) -> None:
-        """After a conflict. It is harmless if it came from an edit, or from a write of ours whose answer was lost."""
+    async def _refresh(self) -> None:
+        """Reads the Lease after a conflict. We still lead if the cause was an edit, or our own unanswered write."""
         ours = self._stored
         assert ours is not None and ours.spec.renew_time is not None
         found, _ = await self._observer.read()
@@ -219,7 +219,7 @@ class Lease:
         if self.held:
             with contextlib.suppress(KubeError, LeaseLost, TimeoutError):  # Then it just lapses.
                 async with asyncio.timeout(RELEASE_TIMEOUT):
-                    await self._catch_up()  # A renewal may have been cancelled in flight.
+                    await self._refresh()  # A renewal may have been cancelled in flight.
                     await self._write(None)
 
 

@@ -1,4 +1,4 @@
-"""Recordings of `kubectl get --watch --output-watch-events -o json`, merged into one story with a clock."""
+"""Recordings of `kubectl get --watch --output-watch-events -o json`, merged into one sequence of timed events."""
 
 import heapq
 from collections.abc import Iterable, Iterator

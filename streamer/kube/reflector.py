@@ -23,7 +23,7 @@ QUICK_LIST = 5  # After a slower list, the watch has a backlog to get through.
 
 
 class Sink(Protocol):
-    """Awaiting it is the back-pressure."""
+    """Receives what a `Reflector` sees. A slow sink slows the watch down."""
 
     async def replace(self, kind: str, snapshot: AsyncIterator[Page]) -> None:
         """Take these objects and, unless the snapshot breaks off, forget the kind's others."""
@@ -42,8 +42,10 @@ class _Gap(KubeError):
 
 
 class Reflector:
+    """Lists and then watches one kind, and lists again after a gap, as client-go's reflector does."""
+
     def __init__(self, api: Api, slimmer: Slimmer, kind: str, sink: Sink, confirm_every: float = math.inf) -> None:
-        """Only a watch's end shows that it was not silent, so `confirm_every` shortens the watches."""
+        """Only a watch that ends on time proves that its connection was alive. `confirm_every` caps its length."""
         self.confirmed_until = -math.inf  # The sink has every change before this time of the loop's clock.
         self._confirm_every = confirm_every
         self._api = api
@@ -53,7 +55,7 @@ class Reflector:
         self._version: str | None = None
         self._problem: str | None = "it is being listed"
         self._due = math.inf  # When the open watch has to have ended.
-        self._in_doubt = False
+        self._in_doubt = False  # A short watch must end on time before the sink counts as current again.
         self._backoff = Backoff()
 
     @property

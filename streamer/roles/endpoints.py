@@ -20,11 +20,14 @@ log = structlog.get_logger()
 
 @asynccontextmanager
 async def serve(listen: str, registry: CollectorRegistry, health: Health) -> AsyncIterator[int]:
-    """Gives the port. Handlers run on the roles' loop: collectors need no locks, and a blocked loop fails probes."""
+    """Serves while the block runs, and yields the port.
+
+    Handlers run on the roles' loop: collectors need no locks, and a blocked loop fails probes.
+    """
     application = web.Application()
     application.router.add_get("/metrics", make_aiohttp_handler(registry))
-    application.router.add_get("/healthz", _verdict(health.stuck))
-    application.router.add_get("/readyz", _verdict(health.unready))
+    application.router.add_get("/healthz", _probe_handler(health.stuck))
+    application.router.add_get("/readyz", _probe_handler(health.unready))
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -41,7 +44,7 @@ async def serve(listen: str, registry: CollectorRegistry, health: Health) -> Asy
         await runner.cleanup()
 
 
-def _verdict(problems: Callable[[], list[str]]) -> Handler:
+def _probe_handler(problems: Callable[[], list[str]]) -> Handler:
     async def handle(_request: web.Request) -> web.Response:
         found = problems()
         text = "".join(f"{printable(line)}\n" for line in found or ["ok"])

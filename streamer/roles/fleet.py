@@ -79,9 +79,10 @@ class Fleet:
         return self._unacknowledged(target)
 
     def _unacknowledged(self, target: str) -> list[Unacknowledged]:
-        pause = self.table.pauses.get(target)  # Ours, or one that somebody has since put in its place.
-        if pause is None or (pause.until and pause.until.timestamp() <= self._clock()):
-            raise StreamerError(f"the pause {'ended' if pause else 'was lifted'} before it was acknowledged")
+        pause = self.pause_in_force(target)  # Ours, or one that somebody has since put in its place.
+        if pause is None:
+            fate = "ended" if target in self.table.pauses else "was lifted"
+            raise StreamerError(f"the pause {fate} before it was acknowledged")
         waiting = []
         for cluster in self.clusters if target == ALL_CLUSTERS else [target]:
             status = self.table.statuses.get(cluster)

@@ -9,7 +9,7 @@ STUCK_AFTER = 120.0
 
 
 class Probe:
-    """One loop's signs of life. It starts alive and not ready."""
+    """Tracks the liveness and readiness of one loop. It starts alive and not ready."""
 
     def __init__(self, stuck_after: float | None, clock: Callable[[], float]) -> None:
         self._stuck_after = stuck_after
@@ -37,6 +37,8 @@ class Probe:
 
 
 class Health:
+    """Collects a process's probes, and lists those that fail."""
+
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._probes: dict[str, Probe] = {}

@@ -15,6 +15,8 @@ def labelled(registry: CollectorRegistry, cluster: str) -> CollectorRegistry:
 
 
 class _Labelled(Collector):
+    """Collects another registry's metrics, adding the `cluster` label."""
+
     def __init__(self, inner: CollectorRegistry, cluster: str) -> None:
         self._inner = inner
         self._cluster = cluster

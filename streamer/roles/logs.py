@@ -8,7 +8,7 @@ import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
 
 from streamer.model.text import printable
-from streamer.retry import Throttle
+from streamer.retry import WARNING_INTERVAL, Throttle
 
 REPEAT_INTERVAL = 60.0
 
@@ -41,6 +41,8 @@ def set_up_logs(level: str = "info") -> None:
     )
     logging.basicConfig(handlers=[handler], level=max(number, logging.WARNING), force=True)
     logging.captureWarnings(True)
+    aiokafka = logging.getLogger("aiokafka")
+    aiokafka.handlers, aiokafka.propagate = [_AiokafkaHandler()], False
 
 
 def _make_printable(_logger: WrappedLogger, _method: str, event: EventDict) -> EventDict:
@@ -48,3 +50,15 @@ def _make_printable(_logger: WrappedLogger, _method: str, event: EventDict) -> E
         lines = str(value).split("\n") if key == "exception" else [str(value)]
         event[key] = "\n".join(map(printable, lines))
     return event
+
+
+class _AiokafkaHandler(logging.Handler):
+    """Turns aiokafka's warnings into debug lines. It logs hundreds a second in an outage, whose cause we log anyway."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._throttle = Throttle(WARNING_INTERVAL)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._throttle.allows((record.pathname, record.lineno), time.monotonic()):
+            structlog.get_logger().debug("aiokafka", said=record.getMessage()[:500])

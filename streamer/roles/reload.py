@@ -19,6 +19,8 @@ log = structlog.get_logger()
 
 
 class Reloader:
+    """Applies a changed settings file, or keeps the old settings if the new ones are invalid."""
+
     def __init__(
         self, configuration: Configuration, apply: Callable[[Settings], None], registry: CollectorRegistry
     ) -> None:

@@ -34,6 +34,8 @@ log = structlog.get_logger()
 
 
 class Runtime:
+    """Gives the roles of one process their settings, metrics registry and probes."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings  # Always the current ones.
         self.registry = CollectorRegistry()  # Each role defines its own metrics on it, once, named `streamer_...`.

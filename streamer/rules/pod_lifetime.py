@@ -5,8 +5,8 @@ from streamer.index.groups import Member
 from streamer.model.pod import Pod
 from streamer.rules.rule import Account, Finding, Remedy
 from streamer.rules.states import TimedRule, aged_at, earliest, exited_with, is_in, names, seniority
-from streamer.settings.schema import RuleSettings, Section
-from streamer.settings.values import Duration, format_duration
+from streamer.settings.schema import RuleSettings
+from streamer.settings.values import Duration, Section, format_duration
 
 
 class ConditionFilter(Section, frozen=True, kw_only=True):

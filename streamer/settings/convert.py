@@ -1,4 +1,4 @@
-"""From what was written to typed values, led by the schema's annotations."""
+"""Converts what the user wrote to typed values, following the schema's annotations."""
 
 import re
 from collections.abc import Callable, Mapping

@@ -13,6 +13,8 @@ class SettingsError(StreamerError):
 
 
 class Given(NamedTuple):
+    """One value as the user wrote it, with its place for error messages."""
+
     value: "str | list[Given] | dict[str, Given] | None"
     origin: str  # `streamer.yaml:12`, `STREAMER_SETTLE` or `--settle`.
     key: str = ""  # In a file: `policy[0].settle`.

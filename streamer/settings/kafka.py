@@ -2,17 +2,15 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
+
+from streamer.settings.values import Section
 
 # A prefix is followed by a cluster's name of up to 128 characters, and Kafka allows 249.
 TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,120}\Z")]
 
 
-class _Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
-    pass
-
-
-class TopicNames(_Section, frozen=True, kw_only=True):
+class TopicNames(Section, frozen=True, kw_only=True):
     events_prefix: TopicName = "streamer.events."
     evictions_prefix: TopicName = "streamer.evictions."
     results_prefix: TopicName = "streamer.results."
@@ -35,7 +33,7 @@ class TopicNames(_Section, frozen=True, kw_only=True):
             raise ValueError(f"{name} is compacted, so it can't also hold evictions or results; name another topic")
 
 
-class Tls(_Section, frozen=True, kw_only=True):
+class Tls(Section, frozen=True, kw_only=True):
     enabled: bool = False  # Naming any file below also turns it on.
     ca_file: str | None = None  # None: the system's authorities.
     cert_file: str | None = None
@@ -50,7 +48,7 @@ class Tls(_Section, frozen=True, kw_only=True):
         return bool(self.enabled or self.ca_file or self.cert_file)
 
 
-class Sasl(_Section, frozen=True, kw_only=True):
+class Sasl(Section, frozen=True, kw_only=True):
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
     username: str | None = None
     password_file: str | None = None
@@ -67,7 +65,7 @@ class Sasl(_Section, frozen=True, kw_only=True):
             raise ValueError(f"{self.mechanism} needs username and passwordFile")
 
 
-class KafkaSettings(_Section, frozen=True, kw_only=True):
+class KafkaSettings(Section, frozen=True, kw_only=True):
     group: TopicName = "streamer"  # The processors' consumer group.
     create_topics: bool = True
     topics: TopicNames = TopicNames()

@@ -15,7 +15,7 @@ _READ_LIMIT = 2 * 1024 * 1024  # Past the size at which parsing refuses, so that
 
 @dataclass
 class Configuration:
-    """Where the settings come from. Any problem with them is a SettingsError that names the place and the fix."""
+    """Loads the settings from their sources. Any problem is a SettingsError that names the place and the fix."""
 
     rules: Rules
     path: Path | None = None

@@ -2,20 +2,16 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
-from streamer.settings.values import Duration
+from streamer.settings.values import Duration, Section
 
 NamespaceName = Annotated[str, Meta(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\Z")]
 ObjectName = Annotated[str, Meta(pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?\Z")]
 Ceiling = Annotated[int, Meta(ge=0, le=2000)]  # Each eviction in the window takes some room on the Lease.
 
 
-class _Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
-    pass
-
-
-class Ceilings(_Section, frozen=True, kw_only=True):
+class Ceilings(Section, frozen=True, kw_only=True):
     """The most that the evictor does whatever it is told. They lie above the processor's default limits."""
 
     window: Duration = Duration(600)
@@ -24,7 +20,7 @@ class Ceilings(_Section, frozen=True, kw_only=True):
     per_cluster: Ceiling = 75
 
 
-class EvictorSettings(_Section, frozen=True, kw_only=True):
+class EvictorSettings(Section, frozen=True, kw_only=True):
     ceilings: Ceilings = Ceilings()
     grace_period_seconds: Annotated[int, Meta(ge=0)] | None = None  # None: each pod's own.
     # The ClusterRoleBinding that lets the evictor surge. Deleting it makes Kubernetes undo every surge.

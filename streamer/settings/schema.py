@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, UnsetType
 
 from streamer.settings.informer import InformerSettings
 from streamer.settings.kafka import KafkaSettings
 from streamer.settings.roles import EvictorSettings, NamespaceName
-from streamer.settings.values import Duration, LabelQuery
+from streamer.settings.values import Duration, LabelQuery, Section
 
 Mode = Literal["off", "report", "evict"]
 Count = Annotated[int, Meta(ge=0)]
@@ -29,10 +29,6 @@ PROTECTIONS = (
     "RollingOut",
     "WorkloadDegraded",
 )
-
-
-class Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
-    pass
 
 
 class RuleSettings(Section, frozen=True, kw_only=True):

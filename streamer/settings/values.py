@@ -1,7 +1,9 @@
-"""Settings that are written as text and mean something more. Each parser's ValueError names the fix."""
+"""The value types of the settings, and their parsers. Each parser's ValueError names the fix."""
 
 import re
 from typing import Any
+
+from msgspec import Struct
 
 from streamer.model.labels import Requirement, Selector, parse_int64, selector_of
 
@@ -21,8 +23,12 @@ _REQUIREMENT = re.compile(
 )
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 
-_CLUSTER_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+CLUSTER_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 _ADDRESS = re.compile(r"(?:\[(?P<ipv6>[0-9A-Za-z:.%]+)\]|(?P<host>[A-Za-z0-9_.-]*))(?::(?P<port>[0-9]{1,5}))?")
+
+
+class Section(Struct, frozen=True, kw_only=True, rename="camel", forbid_unknown_fields=True):
+    """The base of every mapping in the settings file. Its keys are camelCase, and an unknown key is an error."""
 
 
 class Duration(float):
@@ -51,17 +57,24 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else text[:77] + "...")
 
 
+def duration_seconds(text: str, *, go_syntax: bool = False) -> float | None:
+    """The seconds in `1h30m`, or None if it is no duration. Go's syntax has no days and no spaces."""
+    if go_syntax and ("d" in text or " " in text):
+        return None
+    seconds, position = 0.0, 0
+    while part := _DURATION_PART.match(text, position):
+        seconds += float(part[1]) * _UNITS[part[2]]
+        position = part.end()
+    return seconds if text and position == len(text) else None
+
+
 def parse_duration(text: str) -> Duration:
     text = text.strip()
     if re.fullmatch(_NUMBER, text):
         if float(text) == 0:
             return Duration(0)
         raise ValueError(f"{quoted(text)} has no unit; write {text[:20]}s for seconds or {text[:20]}m for minutes")
-    seconds, position = 0.0, 0
-    while part := _DURATION_PART.match(text, position):
-        seconds += float(part[1]) * _UNITS[part[2]]
-        position = part.end()
-    if not text or position < len(text):
+    if (seconds := duration_seconds(text)) is None:
         raise ValueError(f"{quoted(text)} is not a duration; write one such as 90s, 5m, 1h30m or 2d")
     if seconds > MAX_DURATION:
         raise ValueError(f"{quoted(text)} is too long; the limit is {format_duration(MAX_DURATION)}")
@@ -113,7 +126,7 @@ def _requirement(found: re.Match[str]) -> Requirement:
 
 
 def check_cluster_name(name: str) -> str:
-    if not _CLUSTER_NAME.fullmatch(name):
+    if not CLUSTER_NAME.fullmatch(name):
         raise ValueError(f"{quoted(name)} is not a cluster name, which is 1 to 128 of A-Z a-z 0-9 _ -")
     return name
 

@@ -28,6 +28,20 @@ def test_off_a_terminal_every_line_is_json_on_stderr():
     assert "ValueError" in failed["exception"]
 
 
+def test_aiokafkas_warnings_become_one_debug_line_and_its_own_debug_lines_are_dropped():
+    script = """
+import logging
+from streamer.roles.logs import set_up_logs
+set_up_logs("debug")
+for n in range(100):
+    logging.getLogger("aiokafka.conn").error("no broker %s", n)
+logging.getLogger("aiokafka.conn").debug("a request with its password")
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    [line] = map(json.loads, done.stderr.splitlines())
+    assert (line["level"], line["event"], line["said"]) == ("debug", "aiokafka", "no broker 0")
+
+
 def test_a_terminal_gets_no_escape_codes_from_the_text():
     ours, theirs = pty.openpty()
     subprocess.run([sys.executable, "-c", SCRIPT], stderr=theirs, check=True)

@@ -1,4 +1,4 @@
-"""Questions about topics, and their creation and deletion."""
+"""Topic administration and offset look-ups."""
 
 import asyncio
 from typing import Any
@@ -15,11 +15,13 @@ from streamer.kafka.topics import Topic
 from streamer.settings.kafka import KafkaSettings
 
 # A new topic takes a moment to reach every broker.
-SPREAD_ATTEMPTS = 50
-SPREAD_WAIT = 0.1
+PROPAGATION_ATTEMPTS = 50
+PROPAGATION_WAIT = 0.1
 
 
 class Admin:
+    """Creates, checks, lists and deletes topics, and looks up their offsets."""
+
     def __init__(self, brokers: str, settings: KafkaSettings) -> None:
         self._may_create = settings.create_topics
         self._admin = LazyClient(brokers, settings, AIOKafkaAdminClient, lambda admin: admin.close())
@@ -64,15 +66,17 @@ class Admin:
             return sorted(name for name in await admin.list_topics() if name.startswith(prefix))
 
     async def start(self, topic: str) -> int:
-        return int(await self._offset(topic, lambda asker, partition: asker.beginning_offsets([partition])))
+        return int(await self._offset(topic, lambda consumer, partition: consumer.beginning_offsets([partition])))
 
     async def end(self, topic: str) -> int:
-        return int(await self._offset(topic, lambda asker, partition: asker.end_offsets([partition])))
+        return int(await self._offset(topic, lambda consumer, partition: consumer.end_offsets([partition])))
 
     async def offset_at(self, topic: str, time: float) -> int:
-        end = await self.end(topic)  # First, so that a record which comes between the two questions is not skipped.
+        end = await self.end(topic)  # First, so that a record which comes between the two requests is not skipped.
         milliseconds = max(0, int(time * 1000))
-        found = await self._offset(topic, lambda asker, partition: asker.offsets_for_times({partition: milliseconds}))
+        found = await self._offset(
+            topic, lambda consumer, partition: consumer.offsets_for_times({partition: milliseconds})
+        )
         return end if found is None else int(found.offset)
 
     async def close(self) -> None:
@@ -81,8 +85,8 @@ class Admin:
     async def _offset(self, topic: str, ask: Any) -> Any:
         await self.partitions(topic)  # Of a missing topic aiokafka would ask until its time ran out.
         partition = TopicPartition(topic, 0)
-        async with self._offsets.attempt(f"give an offset of {topic}") as asker:
-            return (await ask(asker, partition))[partition]
+        async with self._offsets.attempt(f"give an offset of {topic}") as consumer:
+            return (await ask(consumer, partition))[partition]
 
     async def _create(self, topic: Topic) -> None:
         # The empty assignments let the replication factor be -1, the broker's default.
@@ -92,11 +96,11 @@ class Admin:
         _, code, message = response.topic_errors[0]
         if code != errors.TopicAlreadyExistsError.errno:
             _check(code, "Create", topic.name, message)
-        for _ in range(SPREAD_ATTEMPTS):
+        for _ in range(PROPAGATION_ATTEMPTS):
             try:
                 return await self.verify(topic)
             except MissingTopic:
-                await asyncio.sleep(SPREAD_WAIT)
+                await asyncio.sleep(PROPAGATION_WAIT)
         raise MissingTopic(topic.name)
 
 

@@ -1,4 +1,4 @@
-"""An aiokafka client that is started when it is first needed, and thrown away when it fails."""
+"""The life cycle of an aiokafka producer, consumer or admin client."""
 
 import asyncio
 import contextlib
@@ -18,6 +18,8 @@ FAILURES = (KafkaError, OSError, AssertionError)
 
 
 class LazyClient:
+    """Starts an aiokafka client when it is first needed, and replaces it after a failure."""
+
     def __init__(
         self,
         brokers: str,
@@ -69,6 +71,7 @@ class LazyClient:
     async def _start(self) -> tuple[LogError, Exception] | None:
         connector = self.connector
         client = self._build(**connector.options)
+        connector.attach(_network_client(client))
         try:
             async with asyncio.timeout(DEADLINE):
                 await client.start()
@@ -92,4 +95,9 @@ class LazyClient:
             async with asyncio.timeout(STOP_TIMEOUT):
                 await self._stop(client)
         with contextlib.suppress(Exception):  # A `stop` that was cut short has not closed the connections.
-            await (getattr(client, "client", None) or client._client).close()
+            await _network_client(client).close()
+
+
+def _network_client(client: Any) -> Any:
+    """The AIOKafkaClient inside a producer, a consumer or an admin client."""
+    return getattr(client, "client", None) or client._client

@@ -1,34 +1,30 @@
-"""How aiokafka's clients connect: with the secrets that are on disk now, and keeping the cause of a failure."""
+"""Connects aiokafka's clients with the secrets that are on disk now, and keeps the cause of a failure."""
 
 import asyncio
 import contextlib
 import functools
-import logging
 import os
 import ssl
-import time
 from pathlib import Path
+from types import FunctionType, MethodType
 from typing import Any
 
-import aiokafka.client
-import structlog
 from aiokafka.abc import AbstractTokenProvider
+from aiokafka.client import AIOKafkaClient
 from aiokafka.conn import create_conn
 from aiokafka.errors import KafkaConnectionError, KafkaError, UnsupportedSaslMechanismError
 from aiokafka.protocol.metadata import MetadataRequest
 
 from streamer.kafka.log import DEADLINE, LogError
-from streamer.retry import WARNING_INTERVAL, Throttle
 from streamer.settings.kafka import KafkaSettings, Tls
 
 CONNECT_TIMEOUT = 5.0
 RETRY_BACKOFF_MS = 200
-
-logger = structlog.get_logger()
+REBOUND_METHODS = ("bootstrap", "_get_conn", "_metadata_update")  # All that connect or request metadata.
 
 
 class Connector(AbstractTokenProvider):  # type: ignore[misc]
-    """One client's way to the brokers. It travels to `_connect` as the token provider, whatever the mechanism."""
+    """Opens one client's connections, and is its OAuth token provider."""
 
     def __init__(self, brokers: str, settings: KafkaSettings) -> None:
         self.brokers = brokers
@@ -50,7 +46,38 @@ class Connector(AbstractTokenProvider):  # type: ignore[misc]
     async def token(self) -> str:
         return self._token
 
-    def security(self) -> dict[str, Any]:
+    def attach(self, client: AIOKafkaClient) -> None:
+        """Makes this one client connect through us, and never ask a broker to create a topic.
+
+        aiokafka has no option for either. Its clients keep their first secrets for life, and their metadata requests
+        make a broker that creates topics on demand bring a deleted one back, uncompacted. So the client gets its own
+        copies of the methods concerned, in which two of the module's names are replaced.
+        """
+        replaced = {
+            "create_conn": self._connect,
+            "MetadataRequest": functools.partial(MetadataRequest, allow_auto_topic_creation=False),
+        }
+        for name in REBOUND_METHODS:
+            original = getattr(AIOKafkaClient, name)
+            copy = FunctionType(original.__code__, original.__globals__ | replaced, name, original.__defaults__)
+            copy.__kwdefaults__ = original.__kwdefaults__
+            setattr(client, name, MethodType(copy, client))
+
+    async def _connect(self, host: str, port: int, **options: Any) -> Any:
+        if self.revoked:
+            raise KafkaConnectionError("the client is closed")
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT):
+                connection = await create_conn(host, port, **options | self._security())
+                await _prove_admitted(connection, self.settings)
+        except Exception as error:
+            self.failure = f"cannot connect to Kafka at {host}:{port}: {_cause(error, self.settings)}"
+            await asyncio.sleep(RETRY_BACKOFF_MS / 1000)  # Some of aiokafka's loops have no back-off of their own.
+            raise KafkaConnectionError(self.failure) from None
+        self.failure = None
+        return connection
+
+    def _security(self) -> dict[str, Any]:
         tls, sasl = self.settings.tls, self.settings.sasl
         protocol = "SSL" if tls.on else "PLAINTEXT"
         if sasl.token_file:
@@ -125,24 +152,6 @@ def _cause(error: Exception, settings: KafkaSettings) -> str:
             return f"it does not answer as Kafka does ({type(error).__name__})"
 
 
-async def _connect(host: str, port: int, **options: Any) -> Any:
-    connector = options.get("sasl_oauth_token_provider")
-    if not isinstance(connector, Connector):
-        return await create_conn(host, port, **options)
-    if connector.revoked:
-        raise KafkaConnectionError("the client is closed")
-    try:
-        async with asyncio.timeout(CONNECT_TIMEOUT):
-            connection = await create_conn(host, port, **options | connector.security())
-            await _prove_admitted(connection, connector.settings)
-    except Exception as error:
-        connector.failure = f"cannot connect to Kafka at {host}:{port}: {_cause(error, connector.settings)}"
-        await asyncio.sleep(RETRY_BACKOFF_MS / 1000)  # Some of aiokafka's loops have no back-off of their own.
-        raise KafkaConnectionError(connector.failure) from None
-    connector.failure = None
-    return connection
-
-
 async def _prove_admitted(connection: Any, settings: KafkaSettings) -> None:
     """A refused token, or no SASL where it is required, passes aiokafka's handshake and fails the next request."""
     with contextlib.suppress(KafkaError):
@@ -150,26 +159,3 @@ async def _prove_admitted(connection: Any, settings: KafkaSettings) -> None:
             return
     connection.close()
     raise KafkaError() if settings.sasl.token_file else KafkaConnectionError()
-
-
-class _Chatter(logging.Handler):
-    """In an outage aiokafka logs hundreds of lines a second. We name the cause ourselves, so its lines are debug."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._throttle = Throttle(WARNING_INTERVAL)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if self._throttle.allows((record.pathname, record.lineno), time.monotonic()):
-            logger.debug("aiokafka", said=record.getMessage()[:500])
-
-
-# aiokafka has no option for either: a client keeps its first secrets for life, and its metadata requests make a
-# broker that creates topics on demand bring a deleted one back, uncompacted.
-aiokafka.client.create_conn = _connect
-aiokafka.client.MetadataRequest = functools.partial(MetadataRequest, allow_auto_topic_creation=False)
-
-_library_logger = logging.getLogger("aiokafka")
-_library_logger.setLevel(logging.WARNING)  # Its debug lines hold passwords.
-_library_logger.addHandler(_Chatter())
-_library_logger.propagate = False

@@ -33,6 +33,8 @@ GROUP_OPTIONS = {
 
 
 class _Assignor(AbstractPartitionAssignor):  # type: ignore[misc]
+    """Plugs `assign_visible` into the group protocol. Each member sends the topics that it holds as its user data."""
+
     name = "streamer-sticky"
 
     def __init__(self) -> None:
@@ -42,8 +44,8 @@ class _Assignor(AbstractPartitionAssignor):  # type: ignore[misc]
         return ConsumerProtocolMemberMetadata(0, sorted(topics), " ".join(sorted(self.held)).encode())
 
     def assign(self, cluster: Any, members: Mapping[str, Any]) -> dict[str, Any]:
-        held = {member: (said.user_data or b"").decode().split() for member, said in members.items()}
-        shares = assign_visible({member: said.subscription for member, said in members.items()}, held)
+        held = {member: (metadata.user_data or b"").decode().split() for member, metadata in members.items()}
+        shares = assign_visible({member: metadata.subscription for member, metadata in members.items()}, held)
         return {
             member: ConsumerProtocolMemberAssignment(0, [(topic, [0]) for topic in share], b"")
             for member, share in shares.items()
@@ -54,6 +56,8 @@ class _Assignor(AbstractPartitionAssignor):  # type: ignore[misc]
 
 
 class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
+    """A `GroupMember` that keeps a consumer in the group, and proves ownership by committing offsets."""
+
     def __init__(self, brokers: str, settings: KafkaSettings, group: str, pattern: str) -> None:
         self._group = group
         self._pattern = pattern
@@ -65,14 +69,14 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._changed = asyncio.Event()
         self._stable = asyncio.Event()
         self._committing = asyncio.Lock()
-        self._attending = asyncio.create_task(retry(self._attend, self._warnings))
-        self._attending.add_done_callback(lambda _: self._changed.set())
+        self._membership = asyncio.create_task(retry(self._stay_in_group, self._warnings))
+        self._membership.add_done_callback(lambda _: self._changed.set())
 
     async def next_assignment(self) -> Assignment:
         await self._changed.wait()
         self._changed.clear()
-        if self._attending.done():
-            self._attending.result()  # A bug must end the processor, not leave it outside the group in silence.
+        if self._membership.done():
+            self._membership.result()  # A bug must end the processor, not leave it outside the group in silence.
         interrupted = self._reported_identity not in (None, self._identity)
         self._reported_identity = self._identity
         return Assignment(self._assignor.held, interrupted)
@@ -100,8 +104,8 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         return (commits[partition].metadata or "") if partition in commits else ""
 
     async def close(self) -> None:
-        self._attending.cancel()
-        await asyncio.wait([self._attending])
+        self._membership.cancel()
+        await asyncio.wait([self._membership])
         self._assignor.held = frozenset()
         self._stable.set()  # So that `confirm` answers at once.
         await self._client.close()
@@ -128,7 +132,7 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
             group_id=self._group, partition_assignment_strategy=[self._assignor], **GROUP_OPTIONS, **options
         )
 
-    async def _attend(self) -> None:
+    async def _stay_in_group(self) -> None:
         consumer = await self._client.get()
         try:
             consumer.subscribe(pattern=self._pattern, listener=self)

@@ -26,6 +26,8 @@ RETRY_AFTER = 2.0
 
 
 class BrokerReader:
+    """A `LogReader` on a consumer whose partitions are assigned by hand."""
+
     def __init__(self, brokers: str, settings: KafkaSettings, admin: Admin) -> None:
         build = functools.partial(
             AIOKafkaConsumer, enable_auto_commit=False, auto_offset_reset="none", max_partition_fetch_bytes=FETCH_BYTES
@@ -35,12 +37,12 @@ class BrokerReader:
         self._clock = asyncio.get_running_loop().time
         self._warnings = ThrottledLogger()
         self._positions: dict[str, int] = {}
-        # aiokafka spins on a topic that it can't read, so such a one is set aside until the time given here.
-        self._aside: dict[str, float] = {}
+        # aiokafka spins on a topic that it can't read, so such a one is suspended until the time given here.
+        self._suspended: dict[str, float] = {}
         self._missing: set[str] = set()
         self._awaiting_turn: set[Any] = set()  # Partitions with a long backlog, paused while another is read.
         self._last_poll_was_full = False
-        self._careful_polls = 0
+        self._single_record_polls = 0
         self._inspect_at = self._clock() + INSPECT_EVERY
 
     def seek(self, topic: str, offset: int) -> None:
@@ -53,7 +55,7 @@ class BrokerReader:
 
     def drop(self, topic: str) -> None:
         self._positions.pop(topic, None)
-        self._aside.pop(topic, None)
+        self._suspended.pop(topic, None)
         self._missing.discard(topic)
         self._pause(topic)
 
@@ -82,7 +84,7 @@ class BrokerReader:
 
     def _assign(self, consumer: Any) -> None:
         """Each new assignment queues a long poll behind the one that it abandons, so changes are made together."""
-        wanted = {TopicPartition(topic, 0) for topic in self._positions if topic not in self._aside}
+        wanted = {TopicPartition(topic, 0) for topic in self._positions if topic not in self._suspended}
         if wanted != consumer.assignment():
             consumer.assign(list(wanted))
             for partition in wanted:
@@ -97,15 +99,15 @@ class BrokerReader:
             return []
         if self._last_poll_was_full or self._awaiting_turn:
             self._take_turns(consumer)
-        limit = 1 if self._careful_polls else POLL_ENTRIES
-        self._careful_polls = max(0, self._careful_polls - 1)
+        limit = 1 if self._single_record_polls else POLL_ENTRIES
+        self._single_record_polls = max(0, self._single_record_polls - 1)
         try:
             fetched = await consumer.getmany(timeout_ms=math.ceil(max(0, timeout) * 1000), max_records=limit)
         except OffsetOutOfRangeError as error:
             [partition] = error.args[0]
             return await self._rewind(partition.topic)
         except TopicAuthorizationFailedError as error:
-            return self._set_aside(error.args[0], denied("Read", "topic", error.args[0]))
+            return self._suspend(error.args[0], denied("Read", "topic", error.args[0]))
         except KafkaError as error:
             explained = self._client.connector.explain("give records", error)
             self._client.discard(consumer)
@@ -116,13 +118,13 @@ class BrokerReader:
         for partition in fetched.keys() & consumer._fetcher._records.keys():
             consumer._fetcher._records.move_to_end(partition)  # The rest of its chunk waits for the other topics'.
         return [
-            self._moved(partition.topic, await consumer.position(partition), entries)  # `position` does not yield.
+            self._advance(partition.topic, await consumer.position(partition), entries)  # `position` does not yield.
             for partition, entries in fetched.items()
         ]
 
     def _take_turns(self, consumer: Any) -> None:
         """Read one long backlog at a time. Else a new record would wait behind a chunk of each of fifty replays."""
-        wanted = self._positions.keys() - self._aside.keys()
+        wanted = self._positions.keys() - self._suspended.keys()
         read = {partition for partition in consumer.assignment() if partition.topic in wanted}
         behind = sorted(tp for tp in read if (consumer.highwater(tp) or 0) - self._positions[tp.topic] > LONG_BACKLOG)
         if behind:
@@ -131,7 +133,7 @@ class BrokerReader:
         consumer.pause(*behind)
         self._awaiting_turn = set(behind)
 
-    def _moved(self, topic: str, position: int, entries: Any = ()) -> Batch:
+    def _advance(self, topic: str, position: int, entries: Any = ()) -> Batch:
         self._positions[topic] = position
         return Batch(topic, entries, position)
 
@@ -141,9 +143,9 @@ class BrokerReader:
         topic, unparsed = partition.topic, chunk._partition_records.next_fetch_offset
         self._warnings.warn(f"skipping records of {topic} that cannot be parsed", offset=unparsed, error=repr(error))
         # What `getmany` had drained is lost with its error. Fetch it again in small steps, and skip only this record.
-        self._careful_polls = POLL_ENTRIES
-        batches = [self._moved(topic, unparsed + 1)] if unparsed == self._positions[topic] else []
-        for topic in self._positions.keys() - self._aside.keys():
+        self._single_record_polls = POLL_ENTRIES
+        batches = [self._advance(topic, unparsed + 1)] if unparsed == self._positions[topic] else []
+        for topic in self._positions.keys() - self._suspended.keys():
             self.seek(topic, self._positions[topic])
         return batches
 
@@ -152,16 +154,16 @@ class BrokerReader:
         try:
             start = await self._admin.start(topic)
         except LogError as error:
-            return self._set_aside(topic, error)
+            return self._suspend(topic, error)
         if position is None or self._positions.get(topic) != position:
             return []
         self.seek(topic, start)
         return [Batch(topic, (), start, rewound=position > 0)]
 
-    def _set_aside(self, topic: str, error: LogError) -> list[Batch]:
+    def _suspend(self, topic: str, error: LogError) -> list[Batch]:
         if topic not in self._positions:
             return []
-        self._aside[topic] = self._clock() + RETRY_AFTER
+        self._suspended[topic] = self._clock() + RETRY_AFTER
         if isinstance(error, MissingTopic):
             self._missing.add(topic)
         self._pause(topic)
@@ -175,14 +177,14 @@ class BrokerReader:
         # A failure to connect may be to one broker alone, and an unknown topic may be one whose metadata is on its way.
         if suspects or (self._client.connector.failure and self._positions):
             suspects = sorted(set(suspects).difference(await self._admin.topics("")))
-        for topic in [*suspects, *self._aside]:
-            due = topic in self._positions and self._aside.get(topic, 0) <= self._clock()
+        for topic in [*suspects, *self._suspended]:
+            due = topic in self._positions and self._suspended.get(topic, 0) <= self._clock()
             if due and (batches := await self._probe(topic)):
                 self._inspect_at = 0  # Return before another wait can outdate these, and come back for the rest.
                 return batches
         self._assign(consumer)
         return [
-            self._moved(partition.topic, position)
+            self._advance(partition.topic, position)
             for partition in consumer.assignment()
             if (position := await consumer.position(partition)) != self._positions[partition.topic]
         ]
@@ -191,8 +193,8 @@ class BrokerReader:
         try:
             await self._admin.partitions(topic)
         except LogError as error:
-            return self._set_aside(topic, error)
-        if topic not in self._aside:
+            return self._suspend(topic, error)
+        if topic not in self._suspended:
             return []
         recreated = topic in self._missing and self._positions[topic] > 0
         self.seek(topic, 0 if recreated else self._positions[topic])

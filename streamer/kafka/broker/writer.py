@@ -16,11 +16,11 @@ from streamer.kafka.log import LogError, Message
 from streamer.settings.kafka import KafkaSettings
 
 BATCH_BYTES = 256 << 10
-PATIENCE = 1.0  # How long an acknowledgement may take before we ask what is wrong.
+SLOW_ACK = 1.0  # How long an acknowledgement may take before we ask what is wrong.
 
 
 class Writer:
-    """An idempotent producer never recovers from a failed batch, so after any failure we build a new one."""
+    """Produces records. An idempotent producer never recovers from a failed batch, so any failure replaces it."""
 
     def __init__(self, brokers: str, settings: KafkaSettings, admin: Admin, compression: str | None) -> None:
         build = functools.partial(
@@ -58,7 +58,7 @@ class Writer:
             count = batch.record_count()
             delivery = await producer.send_batch(batch, topic, partition=0)
             try:
-                while not (await asyncio.wait([delivery], timeout=PATIENCE))[0]:
+                while not (await asyncio.wait([delivery], timeout=SLOW_ACK))[0]:
                     if producer is not self._client.running:
                         raise LogError(f"a write to {topic} was cut off by the failure of another")
                     await self._admin.partitions(topic)  # For a deleted topic aiokafka would wait, and spin.

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 from streamer.kafka.cloudevents import OBJECT_TYPE, TYPES
 from streamer.kafka.contract.schemas import ANY_OBJECT, NAMES, OBJECT, RECORDS, Schema, definitions
-from streamer.kafka.topics import CLUSTER_NAME, Topic, Topics
+from streamer.kafka.topics import Topic, Topics
 from streamer.model.objects import KINDS
 from streamer.settings.kafka import TopicNames
+from streamer.settings.values import CLUSTER_NAME
 
 _SCHEMAS = "#/components/schemas/"
 _CLUSTER = "{cluster}"

@@ -1,6 +1,5 @@
 """The annotations by which a pod asks not to be evicted."""
 
-import re
 from datetime import datetime, timedelta
 
 from streamer.kube.slimming.metadata import (
@@ -12,10 +11,7 @@ from streamer.kube.slimming.metadata import (
     switched_on,
 )
 from streamer.model.pod import OPT_OUT_ANNOTATION, PREFER_NO_EVICTION
-
-_GO_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
-_GO_PART = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_GO_UNITS)})")
-_GO_DURATION = re.compile(f"(?:{_GO_PART.pattern})+")
+from streamer.settings.values import duration_seconds
 
 
 def opt_out_of(annotations: Annotations, started: datetime | None) -> tuple[str | None, datetime | None]:
@@ -30,8 +26,7 @@ def opt_out_of(annotations: Annotations, started: datetime | None) -> tuple[str 
         return DO_NOT_DISRUPT, None
     if annotations.prefer_no_eviction is not None:  # After the others, since the `evict` annotation can lift it.
         return PREFER_NO_EVICTION, None
-    if _GO_DURATION.fullmatch(annotations.do_not_disrupt):
-        seconds = sum(float(number) * _GO_UNITS[unit] for number, unit in _GO_PART.findall(annotations.do_not_disrupt))
+    if (seconds := duration_seconds(annotations.do_not_disrupt, go_syntax=True)) is not None:
         try:
             return DO_NOT_DISRUPT, None if started is None else in_utc(started) + timedelta(seconds=seconds)
         except OverflowError:

@@ -10,13 +10,13 @@ from streamer.roles.audience.record_filter import RecordFilter
 
 @dataclass
 class HistoryEntry:
-    command: Eviction  # A surge's renewals belong to the entry of its first command.
+    command: Eviction  # A surge's renewals are listed under its first command.
     result: Result | None = None
     landing: Landing | None = None
 
 
 async def history(public: PublicTopics, wanted: RecordFilter) -> list[HistoryEntry]:
-    """The oldest first."""
+    """The evictions that pass the filter, the oldest first."""
     await public.discover()
     if not public.holding(Eviction):
         raise StreamerError(

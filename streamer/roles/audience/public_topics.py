@@ -1,23 +1,18 @@
 """Reading the fleet's public records from outside: no group is joined, and nothing is written or created."""
 
-import asyncio
-import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from streamer.kafka.cloudevents import Unreadable, decode
-from streamer.kafka.log import DEADLINE, Batch, Entry, Log, LogError
-from streamer.kafka.reading import POLL_SECONDS
-from streamer.kafka.topics import CLUSTER_NAME
+from streamer.kafka.log import Entry, Log
+from streamer.kafka.reading import read_back_topics
 from streamer.model.records import Eviction, Landing, Result, Violation
 from streamer.retry import ThrottledLogger
 from streamer.settings.kafka import TopicNames
+from streamer.settings.values import CLUSTER_NAME
 
 PublicRecord = Violation | Eviction | Result | Landing
-T = TypeVar("T")
-
-QUESTIONS_AT_ONCE = 16
 
 
 class TopicContents(NamedTuple):
@@ -26,6 +21,8 @@ class TopicContents(NamedTuple):
 
 
 class PublicTopics:
+    """Discovers the topics of violations, evictions and results, and decodes their records."""
+
     def __init__(self, log: Log, names: TopicNames, cluster: str | None) -> None:
         """With `cluster`, other clusters' topics are not opened."""
         self._log, self._names, self._cluster = log, names, cluster
@@ -42,31 +39,8 @@ class PublicTopics:
     def holding(self, kind: type[PublicRecord]) -> list[str]:
         return [topic for topic, contents in self.known.items() if kind in contents.kinds]
 
-    async def read_back(self, offsets: dict[str, int]) -> AsyncGenerator[Batch]:
-        """All these topics to their present ends, through one reader. `offsets` is moved along."""
-        ends = dict(zip(offsets, await ask_all(map(self._log.end, offsets)), strict=True))
-        unfinished = {topic for topic in offsets if offsets[topic] < ends[topic]}
-        reader, deadline = self._log.reader(), time.monotonic() + DEADLINE
-        try:
-            for topic in unfinished:
-                reader.seek(topic, offsets[topic])
-            while unfinished:
-                for batch in await reader.poll(POLL_SECONDS):
-                    if batch.error:
-                        raise batch.error
-                    offsets[batch.topic] = batch.position
-                    if batch.position >= ends[batch.topic]:
-                        unfinished.discard(batch.topic)
-                        reader.drop(batch.topic)
-                    yield batch
-                    deadline = time.monotonic() + DEADLINE
-                if time.monotonic() > deadline:
-                    raise LogError(f"reading {min(unfinished)} made no progress for {DEADLINE:.0f} s")
-        finally:
-            await reader.close()
-
     async def all_records(self, topics: Iterable[str]) -> AsyncIterator[PublicRecord]:
-        async with aclosing(self.read_back(dict.fromkeys(topics, 0))) as batches:
+        async with aclosing(read_back_topics(self._log, dict.fromkeys(topics, 0))) as batches:
             async for batch in batches:
                 for entry in batch.entries:
                     if record := self.read(batch.topic, entry):
@@ -101,12 +75,3 @@ class PublicTopics:
             if topic == name:
                 shared += kinds
         return TopicContents(shared, None) if shared else None
-
-
-async def ask_all(questions: Iterable[Awaitable[T]]) -> list[T]:
-    """A fleet has hundreds of topics, and one round trip after another would take long."""
-    answers: list[T] = []
-    waiting = iter(questions)
-    while some := [question for _, question in zip(range(QUESTIONS_AT_ONCE), waiting, strict=False)]:
-        answers += await asyncio.gather(*some)
-    return answers

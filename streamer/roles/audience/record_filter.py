@@ -6,7 +6,7 @@ from streamer.model.records import Eviction, Landing, Result, Violation
 
 
 class RecordFilter(NamedTuple):
-    """Every part that is given must hold. A workload is `Kind/name` or `namespace/Kind/name`, in lower case."""
+    """Matches records on every part that is given. A workload is `[namespace/]Kind/name`, in lower case."""
 
     namespaces: tuple[str, ...] = ()
     workloads: tuple[str, ...] = ()

@@ -9,8 +9,9 @@ from contextlib import aclosing
 import structlog
 
 from streamer.kafka.log import Batch, Entry, Log, LogError, MissingTopic
+from streamer.kafka.reading import gather_bounded, read_back_topics
 from streamer.model.records import Eviction, Landing, Result, Violation, resolved
-from streamer.roles.audience.public_topics import PublicRecord, PublicTopics, ask_all
+from streamer.roles.audience.public_topics import PublicRecord, PublicTopics
 from streamer.roles.audience.record_filter import RecordFilter
 
 DISCOVER_EVERY = 5.0
@@ -23,6 +24,8 @@ logger = structlog.get_logger()
 
 
 class RecordWatcher:
+    """Follows the public topics for `streamer watch`, and shows each record that passes the filter."""
+
     def __init__(
         self, log: Log, public: PublicTopics, wanted: RecordFilter, show: Callable[[PublicRecord], None]
     ) -> None:
@@ -56,15 +59,17 @@ class RecordWatcher:
             logger.warning("none of the topics exists yet, or the ACLs hide them; waiting")
         commands = public.holding(Eviction)
         answers = [topic for topic in public.holding(Result) if topic not in commands]
-        ends = dict(zip(answers, await ask_all(map(log.end, answers)), strict=True))
-        offsets = dict(zip(commands, await ask_all(log.offset_at(topic, since) for topic in commands), strict=True))
+        ends = dict(zip(answers, await gather_bounded(map(log.end, answers)), strict=True))
+        offsets = dict(
+            zip(commands, await gather_bounded(log.offset_at(topic, since) for topic in commands), strict=True)
+        )
         offsets |= dict.fromkeys(public.holding(Violation), 0)
-        async with aclosing(public.read_back(offsets)) as batches:
+        async with aclosing(read_back_topics(log, offsets)) as batches:
             async for batch in batches:
                 self._take([batch])
         self._live = True
         for violation in sorted(self._open.values(), key=lambda violation: violation.since):
-            self._offer(violation, violation)
+            self._show_if_wanted(violation, violation)
         logger.info("watching", topics=len(public.known))
         return offsets | ends
 
@@ -90,20 +95,20 @@ class RecordWatcher:
             case Violation(state="open"):
                 if self._open.get(key) != record:
                     self._open[key] = record
-                    self._offer(record, record)
+                    self._show_if_wanted(record, record)
             case Violation():
                 self._open.pop(key, None)
-                self._offer(record, record)
+                self._show_if_wanted(record, record)
             case Eviction() if (record.cluster, record.id) not in self._commands:
                 self._commands[record.cluster, record.id] = record
                 if len(self._commands) > MAX_COMMANDS:
                     self._commands.popitem(last=False)
-                self._offer(record, record)
+                self._show_if_wanted(record, record)
             case Result() | Landing() if self._live:
                 self._early.append((self._clock() + COMMAND_WAIT, record))
             case None if entry.value is None and (ended := self._open.pop(key, None)):
                 ended = resolved(ended)
-                self._offer(ended, ended)
+                self._show_if_wanted(ended, ended)
         self._release_answers()
 
     def _release_answers(self) -> None:
@@ -113,8 +118,8 @@ class RecordWatcher:
             if command is None and self._clock() < deadline:
                 return
             self._early.popleft()
-            self._offer(answer, command or answer)
+            self._show_if_wanted(answer, command or answer)
 
-    def _offer(self, record: PublicRecord, judged_by: PublicRecord) -> None:
+    def _show_if_wanted(self, record: PublicRecord, judged_by: PublicRecord) -> None:
         if self._live and self._wanted.covers(judged_by):
             self._show(record)

@@ -9,18 +9,20 @@ from streamer.kafka import cloudevents
 from streamer.kafka.log import Entry, Message
 from streamer.model.records import Violation
 
-MAX_UNSENT_RESOLUTIONS = 5000  # Past it, a violation that came and went within an outage is never told of.
+MAX_UNSENT_RESOLUTIONS = 5000  # Past it, a violation that came and went within an outage is never exported.
 
 
 class ViolationDiff:
+    """Compares the local and the shared violations topic, and gives the records that make them agree."""
+
     def __init__(self, cluster: str) -> None:
         self._cluster = cluster
         self._prefix = f"{cluster}/".encode()
         self._open: dict[bytes, Violation] = {}
         self._resolved: dict[bytes, Violation] = {}  # Not yet sent, the oldest first.
         self._shared: dict[bytes, Violation | None] = {}  # None: a record that is no open violation of ours.
-        self.changed: dict[bytes, None] = {}  # Keys that changed here, in order.
-        self.unchecked: set[bytes] = set()  # Keys that changed there.
+        self.changed: dict[bytes, None] = {}  # Keys that changed on the local topic, in order.
+        self.unchecked: set[bytes] = set()  # Keys that changed on the shared topic.
 
     def see_local(self, entry: Entry) -> None:
         if entry.key is None or entry.value is None:
@@ -69,7 +71,7 @@ class ViolationDiff:
         return messages
 
     def take_corrections(self) -> tuple[list[Message], list[Message]]:
-        """What to write on the shared topic, and the leftovers: open there, but unknown here.
+        """What to write on the shared topic, and the leftovers: open there, but unknown locally.
 
         Only the engine knows whether a leftover is over, and why, so it is to be written on the local topic.
         """

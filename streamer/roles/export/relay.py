@@ -13,6 +13,8 @@ logger = structlog.get_logger()
 
 
 class Relay:
+    """Follows a local topic, and writes its records to a shared one."""
+
     def __init__(self, source: Topic, topic: Topic, local: Log, remote: Log) -> None:
         self.topic = topic
         self._source, self._local, self._remote = source, local, remote

@@ -19,6 +19,8 @@ logger = structlog.get_logger()
 
 
 class ViolationExport:
+    """Follows the local and the shared violations topic, and writes their difference to the shared one."""
+
     def __init__(self, cluster: str, topics: Topics, local: Log, remote: Log) -> None:
         self.topic = topics.violations
         self._cluster, self._topics, self._local, self._remote = cluster, topics, local, remote
@@ -60,7 +62,7 @@ class ViolationExport:
         return status is not None and status.stale is None
 
     async def _export(self) -> None:
-        """Until something fails. Whatever happened to the topic meanwhile, the next turn starts by reading it."""
+        """Export until something fails. Each call starts by reading the shared topic, which may have changed."""
         await self._remote.ensure(self.topic)
         await self._send(self._unacknowledged)
         self._difference.forget_shared()

@@ -1,4 +1,4 @@
-"""Turns what the reflectors see into records."""
+"""Turns watch events into records for the events topic."""
 
 import asyncio
 import math
@@ -19,7 +19,7 @@ from streamer.retry import OutageLogger
 from streamer.roles.informer.metrics import InformerMetrics
 from streamer.roles.informer.publisher import Publisher
 
-LONG_AGO = 3600  # Stands for never, which is no time that a record can hold.
+LONG_AGO = 3600  # Seconds. A heartbeat needs a real time even if no watch was ever confirmed.
 
 _encode = msgspec.json.Encoder().encode
 
@@ -27,7 +27,7 @@ logger = structlog.get_logger()
 
 
 class ClusterWatcher:
-    """The sink of one reflector for each kind. It calls `request_heartbeat` when a heartbeat should go out at once."""
+    """Runs a `Reflector` for each kind, and passes what they see to the `Publisher`."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class ClusterWatcher:
         self._metrics = metrics
         self._events = {kind: metrics.events.labels(kind) for kind in KINDS}
         self._reflectors: dict[str, tuple[Reflector, asyncio.Task[None]]] = {}
-        self._listed: set[str] = set()  # By their present reflector.
+        self._listed: set[str] = set()  # The kinds that their current reflector has listed.
         self._relisted = False
         self._healthy = False
         self._switches = {event_key("Namespace", "", name) for name in switch_namespaces(api)}
@@ -64,7 +64,7 @@ class ClusterWatcher:
 
     @property
     def confirmed_ago(self) -> float | None:
-        """Seconds since every watch of JUDGED_KINDS was last seen to flow. None if that covers all that was put."""
+        """Seconds since the watches of JUDGED_KINDS were all known to be current. None if nothing changed since."""
         if self._unconfirmed_change is None:
             return None
         return min(self._time() - self._confirmed_until(), LONG_AGO)

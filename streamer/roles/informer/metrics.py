@@ -4,6 +4,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 
 
 class InformerMetrics:
+    """Defines the `streamer_informer_*` metrics."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(f"streamer_informer_{name}", text, labels, registry=registry)

@@ -22,7 +22,10 @@ logger = structlog.get_logger()
 
 
 class Publisher:
-    """Invariant: `ledger` is what the topic will hold once the queue is written, provided nobody else writes to it."""
+    """Queues and writes changes to the events topic, and repairs the topic if somebody else changed it.
+
+    Invariant: `ledger` is what the topic will hold once the queue is written, provided nobody else writes to it.
+    """
 
     def __init__(
         self,
@@ -62,7 +65,7 @@ class Publisher:
             await self._has_room.wait()
 
     def put_heartbeat(self, heartbeat: Heartbeat) -> None:
-        """The caller has not awaited since it took the tallies from `ledger`."""
+        """Queue a heartbeat. The caller must not have awaited since it took the tallies from `ledger`."""
         if self.problem is None:
             self._enqueue(cloudevents.encode_heartbeat(self._cluster, heartbeat))
 
@@ -92,7 +95,7 @@ class Publisher:
         """Queue all that is known to be missing from the topic, and return the kinds that still differ."""
         wanted, unsent = self.ledger, self._queue
         self.ledger, self._queue, self._queued_bytes = found, [], 0
-        for message in unsent:  # A heartbeat among them vouches for what may no longer precede it.
+        for message in unsent:  # Their heartbeats are dropped: the tallies may no longer match the topic.
             if message.key != HEARTBEAT_KEY and found.record(message.key, message.value):
                 self._enqueue(message)
         self._has_room.set()
@@ -119,7 +122,7 @@ class Publisher:
         return damaged
 
     async def _write_from(self, offset: int, outage: OutageLogger) -> None:
-        """Until the topic has to be read back."""
+        """Write the queue until the topic has to be read back."""
         while self._queue or not self._read_back_wanted:
             if not self._queue:
                 self._has_work.clear()

@@ -34,6 +34,8 @@ async def run_informer(runtime: Runtime, log: Log, api: Api, clock: Callable[[],
 
 
 class _Informer:
+    """Runs the watches and the publisher while it holds the Lease, and sends the heartbeats."""
+
     def __init__(self, runtime: Runtime, log: Log, api: Api, clock: Callable[[], float]) -> None:
         self._settings = settings = runtime.settings
         assert settings.cluster is not None

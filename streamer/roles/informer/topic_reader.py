@@ -1,4 +1,4 @@
-"""Reads the events topic back, and makes sure that no other cluster is writing to it."""
+"""Reads the events topic back before the informer writes to it."""
 
 import asyncio
 import random
@@ -27,6 +27,8 @@ class TopicState(NamedTuple):
 
 
 class TopicReader:
+    """Finds what the events topic holds, and waits while another cluster (a twin) writes under the same name."""
+
     def __init__(
         self,
         log: Log,

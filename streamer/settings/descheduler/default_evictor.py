@@ -6,8 +6,8 @@ from msgspec import field
 
 from streamer.settings.descheduler.differences import Notes
 from streamer.settings.descheduler.selection import LabelSelector
-from streamer.settings.schema import Count, Section
-from streamer.settings.values import Duration, LabelQuery, format_duration
+from streamer.settings.schema import Count
+from streamer.settings.values import Duration, LabelQuery, Section, format_duration
 
 _BUILT_IN_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 from msgspec import Meta
 
 from streamer.settings.descheduler.selection import Kind, LabelSelector, Namespaces, OwnerKinds, Selection
-from streamer.settings.schema import Count, Percentage, Section
-from streamer.settings.values import MAX_DURATION, format_duration
+from streamer.settings.schema import Count, Percentage
+from streamer.settings.values import MAX_DURATION, Section, format_duration
 
 Seconds = Annotated[int, Meta(ge=0, le=MAX_DURATION)]
 Arguments = dict[str, Any]

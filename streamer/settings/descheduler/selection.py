@@ -7,8 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec import Meta
 
 from streamer.model.labels import Requirement, Selector, selector_of
-from streamer.settings.schema import Section
-from streamer.settings.values import parse_label_query, quoted
+from streamer.settings.values import Section, parse_label_query, quoted
 
 Kind = Annotated[str, Meta(pattern=r"^[A-Z][A-Za-z0-9]*\Z")]
 
