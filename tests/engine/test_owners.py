@@ -63,6 +63,14 @@ def test_a_workload_or_namespace_can_opt_out(kind, name):
     assert moves(check(cluster("false"), **DRAINING)) == [("web-0", "n2")]
 
 
+def test_removing_a_deployments_annotation_ends_its_opt_out_though_its_replica_set_keeps_the_copy():
+    owners = [
+        slim("Deployment", "web", spec={"replicas": 2}),
+        slim("ReplicaSet", "web-r1", {OPT_OUT: "true"}, spec={"replicas": 2}),
+    ]
+    assert moves(check([*NODES, *owners, *replicas("web", "n1", "n2")], **DRAINING)) == [("web-0", "n2")]
+
+
 @pytest.mark.parametrize(
     "owner",
     [Namespace(name="shop", opt_out=True), ReplicaSet(namespace="shop", name="web-r1", replicas=2, opt_out=True)],

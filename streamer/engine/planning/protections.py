@@ -141,9 +141,12 @@ def _reasons(
 
 
 def _opted_out_owner(member: Member) -> str | None:
-    """The workload or namespace that opts out. A Deployment goes before the ReplicaSet that copies its annotations."""
+    """The workload or namespace that opts out. A Deployment speaks for its ReplicaSets.
+
+    Kubernetes copies a Deployment's annotations to them, and never removes one there.
+    """
     group = member.group
-    for owner in (deployment_of(group.siblings.workload), owner_object(group.siblings), group.space.namespace):
+    for owner in (deployment_of(group.siblings.workload) or owner_object(group.siblings), group.space.namespace):
         if owner is not None and owner.opt_out:
             return f"{type(owner).__name__}/{owner.name}"
     return None
