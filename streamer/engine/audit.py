@@ -32,8 +32,8 @@ class Audit:
         self._name, self._settings, self._now = cluster, settings, now
         self._policies = Policies(settings, cluster)
         self.cluster = Cluster()
-        self.cluster.distinguish(self._policies.selected_keys())
-        # Nodes are numbered as they arrive, and a forecast samples them by number: sorted, any input gives one plan.
+        self._policies.apply_to(self.cluster)
+        # Nodes are numbered as they arrive, and messages list them by number. Sorted, any input gives one answer.
         # Pods come last, in their own order, so that none is counted twice.
         for item in sorted(objects, key=lambda item: (True, "") if isinstance(item, Pod) else (False, item.name)):
             self.cluster.put(item)

@@ -10,7 +10,8 @@ from msgspec import UNSET
 from streamer.engine.holds import Hold
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group
 from streamer.model.records import MAX_PODS_LISTED, Violation
 from streamer.rules import RULES
 from streamer.rules.rule import Account, Finding
@@ -46,14 +47,13 @@ class Docket:
         self._changed: dict[Case, bool] = {}
 
     def judge(self, group: Group, policies: Policies, now: float) -> None:
-        if group.watching:
-            group.stop_watching()
         findings: dict[Case, Finding] = {}
         if group.enrolled:
-            cluster = self._cluster
+            cluster, evaluation = self._cluster, Evaluation(now)
             for rule, arguments in policies.of(group).judged:
-                for finding in rule.judge(cluster, group, arguments, now):
+                for finding in rule.judge(cluster, group, arguments, evaluation):
                     findings[Case.of(group, rule.name, finding)] = finding
+            cluster.dependencies.replace(group, evaluation.dependencies)
         if findings or group in self.by_group:
             self._file(group, findings)
 

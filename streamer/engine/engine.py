@@ -22,7 +22,8 @@ from streamer.engine.following.pacing import Pacing
 from streamer.engine.policies import Policies
 from streamer.engine.timers import Timers
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.dependencies import On
+from streamer.index.entries import Group
 from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.objects import Node, SlimObject
 from streamer.model.pod import Pod
@@ -90,7 +91,7 @@ class Engine:
         self._released: set[tuple[str, str]] = set()  # Pods that a surge has released, unless they are terminating.
         self._restored = self._was_deciding = self._could_order = False
         self._now = self._tidied = 0.0
-        cluster.distinguish(policies.selected_keys())
+        policies.apply_to(cluster)
 
     def apply_event(self, key: bytes, value: bytes | None, now: float) -> bool:
         """Takes any record of the events topic. False if it is unreadable."""
@@ -158,11 +159,9 @@ class Engine:
 
     def configure(self, settings: Settings) -> None:
         self._policies.configure(settings)
-        self.cluster.distinguish(self._policies.selected_keys())
+        self._policies.apply_to(self.cluster)
         self.cluster.gauges.clear()
-        for group in self.cluster.groups():
-            group.memo = None
-            self.cluster.dirty.add(group)
+        self.cluster.dirty.update(self.cluster.groups())
         self._reporter.look_afresh()
         self._dispatcher.start_over()
         self._dispatcher.reconsider(self._docket.cases)
@@ -298,7 +297,9 @@ class Engine:
 
     def _decide(self, output: Output, now: float, out_of_time: Callable[[], bool]) -> None:
         dispatcher, retests = self._dispatcher, self._retests
-        retests.tick(now, self._versions, self.cluster.anything.watchers, dispatcher.round_of_retests)
+        retests.tick(
+            now, self._versions, self.cluster.dependencies.dependents(On.ANYTHING), dispatcher.round_of_retests
+        )
         if retests.groups and retests.has_time:
             with retests.spending(out_of_time) as spent:
                 while retests.groups and not spent():

@@ -8,7 +8,7 @@ from streamer.engine.holds import all_of
 from streamer.engine.planning.protections import Standing, protections
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.groups import Member, is_finished
+from streamer.index.entries import Member, is_finished
 from streamer.model.pod import Pod
 from streamer.model.records import Violation
 from streamer.placement.fit import replacement_fit

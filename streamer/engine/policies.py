@@ -1,11 +1,11 @@
 """Which policy, and so which rules, each group of a cluster is under."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
 
-from streamer.index.groups import Group
+from streamer.index.cluster import Cluster
+from streamer.index.entries import Group
 from streamer.rules import RULES
 from streamer.rules.rule import Remedy, Rule
 from streamer.settings.schema import RuleSettings, Scope, Settings
@@ -48,20 +48,25 @@ class Policies:
         self._scopes = cluster_scopes(settings, self._cluster)
         self._effective: dict[tuple[bool, ...], Effective] = {}
         self._regimes: dict[tuple[Effective, tuple[bool, ...]], Regime] = {}
+        self._by_group: dict[Group, Regime] = {}
         self._uniform = all(covers_every_pod(scope.match) for scope in self._scopes)
         self.fleet = self._under(tuple(covers_every_pod(scope.match) for scope in self._scopes))
 
-    def selected_keys(self) -> Iterator[str]:
-        """The pod labels that scopes name."""
-        for scope in self._scopes:
-            if scope.match.labels is not None:
-                yield from (requirement.key for requirement in scope.match.labels.selector)
+    def apply_to(self, cluster: Cluster) -> None:
+        """Has the index tell apart the pods that scopes do, and report the groups whose policy may have changed."""
+        selectors = (scope.match.labels.selector for scope in self._scopes if scope.match.labels is not None)
+        cluster.distinguish(requirement.key for selector in selectors for requirement in selector)
+        if self._forget not in cluster.group_listeners:
+            cluster.group_listeners.append(self._forget)
 
     def of(self, group: Group) -> Regime:
-        regime: Regime | None = group.memo
+        regime = self._by_group.get(group)
         if regime is None:
-            regime = group.memo = self._regime(group)
+            regime = self._by_group[group] = self._regime(group)
         return regime
+
+    def _forget(self, group: Group) -> None:
+        self._by_group.pop(group, None)
 
     def _regime(self, group: Group) -> Regime:
         effective = self.fleet

@@ -1,6 +1,6 @@
 """Which nodes are large enough for a pod when they are empty."""
 
-from streamer.index.nodes import Host, union
+from streamer.index.nodes import NumberedNode, toggle, union
 from streamer.model.pod import Resources
 
 _MOST_REMEMBERED = 4096
@@ -14,18 +14,14 @@ class Capacities:
         self._by_amount: dict[str, dict[int, int]] = {}
         self._too_small: dict[Resources, int] = {}
 
-    def flip(self, host: Host) -> None:
+    def flip(self, host: NumberedNode) -> None:
         """Take a known node in, or let it go again while its amounts are still the same."""
         self._too_small.clear()
         bit = host.bit
         if host.node.allocatable:
             self._stated ^= bit
         for name, amount in host.node.allocatable.items():
-            by_amount = self._by_amount.setdefault(name, {})
-            if nodes := by_amount.get(amount, 0) ^ bit:
-                by_amount[amount] = nodes
-            else:
-                del by_amount[amount]
+            toggle(self._by_amount.setdefault(name, {}), amount, bit)
 
     def too_small_for(self, requests: Resources) -> int:
         nodes = self._too_small.get(requests)

@@ -5,41 +5,44 @@ Invariant: after any sequence of changes, in any order across objects, every cou
 changes only between counting the pods concerned out and counting them in again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
 
 from streamer.index.capacities import Capacities
 from streamer.index.constraints import Constraints, counted
 from streamer.index.counters import bump
-from streamer.index.gauges import Gauge, Scale
-from streamer.index.groups import Group, Member, Workload, is_active, occupies_node
-from streamer.index.nodes import Host, Nodes
-from streamer.index.roster import Roster, selected_keys
-from streamer.index.sharing import share_node
-from streamer.index.spaces import Space
-from streamer.index.watched import NodeChanges, Watched
+from streamer.index.dependencies import Dependencies, On
+from streamer.index.entries import Group, Host, Member, Space, Workload, is_active, occupies_node
+from streamer.index.grouping import Roster, selected_keys
+from streamer.index.nodes import Nodes
+from streamer.index.sharing import shared_node, shared_pod
+from streamer.index.utilization import Gauge, Scale
 from streamer.model.objects import KINDS, Namespace, Node, Slim, SlimObject, VolumeAttachment
 from streamer.model.pod import Pod
 
 
 class Cluster:
+    """Indexes one cluster's objects as they change. It keeps copies, and never changes an object that it is given."""
+
     def __init__(self) -> None:
-        self.nodes = Nodes()
+        self.nodes = Nodes(Host)
         self.capacities = Capacities()
         self.unhealthy: set[Host] = set()  # Not Ready, or with a problem among its conditions.
         self.unscoped = Space("")
         self.spaces: dict[str, Space] = {}
         self.constraints = Constraints(self.nodes, self.spaces)
-        self.roster = Roster(self.constraints)
+        self.grouping = Roster(self.constraints)
         self.nominated: dict[str, set[Member]] = {}  # Unbound pods, by the node that they wait for.
         self.attachments: dict[str, dict[str, VolumeAttachment]] = {}  # By node, then name.
         self.terminating: set[Member] = set()  # On a known node.
         self.pod_count = 0
         self.version = 0  # Rises with each observed change, and never in a simulation.
         self.dirty: set[Group] = set()
-        self.node_changes = NodeChanges()
-        self.own_trouble = Watched()  # Fires only for the group of the pod whose phase or trouble changed.
+        self.dependencies = Dependencies()
         self.gauges: dict[Scale, Gauge] = {}
-        self.anything = Watched()  # Too broad to fire on each event: the engine visits its watchers on a tick.
+        # Each is told when a group ends, or when the labels of its namespace change.
+        self.group_listeners: list[Callable[[Group], object]] = []
 
     def put(self, item: SlimObject) -> None:
         self.version += 1
@@ -75,24 +78,41 @@ class Cluster:
         return self.gauges.get(scale) or self.gauges.setdefault(scale, Gauge(scale, self.nodes))
 
     def distinguish(self, keys: Iterable[str]) -> None:
-        """Make sure that pods which differ in one of these labels are in different groups."""
-        newly_telling = self.roster.ignored_labels.intersection(keys)
-        if newly_telling:
-            self.roster.ignored_labels -= newly_telling
-            for member in [member for space in self.spaces.values() for member in space.pods.values()]:
-                if not newly_telling.isdisjoint(member.pod.labels):
-                    self._replace(member.group.space, self.enrol(member.pod))
+        """Makes sure that pods which differ in one of these labels are in different groups."""
+        for _, former_group in self._regroup(keys):
+            self.release(former_group)
 
-    def enrol(self, pod: Pod) -> Member:
+    def new_member(self, pod: Pod) -> tuple[Member, list[tuple[Member, Group]]]:
+        """Gives the pod an entry in its group, which is not yet attached.
+
+        The pod's selectors may tell other pods apart for the first time. Those are regrouped, and returned with
+        their former groups, which the caller must `release` or `move` them back to.
+        """
         space = self._space(pod.namespace)
-        group = self.roster.find(space, pod)
+        group, regrouped = self.grouping.find(space, pod), []
         if group is None:
-            self.distinguish(selected_keys(pod.spec))
-            group = self.roster.find(space, pod) or self.roster.create(space, pod)
-        return self.roster.enrol(pod, group)
+            regrouped = self._regroup(selected_keys(pod.spec))
+            group = self.grouping.find(space, pod) or self.grouping.create(space, pod)
+        group.enrolled += 1
+        return Member(self._shared(pod, group), group), regrouped
+
+    def move(self, member: Member, group: Group) -> Group:
+        """Moves an attached pod to another group, and returns its former one."""
+        self.attach(member, -1)
+        former, member.group = member.group, group
+        self.attach(member, 1)
+        return former
+
+    def release(self, group: Group) -> None:
+        """Takes note that a pod has left the group for good. The last one ends it."""
+        group.enrolled -= 1
+        if not group.enrolled:
+            self.grouping.end(group)
+            self.dependencies.replace(group)
+            self._tell_listeners(group)
 
     def attach(self, member: Member, sign: int) -> None:
-        """Put an enrolled pod into the state (+1) or take it out (-1). Events and simulations both come this way."""
+        """Puts a pod into the counts (+1), or takes it out (-1). Events and simulations both come this way."""
         pod, group = member.pod, member.group
         self.dirty.add(group)
         if sign > 0:
@@ -105,7 +125,6 @@ class Cluster:
         elif occupies_node(pod):
             if sign > 0:
                 host = member.host = self.nodes.host(pod.node)
-                pod.node = host.name
                 host.members.append(member)
             else:
                 host = member.host
@@ -116,7 +135,26 @@ class Cluster:
             if host.known:
                 self._count(member, sign)
             else:
-                self.nodes.forget_if_idle(host)
+                self._forget_node_if_idle(host)
+
+    def _regroup(self, keys: Iterable[str]) -> list[tuple[Member, Group]]:
+        newly_telling, regrouped = self.grouping.ignored_labels.intersection(keys), []
+        self.grouping.ignored_labels -= newly_telling
+        for member in [member for group in self.groups() for member in group.members] if newly_telling else ():
+            if not newly_telling.isdisjoint(member.pod.labels):
+                space, pod = member.group.space, member.pod
+                group = self.grouping.find(space, pod) or self.grouping.create(space, pod)
+                group.enrolled += 1
+                regrouped.append((member, self.move(member, group)))
+        return regrouped
+
+    def _shared(self, pod: Pod, group: Group) -> Pod:
+        old, host = group.space.pods.get(pod.name), self.nodes.hosts.get(pod.node or "")
+        return shared_pod(pod, group, old.pod.name if old else pod.name, host.name if host else pod.node)
+
+    def _tell_listeners(self, group: Group) -> None:
+        for listener in self.group_listeners:
+            listener(group)
 
     def _wait(self, member: Member, sign: int) -> None:
         member.group.unschedulable += sign * member.pod.unschedulable
@@ -127,11 +165,7 @@ class Cluster:
 
     def _count(self, member: Member, sign: int) -> None:
         group, host, terminating, dirty = member.group, member.host, member.pod.terminating, self.dirty
-        for counter in group.counted_in:
-            counter.count(host, terminating, sign, dirty)
-        for term in group.readings[-1].anti_affinity:
-            assert term.holders is not None
-            term.holders.count(term, host, terminating, sign, dirty)
+        self.constraints.count(member, sign, dirty)
         if terminating:
             self.terminating ^= {member}
         else:
@@ -152,31 +186,29 @@ class Cluster:
         if old is not None and _is_update(old.pod, pod):
             self._update(old, pod)
         else:
-            self._replace(space, self.enrol(pod))
+            member, regrouped = self.new_member(pod)
+            for _, former_group in regrouped:
+                self.release(former_group)
+            self._replace(space, member)
 
     def _update(self, member: Member, pod: Pod) -> None:
         """The pod stays in its group, and is taken out and put back only as far as the change reaches."""
         was, group = member.pod, member.group
-        pod.namespace, pod.name, pod.spec, pod.labels, pod.owner = (
-            was.namespace,
-            was.name,
-            was.spec,
-            was.labels,
-            was.owner,
-        )
+        pod = self._shared(pod, group)
         group.siblings.workload.version = self.version
         if not _takes_same_room(was, pod):
             self.attach(member, -1)
             member.pod = pod
             self.attach(member, 1)
             return
-        pod.node = was.node
         if was.terminating != pod.terminating and member.host.known:
             self._count(member, -1)
             member.pod = pod
             self._count(member, 1)
         member.pod = pod
-        if group in self.own_trouble.watchers and (pod.phase, pod.trouble) != (was.phase, was.trouble):
+        if (pod.phase, pod.trouble) != (was.phase, was.trouble) and group in self.dependencies.dependents(
+            On.POD_STATUS
+        ):
             self.dirty.add(group)
 
     def _replace(self, space: Space, member: Member) -> None:
@@ -184,7 +216,6 @@ class Cluster:
         if old is None:
             self.pod_count += 1
         else:
-            member.pod.name = old.pod.name
             self._retire(old)
         space.pods[member.pod.name] = member
         self.attach(member, 1)
@@ -193,7 +224,7 @@ class Cluster:
     def _retire(self, member: Member) -> None:
         self.attach(member, -1)
         member.group.siblings.workload.version = self.version
-        self.roster.dismiss(member)
+        self.release(member.group)
 
     def _set(self, kind: type[Slim], namespace: str, name: str, item: Slim | None) -> None:
         if kind is Node:
@@ -213,21 +244,19 @@ class Cluster:
                 if not self.attachments[old.node]:
                     del self.attachments[old.node]
             if item is not None:
-                item.namespace = space.name
-                objects[item.name] = item
+                item = objects[item.name] = replace(item, namespace=space.name)
             if isinstance(item, VolumeAttachment):
                 self.attachments.setdefault(item.node, {})[name] = item
             self._forget_if_idle(space)
 
     def _set_node(self, host: Host, node: Node | None) -> None:
         if node is not None:
-            share_node(node, host.name)
+            node = shared_node(node, host.name, host.labels)
         if node is not None and (node.ready != "True" or node.problems):
             self.unhealthy.add(host)
         else:
             self.unhealthy.discard(host)
         if node is not None and host.known and _filters_alike(host.node, node):
-            node.labels = host.labels
             if node.allocatable != host.node.allocatable:
                 self._resize(host, node)
             host.node = node
@@ -247,15 +276,15 @@ class Cluster:
             self._count_all(host.members, 1)
         for domains, before, after in zip(every_domains, vanished, appeared, strict=True):
             if before != after:
-                self.dirty |= domains.watchers
-        self.node_changes.fire(self.dirty)
-        self.nodes.forget_if_idle(host)
+                self.dirty |= self.dependencies.dependents(domains)
+        self.dependencies.see_node_change(self.dirty)
+        self._forget_node_if_idle(host)
 
     def _resize(self, host: Host, node: Node) -> None:
         self.capacities.flip(host)
         host.node = node
         self.capacities.flip(host)
-        self.node_changes.fire(self.dirty)
+        self.dependencies.see_node_change(self.dirty)
 
     def _set_namespace(self, space: Space, namespace: Namespace | None) -> None:
         labels = space.labels
@@ -265,6 +294,7 @@ class Cluster:
                 members = counted(group)
                 self._count_all(members, -1)
                 self.constraints.rematch(group)
+                self._tell_listeners(group)
                 self._count_all(members, 1)
                 self.dirty.add(group)
         self._forget_if_idle(space)
@@ -275,6 +305,10 @@ class Cluster:
 
     def _space(self, name: str) -> Space:
         return self.spaces.get(name) or self.spaces.setdefault(name, Space(name))
+
+    def _forget_node_if_idle(self, host: Host) -> None:
+        if not host.known and not host.members:
+            self.nodes.hosts.pop(host.name, None)
 
     def _forget_if_idle(self, space: Space) -> None:
         if space.idle and space is not self.unscoped:

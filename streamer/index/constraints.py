@@ -4,15 +4,15 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeVar, cast
 from weakref import WeakValueDictionary
 
-from streamer.index.admission import Admission, Demands, Domains
 from streamer.index.counters import Counter, Holders, SpreadCounter, TermCounter
-from streamer.index.groups import NO_TERMS, Group, Member, Reading, occupies_node
+from streamer.index.eligible_nodes import Admission, Demands, Domains
+from streamer.index.entries import NO_TERMS, Group, Host, Member, Reading, Space, occupies_node, without
 from streamer.index.nodes import Nodes
-from streamer.index.spaces import Space, Target, without
+from streamer.index.selectors import Target
 from streamer.model.labels import Requirement, selector_of
 from streamer.model.pod import PodSpec, Spread
 
-SomeCounter = TypeVar("SomeCounter", bound=Counter)
+SomeCounter = TypeVar("SomeCounter", bound=Counter[Group])
 
 # Where a counter is filed: a namespace, a label key and a value, each None where the selector leaves it open.
 Anchor = tuple[str | None, str | None, str | None]
@@ -23,21 +23,21 @@ _CROWD = 8
 class Constraints:
     """Holds one counter for each distinct selector and topology key, for as long as some group reads it."""
 
-    def __init__(self, nodes: Nodes, spaces: dict[str, Space]) -> None:
+    def __init__(self, nodes: Nodes[Host], spaces: dict[str, Space]) -> None:
         self._nodes = nodes
         self._spaces = spaces
-        self.counters: dict[Hashable, Counter] = {}
+        self.counters: dict[Hashable, Counter[Group]] = {}
         self.domains: WeakValueDictionary[tuple[str, Demands], Domains] = WeakValueDictionary()
         self.reaching: set[Group] = set()  # Groups with a term that may cover pods of another namespace.
         self._admissions: WeakValueDictionary[Demands, Admission] = WeakValueDictionary()
-        self._filed: dict[Hashable, tuple[Counter, ...]] = {}
+        self._filed: dict[Hashable, tuple[Counter[Group], ...]] = {}
 
     def admission(self, spec: PodSpec) -> Admission:
         demands = Demands.of(spec)
         return self._admissions.get(demands) or self._admissions.setdefault(demands, Admission(self._nodes, demands))
 
     def link(self, group: Group) -> None:
-        """For a group none of whose pods is counted at the moment."""
+        """Joins a new group to its counters. None of its pods may be counted yet."""
         group.space.add(group)
         self.rematch(group)
         spec = group.spec
@@ -50,18 +50,18 @@ class Constraints:
             self.reaching.add(group)
 
     def rematch(self, group: Group) -> None:
-        """Likewise; it is needed again when the labels of the group's namespace change."""
+        """Finds the counters that match the group, while none of its pods is counted."""
         for counter in group.counted_in:
             counter.matched.remove(group)
-        group.counted_in = tuple([counter for counter in self.candidates(group) if counter.covers(group)])
+        group.counted_in = tuple(
+            [counter for counter in self.candidates(group) if all(map(group.matches, counter.targets))]
+        )
         for counter in group.counted_in:
             counter.matched.append(group)
-        group.memo = None
 
     def unlink(self, group: Group) -> None:
-        """Likewise."""
+        """Parts an empty group from its counters, and drops those that no other group reads."""
         group.space.remove(group)
-        group.stop_watching()
         self.reaching.discard(group)
         for term in group.readings[-1].anti_affinity:
             term.repellers -= 1
@@ -76,7 +76,21 @@ class Constraints:
             if not counter.readers:
                 self._retire(counter)
 
-    def spreads(self, group: Group, *, hard: bool) -> tuple[tuple[Spread, SpreadCounter], ...]:
+    def count(self, member: Member, sign: int, dirty: set[Group]) -> None:
+        """Counts a pod on a known node in (+1) or out (-1), and marks the groups whose verdict may change."""
+        group, host, terminating = member.group, member.host, member.pod.terminating
+        for counter in group.counted_in:
+            if counter.count(host, terminating, sign):
+                if counter.only_repels:
+                    self._mark_neighbours(counter.readers, host, counter.key, dirty)
+                else:
+                    dirty.update(counter.readers)
+        for term in group.readings[-1].anti_affinity:
+            assert term.holders is not None
+            if term.key in host.labels and term.holders.count(host.labels[term.key], terminating, sign):
+                self._mark_neighbours(term.matched, host, term.key, dirty)
+
+    def spreads(self, group: Group, *, hard: bool) -> tuple[tuple[Spread, SpreadCounter[Group]], ...]:
         """The group's constraints of one sort, with their counters. Soft ones are counted from their first use."""
         spec = group.spec
         spreads = [spread for spread in spec.spreads if spread.hard == hard]
@@ -93,16 +107,16 @@ class Constraints:
                 domains = self.domains[spread.key, demands] = Domains(self._nodes, spread.key, demands)
             # The scheduler counts no pod for an empty selector.
             target = Target(spread.selector or None, (group.space.name,))
-            pairs.append((spread, self._read(group, SpreadCounter(target, domains))))
+            pairs.append((spread, self._read(group, SpreadCounter[Group](target, domains))))
         return tuple(pairs)
 
-    def term(self, group: Group, key: str, *targets: Target) -> TermCounter:
+    def term(self, group: Group, key: str, *targets: Target) -> TermCounter[Group]:
         """The counter of an affinity or of a preferred term. The latter is counted from its first use."""
-        counter = self._read(group, TermCounter(key, targets))
+        counter = self._read(group, TermCounter[Group](key, targets))
         counter.only_repels = False
         return counter
 
-    def candidates(self, group: Group) -> Iterator[Counter]:
+    def candidates(self, group: Group) -> Iterator[Counter[Group]]:
         """Each counter whose selector may match the group, once."""
         filed = self._filed
         for namespace in (group.space.name, None):
@@ -110,6 +124,17 @@ class Constraints:
             for key, value in group.labels.items():
                 yield from filed.get((namespace, key, value), ())
                 yield from filed.get((namespace, key, None), ())
+
+    def _mark_neighbours(self, groups: list[Group], host: Host, key: str, dirty: set[Group]) -> None:
+        """A conflict lies within one domain. Where that is one node, a broad selector touches only what runs there."""
+        if dirty.issuperset(groups):
+            return
+        if self._nodes.domains(key)[host.labels[key]] != host.bit:
+            dirty.update(groups)
+        elif len(groups) > len(host.members):
+            dirty.update([member.group for member in host.members])
+        else:
+            dirty.update([group for group in groups if host in group.siblings.by_host])
 
     def _link_terms(self, group: Group) -> None:
         spec, namespace = group.spec, group.space.name
@@ -120,7 +145,7 @@ class Constraints:
             # Only a pod that meets all the affinity terms counts for any of them.
             affinity = [self.term(group, term.key, *wanted) for term in spec.affinity]
             anti = [
-                self._read(group, TermCounter(term.key, (target,)))
+                self._read(group, TermCounter[Group](term.key, (target,)))
                 for term, target in zip(spec.anti_affinity, shunned, strict=True)
             ]
             return Reading(tuple(dict.fromkeys(affinity)), tuple(dict.fromkeys(anti)))
@@ -129,9 +154,11 @@ class Constraints:
         group.readings = (documented,)
         if any(target.as_misread() is not target for target in wanted + shunned):
             group.readings = (reading([t.as_misread() for t in wanted], [t.as_misread() for t in shunned]), documented)
+            for counter in set(group.readings[0].anti_affinity) - set(documented.anti_affinity):
+                counter.only_repels = False
         for counter in documented.anti_affinity:
             counter.repellers += 1
-            counter.holders = counter.holders or Holders(self._nodes.domains(counter.key))
+            counter.holders = counter.holders or Holders()
 
     def _read(self, group: Group, blank: SomeCounter) -> SomeCounter:
         counter = cast("SomeCounter", self.counters.setdefault(blank.identity, blank))
@@ -142,7 +169,7 @@ class Constraints:
             counter.readers.append(group)
         return counter
 
-    def _fill(self, counter: Counter) -> None:
+    def _fill(self, counter: Counter[Group]) -> None:
         target = counter.targets[0]
         if target.selector is None:
             return
@@ -152,14 +179,13 @@ class Constraints:
         for anchor in counter.anchors:
             self._filed[anchor] = (*self._filed.get(anchor, ()), counter)
         lookup = requirement if requirement is not None and requirement.operator == "In" else None
-        unread: set[Group] = set()
         for space in self._reached(target):
             for group in space.matching(target.selector, lookup):
-                if len(counter.targets) == 1 or counter.covers(group):
+                if len(counter.targets) == 1 or all(map(group.matches, counter.targets)):
                     counter.matched.append(group)
                     group.counted_in += (counter,)
                     for member in counted(group):
-                        counter.count(member.host, member.pod.terminating, 1, unread)
+                        counter.count(member.host, member.pod.terminating, 1)
 
     def _rarest(self, target: Target, namespace: str | None) -> Requirement | None:
         """The first requirement under which no crowd of counters is filed, or else that with the smallest."""
@@ -173,9 +199,9 @@ class Constraints:
     def _reached(self, target: Target) -> Iterable[Space]:
         if target.namespace_selector is None:
             return [self._spaces[name] for name in set(target.namespaces) if name in self._spaces]
-        return filter(target.reaches, self._spaces.values())
+        return [space for space in self._spaces.values() if space.is_reached_by(target)]
 
-    def _retire(self, counter: Counter) -> None:
+    def _retire(self, counter: Counter[Group]) -> None:
         del self.counters[counter.identity]
         for anchor in counter.anchors:
             self._filed[anchor] = without(self._filed[anchor], counter)

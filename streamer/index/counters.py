@@ -1,14 +1,14 @@
 """Sparse counts of matching pods by topology domain. Adding and removing are one path, taking +1 or -1."""
 
 from collections.abc import Hashable
-from typing import TypeVar
+from typing import Generic, TypeVar
 
-from streamer.index.admission import Domains
-from streamer.index.groups import Group
-from streamer.index.nodes import Host
-from streamer.index.spaces import Target
+from streamer.index.eligible_nodes import Domains
+from streamer.index.nodes import NumberedNode
+from streamer.index.selectors import Target
 
 Key = TypeVar("Key", bound=Hashable)
+G = TypeVar("G")  # A group of pods. A counter only keeps lists of them, for Constraints.
 
 # A term's verdict asks only whether a domain has a pod besides the one that is judged.
 _LARGEST_TELLING_COUNT = 2
@@ -24,32 +24,31 @@ def bump(counts: dict[Key, int], key: Key, sign: int) -> int:
     return count
 
 
-class Counter:
+class Counter(Generic[G]):
     """Counts the pods that all of `targets` cover, by their node's value for `key`."""
 
-    __slots__ = ("anchors", "key", "live", "matched", "readers", "targets", "total")
+    __slots__ = ("anchors", "key", "live", "matched", "only_repels", "readers", "targets", "total")
 
     def __init__(self, key: str, targets: tuple[Target, ...]) -> None:
         self.key = key
         self.targets = targets
         self.live: dict[str, int] = {}  # Without terminating pods.
         self.total = 0  # The sum of `live`.
-        self.matched: list[Group] = []
-        self.readers: list[Group] = []  # The groups whose constraint this is.
+        self.matched: list[G] = []
+        self.readers: list[G] = []  # The groups whose constraint this is.
+        self.only_repels = False  # Every reader has it as a required anti-affinity, and as nothing else.
         self.anchors: tuple[Hashable, ...] = ()
 
     @property
     def identity(self) -> Hashable:
         return self.key, self.targets
 
-    def covers(self, group: Group) -> bool:
-        return all(target.covers(group) for target in self.targets)
-
-    def count(self, host: Host, terminating: bool, sign: int, dirty: set[Group]) -> None:
+    def count(self, host: NumberedNode, terminating: bool, sign: int) -> bool:
+        """Returns whether a reader's verdict may have changed."""
         raise NotImplementedError
 
 
-class SpreadCounter(Counter):
+class SpreadCounter(Counter[G]):
     """Counts only on eligible nodes, and never a terminating pod."""
 
     __slots__ = ("domains", "histogram")
@@ -63,16 +62,16 @@ class SpreadCounter(Counter):
     def identity(self) -> Hashable:
         return self.domains, self.targets
 
-    def count(self, host: Host, terminating: bool, sign: int, dirty: set[Group]) -> None:
+    def count(self, host: NumberedNode, terminating: bool, sign: int) -> bool:
         if terminating or not self.domains.eligible >> host.index & 1:
-            return
+            return False
         count = bump(self.live, host.labels[self.key], sign)
         self.total += sign
         if count != sign:
             bump(self.histogram, count - sign, -1)
         if count:
             bump(self.histogram, count, 1)
-        dirty.update(self.readers)
+        return True
 
     def highest(self) -> int:
         return max(self.histogram) if self.histogram else 0
@@ -83,60 +82,41 @@ class SpreadCounter(Counter):
         return 0 if len(self.live) < size or size < (min_domains or 1) else min(self.histogram)
 
 
-class TermCounter(Counter):
+class TermCounter(Counter[G]):
     """For affinity and anti-affinity, to which terminating pods still matter."""
 
-    __slots__ = ("holders", "leaving", "only_repels", "repellers")
+    __slots__ = ("holders", "leaving", "repellers")
 
     def __init__(self, key: str, targets: tuple[Target, ...]) -> None:
         super().__init__(key, targets)
+        self.only_repels = True
         self.leaving: dict[str, int] = {}
         self.repellers = 0  # How many of the readers have this as a required anti-affinity.
         self.holders: Holders | None = None  # Their pods, which keep the matched ones away.
-        self.only_repels = True  # No group has read it as anything else.
 
-    def count(self, host: Host, terminating: bool, sign: int, dirty: set[Group]) -> None:
+    def count(self, host: NumberedNode, terminating: bool, sign: int) -> bool:
         value = host.labels.get(self.key)
         if value is None:
-            return
+            return False
         if not terminating:
             self.total += sign
-        if bump(self.leaving if terminating else self.live, value, sign) <= _LARGEST_TELLING_COUNT:
-            if self.only_repels and self.holders is not None:
-                self.holders.mark(self.readers, host, value, dirty)
-            else:
-                dirty.update(self.readers)
+        return bump(self.leaving if terminating else self.live, value, sign) <= _LARGEST_TELLING_COUNT
 
 
 class Holders:
-    """The pods that hold one required anti-affinity term, by domain."""
+    """Counts the pods that hold one required anti-affinity term, by domain."""
 
-    __slots__ = ("_nodes_by_value", "leaving", "live", "total")
+    __slots__ = ("leaving", "live", "total")
 
-    def __init__(self, nodes_by_value: dict[str, int]) -> None:
-        self._nodes_by_value = nodes_by_value
+    def __init__(self) -> None:
         self.live: dict[str, int] = {}
         self.leaving: dict[str, int] = {}
         self.total = 0
 
-    def count(self, term: TermCounter, host: Host, terminating: bool, sign: int, dirty: set[Group]) -> None:
-        value = host.labels.get(term.key)
-        if value is None:
-            return
+    def count(self, value: str, terminating: bool, sign: int) -> bool:
+        """Returns whether the verdict on a pod that the term repels may have changed."""
         if terminating:
             bump(self.leaving, value, sign)
-            return
+            return False
         self.total += sign
-        if bump(self.live, value, sign) <= _LARGEST_TELLING_COUNT:
-            self.mark(term.matched, host, value, dirty)
-
-    def mark(self, groups: list[Group], host: Host, value: str, dirty: set[Group]) -> None:
-        """A conflict lies within one domain. Where that is one node, a broad selector touches only what runs there."""
-        if dirty.issuperset(groups):
-            return
-        if self._nodes_by_value[value] != host.bit:
-            dirty.update(groups)
-        elif len(groups) > len(host.members):
-            dirty.update([member.group for member in host.members])
-        else:
-            dirty.update([group for group in groups if host in group.siblings.by_host])
+        return bump(self.live, value, sign) <= _LARGEST_TELLING_COUNT

@@ -1,28 +1,21 @@
 """The cluster's nodes. A set of nodes is an integer, with one bit for each."""
 
-from __future__ import annotations
-
 import heapq
 import math
-from collections.abc import Hashable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Generic, TypeVar
 
 from streamer.model.labels import Requirement, Selector
 from streamer.model.objects import Node, Taint
-from streamer.model.pod import NodeTerm, Resources
-
-if TYPE_CHECKING:
-    from streamer.index.groups import Member
-
-Key = TypeVar("Key", bound=Hashable)
+from streamer.model.pod import NodeTerm
 
 _UNSEEN = Node(name="")
 
 
-class Host:
-    """A node and the pods on it. A pod may be seen before its node; it is counted only while the host is `known`."""
+class NumberedNode:
+    """A node with its bit. A pod may be seen before its node, which is then not yet `known` and has no bit."""
 
-    __slots__ = ("assumed", "disputes", "index", "known", "labels", "members", "name", "node", "used")
+    __slots__ = ("index", "known", "labels", "name", "node")
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -30,10 +23,6 @@ class Host:
         self.node = _UNSEEN
         self.labels = _UNSEEN.labels
         self.index = -1
-        self.members: list[Member] = []  # Terminating ones too; finished ones never.
-        self.used: dict[str, int] = {}
-        self.assumed: dict[str, int] = {}  # What scoring adds to `used`.
-        self.disputes = 0  # Pods of which some release counts more than is in `used`.
 
     @property
     def bit(self) -> int:
@@ -42,27 +31,25 @@ class Host:
     def within(self, nodes: int) -> bool:
         return bool(nodes >> self.index & 1)
 
-    def charge(self, requests: Resources, assumed: Resources, sign: int) -> None:
-        used = self.used
-        for name, amount in requests:
-            used[name] = used.get(name, 0) + sign * amount
-        for name, amount in assumed:
-            self.assumed[name] = self.assumed.get(name, 0) + sign * amount
+
+Key = TypeVar("Key", bound=Hashable)
+N = TypeVar("N", bound=NumberedNode)
 
 
-class Nodes:
-    """Every node, with the set of those that have each label value, taint and feature."""
+class Nodes(Generic[N]):
+    """Numbers the nodes, and keeps the set of those that have each label value, taint and feature."""
 
-    def __init__(self) -> None:
-        self.hosts: dict[str, Host] = {}  # Unknown ones too, while a pod names them.
+    def __init__(self, new: Callable[[str], N]) -> None:
+        self._new = new
+        self.hosts: dict[str, N] = {}  # Unknown ones too, while a pod names them.
         self.all = 0
         self.cordoned = 0
         self.tainted: dict[Taint, int] = {}
         self.declaring: dict[str, int] = {}
         self.version = 0  # Changes whenever any of the sets does.
-        self._slots: list[Host] = []
+        self._slots: list[N] = []
         self._free: list[int] = []
-        self._by_name: list[Host] | None = None
+        self._by_name: list[N] | None = None
         # A label key is indexed from its first use, since most are never asked for.
         self._domains: dict[str, dict[str, int]] = {}
         self._labelled: dict[str, int] = {}
@@ -70,17 +57,13 @@ class Nodes:
     def __len__(self) -> int:
         return self.all.bit_count()
 
-    def host(self, name: str) -> Host:
+    def host(self, name: str) -> N:
         host = self.hosts.get(name)
         if host is None:
-            host = self.hosts[name] = Host(name)
+            host = self.hosts[name] = self._new(name)
         return host
 
-    def forget_if_idle(self, host: Host) -> None:
-        if not host.known and not host.members:
-            self.hosts.pop(host.name, None)
-
-    def enter(self, host: Host, node: Node) -> None:
+    def enter(self, host: N, node: Node) -> None:
         host.known, host.node, host.labels = True, node, node.labels
         if self._free:
             host.index = heapq.heappop(self._free)
@@ -90,12 +73,12 @@ class Nodes:
             self._slots.append(host)
         self._flip(host)
 
-    def leave(self, host: Host) -> None:
+    def leave(self, host: N) -> None:
         self._flip(host)
         heapq.heappush(self._free, host.index)
         host.known, host.node, host.labels, host.index = False, _UNSEEN, _UNSEEN.labels, -1
 
-    def _flip(self, host: Host) -> None:
+    def _flip(self, host: N) -> None:
         bit, node = host.bit, host.node
         self.version += 1
         self._by_name = None
@@ -103,15 +86,15 @@ class Nodes:
         if node.cordoned:
             self.cordoned ^= bit
         for taint in set(node.taints):
-            _toggle(self.tainted, taint, bit)
+            toggle(self.tainted, taint, bit)
         for feature in set(node.features):
-            _toggle(self.declaring, feature, bit)
+            toggle(self.declaring, feature, bit)
         for key, value in node.labels.items():
             if key in self._domains:
-                _toggle(self._domains[key], value, bit)
+                toggle(self._domains[key], value, bit)
                 self._labelled[key] ^= bit
 
-    def each(self, nodes: int, stride: int = 1) -> Iterator[Host]:
+    def each(self, nodes: int, stride: int = 1) -> Iterator[N]:
         digits = bin(nodes)[:1:-1]
         for start in range(stride):
             every_nth = digits[start::stride]
@@ -120,7 +103,7 @@ class Nodes:
                 yield self._slots[start + at * stride]
                 at = every_nth.find("1", at + 1)
 
-    def scattered(self, nodes: int) -> Iterator[Host]:
+    def scattered(self, nodes: int) -> Iterator[N]:
         """In an order of which the first hundred or so lie all over the set.
 
         It goes by the nodes' names, so a forecast is the same in whatever order the nodes joined.
@@ -141,7 +124,7 @@ class Nodes:
             domains: dict[str, int] = {}
             for host in self.each(self.all):
                 if key in host.labels:
-                    _toggle(domains, host.labels[key], host.bit)
+                    toggle(domains, host.labels[key], host.bit)
             self._domains[key], self._labelled[key] = domains, union(domains.values())
         return self._domains[key]
 
@@ -199,7 +182,7 @@ def union(sets: Iterable[int]) -> int:
     return nodes
 
 
-def _toggle(sets: dict[Key, int], key: Key, bit: int) -> None:
+def toggle(sets: dict[Key, int], key: Key, bit: int) -> None:
     if nodes := sets.get(key, 0) ^ bit:
         sets[key] = nodes
     else:

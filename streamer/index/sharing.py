@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from streamer.index.entries import Group
 from streamer.model.labels import Requirement, Selector
 from streamer.model.objects import Node
-from streamer.model.pod import PodSpec, PodTerm, Resources, Spread
+from streamer.model.pod import Pod, PodSpec, PodTerm, Resources, Spread
 
 Constraint = TypeVar("Constraint", PodTerm, Spread)
 
@@ -25,9 +26,20 @@ def shared_labels(labels: dict[str, str], name: str) -> dict[str, str]:
     return {shared(key): name if value == name else shared(value) for key, value in labels.items()}
 
 
-def share_node(node: Node, name: str) -> None:
-    node.name, node.labels = name, shared_labels(node.labels, name)
-    node.allocatable = _shared_amounts(tuple(node.allocatable.items()))
+def shared_node(node: Node, name: str, labels: dict[str, str]) -> Node:
+    """A copy of the node. `name` and `labels` are those of its last version, which it keeps if they are the same."""
+    if node.labels != labels:
+        labels = shared_labels(node.labels, name)
+    return replace(node, name=name, labels=labels, allocatable=_shared_amounts(tuple(node.allocatable.items())))
+
+
+def shared_pod(pod: Pod, group: Group, name: str, node: str | None) -> Pod:
+    """A copy of the pod that refers to its group's values, and to these copies of its own name and its node's."""
+    labels = group.labels
+    if len(pod.labels) != len(labels):
+        labels = labels | shared_labels({key: value for key, value in pod.labels.items() if key not in labels}, name)
+    owner = group.siblings.owner
+    return replace(pod, namespace=group.space.name, name=name, spec=group.spec, labels=labels, owner=owner, node=node)
 
 
 def shared_spec(spec: PodSpec) -> PodSpec:

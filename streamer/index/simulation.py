@@ -1,40 +1,49 @@
-"""What-ifs on the live index: the same update path as for events, applied and rolled back."""
+"""What-ifs on the live index: the same update path as for events, applied and then rolled back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.entries import Group, Member
 from streamer.model.pod import Pod
 
 
 class Simulation:
+    """Adds and removes pods, and keeps a log from which `simulate` undoes all of it."""
+
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._steps: list[tuple[Member, int]] = []
+        self._ignored_labels = cluster.grouping.ignored_labels
+        # A pod that was added (+1), was removed (-1), or had to leave this group for a finer one.
+        self._log: list[tuple[Member, int | Group]] = []
         self.touched: set[Group] = set()  # The groups whose verdict may differ from before.
 
     def remove(self, member: Member) -> None:
         self._cluster.attach(member, -1)
-        self._steps.append((member, -1))
+        self._log.append((member, -1))
 
-    def add(self, pod: Pod, group: Group | None = None) -> Member:
-        """`group` spares the search for a pod that is known to belong there."""
-        member = self._cluster.enrol(pod) if group is None else self._cluster.roster.enrol(pod, group)
+    def add(self, pod: Pod) -> Member:
+        member, regrouped = self._cluster.new_member(pod)
+        self._log += regrouped
         self._cluster.attach(member, 1)
-        self._steps.append((member, 1))
+        self._log.append((member, 1))
         return member
 
     def _roll_back(self) -> None:
-        for member, sign in reversed(self._steps):
-            self._cluster.attach(member, -sign)
-            if sign > 0:
-                self._cluster.roster.dismiss(member)
+        cluster = self._cluster
+        for member, change in reversed(self._log):
+            if isinstance(change, Group):
+                cluster.release(cluster.move(member, change))
+            else:
+                cluster.attach(member, -change)
+                if change > 0:
+                    cluster.release(member.group)
+        cluster.grouping.ignored_labels = self._ignored_labels
 
 
 @contextmanager
 def simulate(cluster: Cluster) -> Iterator[Simulation]:
-    """Simulations nest; only the innermost may be changed. No event may be applied inside one."""
+    """Simulations nest, and only the innermost may be changed. No event may be applied inside one."""
     simulation = Simulation(cluster)
     dirty, cluster.dirty = cluster.dirty, simulation.touched
     try:

@@ -158,7 +158,7 @@ class Trouble(Value, frozen=True):
 
 
 class Pod(Struct, omit_defaults=True, rename="camel", gc=False):
-    """Not frozen, so that the index can swap in the values that it shares between pods."""
+    """Only slimming fills one in. Nothing changes it afterwards."""
 
     namespace: str
     name: str

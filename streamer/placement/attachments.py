@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member, occupies_node
+from streamer.index.entries import Member, occupies_node
 from streamer.index.nodes import union
 from streamer.model.objects import CSINode
 from streamer.placement.claims import Claim, claims_to_place

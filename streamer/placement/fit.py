@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
-from streamer.index.nodes import Host
+from streamer.index.entries import Host, Member
 from streamer.index.simulation import simulate
 from streamer.placement.claims import claims_to_place
 from streamer.placement.filters import (
@@ -122,7 +121,7 @@ class Fit:
         group = self._member.group
         with simulate(self._cluster) as simulation:
             for member in nominees:
-                simulation.add(replace(member.pod, node=host.name, nominated=None), member.group)
+                simulation.add(replace(member.pod, node=host.name, nominated=None))
             refusals = Fit(self._cluster, self._member, certain=self._certain)._plain_refusals(host)
         if spread.crowded_by_nominees(group, host, sum(member.group.space is group.space for member in nominees)):
             refusals.append("TopologySpread")

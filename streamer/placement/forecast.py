@@ -3,8 +3,7 @@
 from itertools import islice
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
-from streamer.index.nodes import Host
+from streamer.index.entries import Group, Host
 from streamer.placement.fit import Fit
 from streamer.placement.scores import node_affinity, pod_affinity, resources, spread, taints
 from streamer.settings.scopes import Policy

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
-from streamer.index.nodes import Host, union
+from streamer.index.entries import Host, Member
+from streamer.index.nodes import union
 from streamer.model.labels import ARCH, OS, Requirement
 from streamer.model.taints import marks_unfit_node
 from streamer.placement.platforms import labelled_otherwise, named_values, operating_systems, unwanted_virtual_nodes

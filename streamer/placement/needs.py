@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, product
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
-from streamer.index.nodes import Host
+from streamer.index.entries import Group, Host, Member
 from streamer.model.labels import HOSTNAME, Requirement, Selector, parse_int64
 from streamer.model.pod import NodeTerm
 from streamer.model.quantities import format_quantity

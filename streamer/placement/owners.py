@@ -1,6 +1,6 @@
 """The objects that own a pod, where they were seen."""
 
-from streamer.index.groups import Siblings, Workload
+from streamer.index.entries import Siblings, Workload
 from streamer.model.objects import Controller, Deployment, ReplicaSet, ReplicationController, StatefulSet
 
 BUILT_IN_OWNERS: dict[str, type[Controller]] = {

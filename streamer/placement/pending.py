@@ -1,8 +1,7 @@
 """Whether a replacement would stay Pending, which is the only thing that makes an autoscaler add a node."""
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
-from streamer.index.nodes import Host
+from streamer.index.entries import Host, Member
 from streamer.index.simulation import simulate
 from streamer.placement.fit import Fit
 

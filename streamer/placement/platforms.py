@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
-from streamer.index.nodes import Host, union
+from streamer.index.entries import Group, Host
+from streamer.index.nodes import union
 from streamer.model.labels import OS
 from streamer.model.pod import PodSpec
 from streamer.model.taints import marks_virtual_node

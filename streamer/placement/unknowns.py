@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.groups import Group, Member
+from streamer.index.entries import Group, Member
 from streamer.model.labels import matches
 from streamer.model.pod import NEVER_PULLS
 from streamer.placement.claims import claims_to_place

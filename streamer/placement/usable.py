@@ -8,7 +8,8 @@ from functools import reduce
 from operator import and_
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.dependencies import Evaluation, node_changes
+from streamer.index.entries import Group
 from streamer.model.pod import PodSpec, Resources
 from streamer.placement.filters import pod_affinity
 from streamer.placement.platforms import of_another_os
@@ -19,16 +20,16 @@ def fewest_usable(cluster: Cluster, group: Group, among: int = -1) -> int:
     return min((nodes & among).bit_count() for nodes in _usable(cluster, group))
 
 
-def any_usable(cluster: Cluster, group: Group, among: int) -> bool:
-    """It has the group watch for a change of the answer. `among` may change by no more than the node that changes."""
+def any_usable(cluster: Cluster, group: Group, evaluation: Evaluation, among: int) -> bool:
+    """Whether one of those nodes is usable. A change to a node may add or remove only that node from `among`."""
     count = fewest_usable(cluster, group, among)
-    group.watch(cluster.node_changes.within(count))
+    evaluation.depend_on(node_changes(count))
     return count > 0
 
 
-def surely_usable(cluster: Cluster, group: Group) -> int:
-    """Both with and without the terminating pods. It has the group watch every change of a node."""
-    group.watch(cluster.node_changes.within(1))
+def surely_usable(cluster: Cluster, group: Group, evaluation: Evaluation) -> int:
+    """The nodes that are usable both with and without the terminating pods."""
+    evaluation.depend_on(node_changes(1))
     return reduce(and_, _usable(cluster, group))
 
 

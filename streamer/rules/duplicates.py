@@ -2,8 +2,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
-from streamer.index.nodes import Host, union
+from streamer.index.dependencies import Evaluation, node_changes
+from streamer.index.entries import Group, Host, Member
+from streamer.index.nodes import union
 from streamer.model.labels import Selector
 from streamer.placement.needs import other_than
 from streamer.placement.usable import fewest_usable
@@ -22,11 +23,15 @@ class Duplicates(Rule[RuleSettings]):
     def applies(self, group: Group) -> bool:
         return is_replicated(group)
 
-    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         if group.siblings.running == len(group.siblings.by_host):
             return ()
         by_host = _like_pods(group)
-        share = _fair_share(cluster, group, sum(by_host.values()))
+        pods, nodes = sum(by_host.values()), fewest_usable(cluster, group)
+        evaluation.depend_on(node_changes(nodes - pods))  # The share is 1 for as long as the nodes are more.
+        share = _fair_share(pods, nodes)
         if share is None or max(by_host.values(), default=0) <= share:
             return ()
         return found([member for member in group.running() if by_host[member.host] > share], evidence=share)
@@ -41,7 +46,7 @@ class Duplicates(Rule[RuleSettings]):
 
     def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
         by_host = _like_pods(member.group)
-        share = _fair_share(cluster, member.group, sum(by_host.values()) + 1) or 0
+        share = _fair_share(sum(by_host.values()) + 1, fewest_usable(cluster, member.group)) or 0
         return ~union(host.bit for host, count in by_host.items() if count >= share)
 
     def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
@@ -57,7 +62,5 @@ def _like_pods(group: Group) -> Mapping[Host, int]:
     return Counter(member.host for other in alike for member in other.running())
 
 
-def _fair_share(cluster: Cluster, group: Group, pods: int) -> int | None:
-    nodes = fewest_usable(cluster, group)
-    group.watch(cluster.node_changes.within(nodes - pods))  # The share is 1 for as long as the nodes are more.
+def _fair_share(pods: int, nodes: int) -> int | None:
     return -(-pods // nodes) if nodes else None

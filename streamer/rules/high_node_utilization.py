@@ -3,9 +3,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import field
 
 from streamer.index.cluster import Cluster
-from streamer.index.gauges import Gauge, Scale, taken_by
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.index.nodes import union
+from streamer.index.utilization import Gauge, Scale, taken_by
 from streamer.model.labels import Selector
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
 from streamer.rules.volumes import volume_note
@@ -34,7 +35,7 @@ class HighNodeUtilization(Rule[HighNodeUtilizationSettings]):
         return is_replicated(group)
 
     def judge(
-        self, cluster: Cluster, group: Group, arguments: HighNodeUtilizationSettings, now: float
+        self, cluster: Cluster, group: Group, arguments: HighNodeUtilizationSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         gauge = _gauge(cluster, arguments)
         members = [member for member in group.running() if member.host in gauge.under] if gauge.lopsided else []

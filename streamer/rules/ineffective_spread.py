@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group
 from streamer.rules.rule import Account, Finding, Remedy, Rule, found
 from streamer.settings.schema import RuleSettings
 
@@ -16,11 +17,13 @@ class IneffectiveSpread(Rule[RuleSettings]):
     def applies(self, group: Group) -> bool:
         return bool(group.spreads)
 
-    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         findings: list[Finding] = []
         for spread, counter in group.spreads:
             if spread.min_domains is None and len(counter.live) == 1 and counter.total > spread.max_skew:
-                group.watch(counter.domains)
+                evaluation.depend_on(counter.domains)
                 if counter.domains.size == 1:
                     inside = [member for member in group.running() if member.host.within(counter.domains.eligible)]
                     findings += found(inside, spread.key, counter)

@@ -3,9 +3,10 @@ from collections.abc import Iterable, Sequence
 from msgspec import field
 
 from streamer.index.cluster import Cluster
-from streamer.index.gauges import Gauge, Scale, taken_by
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.index.nodes import union
+from streamer.index.utilization import Gauge, Scale, taken_by
 from streamer.model.labels import Selector
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
 from streamer.rules.volumes import volume_note
@@ -37,7 +38,7 @@ class LowNodeUtilization(Rule[LowNodeUtilizationSettings]):
         return is_replicated(group)
 
     def judge(
-        self, cluster: Cluster, group: Group, arguments: LowNodeUtilizationSettings, now: float
+        self, cluster: Cluster, group: Group, arguments: LowNodeUtilizationSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         gauge = _gauge(cluster, arguments)
         if not gauge.lopsided or not gauge.over:

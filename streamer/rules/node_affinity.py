@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group
 from streamer.model.labels import describe
 from streamer.rules.rule import EVERY_NODE, Account, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import volume_note
@@ -16,7 +17,9 @@ class NodeAffinity(HardRule[HardRuleSettings]):
     def applies(self, group: Group) -> bool:
         return bool(group.spec.node_selector) or group.spec.node_affinity is not None
 
-    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         if not group.strays:
             return ()
         admitted = group.admission.nodes.by_affinity

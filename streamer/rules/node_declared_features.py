@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group
 from streamer.rules.rule import EVERY_NODE, Account, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import volume_note
 from streamer.rules.wording import listing, pods_on
@@ -15,7 +16,9 @@ class NodeDeclaredFeatures(HardRule[HardRuleSettings]):
     def applies(self, group: Group) -> bool:
         return bool(group.spec.features)
 
-    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         if not group.strays:
             return ()
         admitted = group.admission.nodes.by_features

@@ -1,8 +1,9 @@
 from collections.abc import Sequence
 
-from streamer.index.admission import tolerates
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.eligible_nodes import tolerates
+from streamer.index.entries import Group, Member
 from streamer.index.nodes import union
 from streamer.model.objects import Taint
 from streamer.model.taints import is_reserved, is_transient, marks_virtual_node
@@ -24,7 +25,9 @@ class NodeTaints(HardRule[NodeTaintsSettings]):
     default_mode = "report"
     Arguments = NodeTaintsSettings
 
-    def judge(self, cluster: Cluster, group: Group, arguments: NodeTaintsSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: NodeTaintsSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         if not group.strays and not arguments.include_prefer_no_schedule:
             return ()
         tainted = union(_minded(cluster, group, arguments).values())

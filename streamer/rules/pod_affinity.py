@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.placement.filters.pod_affinity import refused_in_place
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import volume_note
@@ -16,7 +17,9 @@ class PodAffinity(HardRule[HardRuleSettings]):
     def applies(self, group: Group) -> bool:
         return bool(group.spec.affinity)
 
-    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         return found(refused_in_place(group, group.readings[0]))
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:

@@ -2,7 +2,8 @@ from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.placement.filters.pod_anti_affinity import Conflict, refused_in_place
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import in_other_domains, volume_note
@@ -14,7 +15,9 @@ class PodAntiAffinity(HardRule[HardRuleSettings]):
 
     name = "PodAntiAffinity"
 
-    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         if not group.counted_in and not group.spec.anti_affinity:
             return ()
         conflicts = refused_in_place(group, group.readings[0])

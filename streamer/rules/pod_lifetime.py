@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.model.pod import Pod
 from streamer.rules.rule import Account, Finding, Remedy
 from streamer.rules.states import TimedRule, aged_at, earliest, exited_with, is_in, names, seniority

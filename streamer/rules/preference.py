@@ -5,7 +5,8 @@ from itertools import combinations
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.index.nodes import union
 from streamer.model.labels import Requirement, Selector
 from streamer.placement.scores.pod_affinity import counter_of
@@ -33,11 +34,13 @@ class PreferenceRule(Rule[RuleSettings]):
         """The running pods, less any that are quickly seen to have all that they wish for."""
         raise NotImplementedError
 
-    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         members = self.might_gain(cluster, group)
         if not members:
             return ()
-        nodes = surely_usable(cluster, group)
+        nodes = surely_usable(cluster, group, evaluation)
         by_host = {member.host: member for member in members}
         losing = {host for host, member in by_host.items() if self.helps(cluster, member, arguments) & nodes}
         return found([member for member in members if member.host in losing])
@@ -108,6 +111,6 @@ class PodPreferenceRule(PreferenceRule):
         terms = self._terms(cluster, group)
         return " and ".join(f"a {counter.key} with pods that match {selected(counter)}" for _, counter in terms)
 
-    def _terms(self, cluster: Cluster, group: Group) -> list[tuple[int, TermCounter]]:
+    def _terms(self, cluster: Cluster, group: Group) -> list[tuple[int, TermCounter[Group]]]:
         terms = [term for term in group.spec.preferred_pods if (term.weight > 0) == self.attracts]
         return [(abs(term.weight), counter_of(cluster, group, term)) for term in terms]

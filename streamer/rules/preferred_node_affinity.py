@@ -1,5 +1,5 @@
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.entries import Group, Member
 from streamer.model.labels import Selector, describe
 from streamer.placement.needs import new_node_could_match
 from streamer.placement.scores.node_affinity import preferences

@@ -7,7 +7,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from msgspec import UNSET, UnsetType
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.model.labels import Selector
 from streamer.model.records import Needs
 from streamer.settings.schema import Mode, RuleSettings
@@ -43,8 +44,11 @@ class HardRuleSettings(RuleSettings, frozen=True, kw_only=True):
 
 
 class Rule(Generic[Args]):
-    """Stateless. A group is judged again when its own or its siblings' pods change, when a counter that it reads
-    or is repelled through changes, and when something changes that `judge` had it `watch`."""
+    """Finds the pods of a group that break one rule, and says what would cure them. A rule keeps no state.
+
+    A group is evaluated again when its own or its controller's pods change, when a counter that it reads or is
+    repelled through changes, and when something changes that the last evaluation said it depends on.
+    """
 
     name: str
     default_mode: Mode = "off"
@@ -56,7 +60,7 @@ class Rule(Generic[Args]):
         """Asked once, so it may rest only on the group's spec, labels and owner."""
         return True
 
-    def judge(self, cluster: Cluster, group: Group, arguments: Args, now: float) -> Sequence[Finding]:
+    def judge(self, cluster: Cluster, group: Group, arguments: Args, evaluation: Evaluation) -> Sequence[Finding]:
         raise NotImplementedError
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: Args) -> Account:

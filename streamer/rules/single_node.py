@@ -1,7 +1,8 @@
 from collections.abc import Iterable, Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.model.labels import Selector
 from streamer.placement.needs import other_than
 from streamer.placement.usable import any_usable
@@ -19,12 +20,14 @@ class SingleNode(Rule[RuleSettings]):
     def applies(self, group: Group) -> bool:
         return is_replicated(group)
 
-    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         siblings = group.siblings
         if len(siblings.by_host) != 1 or siblings.running < 2:
             return ()
         [host] = siblings.by_host
-        return found(group.running()) if any_usable(cluster, group, ~host.bit) else ()
+        return found(group.running()) if any_usable(cluster, group, evaluation, ~host.bit) else ()
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         member = finding.members[0]

@@ -1,7 +1,8 @@
 from collections.abc import Iterable, Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.model.labels import ZONE, Requirement, Selector
 from streamer.placement.usable import any_usable
 from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
@@ -18,7 +19,9 @@ class SingleZone(Rule[RuleSettings]):
     def applies(self, group: Group) -> bool:
         return is_replicated(group)
 
-    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         if group.siblings.running < 2:
             return ()
         hosts = iter(group.siblings.by_host)
@@ -28,7 +31,7 @@ class SingleZone(Rule[RuleSettings]):
                 return ()
         if zone is None:
             return ()
-        return found(group.running()) if any_usable(cluster, group, _other_zones(cluster, zone)) else ()
+        return found(group.running()) if any_usable(cluster, group, evaluation, _other_zones(cluster, zone)) else ()
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
         member = finding.members[0]

@@ -2,7 +2,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.model.labels import Requirement, Selector
 from streamer.placement.filters.spread import without_surplus
 from streamer.placement.usable import surely_usable
@@ -20,12 +21,14 @@ class SoftTopologySpread(Rule[RuleSettings]):
     def applies(self, group: Group) -> bool:
         return any(not spread.hard for spread in group.spec.spreads)
 
-    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         findings: list[Finding] = []
         for spread, counter in cluster.constraints.spreads(group, hard=False):
             if counter not in group.counted_in or counter.highest() <= spread.max_skew:
                 continue
-            lowest = _lowest_usable(cluster, group, counter)
+            lowest = _lowest_usable(cluster, group, counter, evaluation)
             if lowest is not None and counter.highest() > lowest + spread.max_skew:
                 crowded = [member for member in group.running() if _beside(member, counter) > lowest + spread.max_skew]
                 findings += found(crowded, spread.key, (spread, counter))
@@ -56,7 +59,7 @@ class SoftTopologySpread(Rule[RuleSettings]):
         return without_surplus(finding.members, *finding.evidence)
 
 
-def _too_full(cluster: Cluster, member: Member) -> Iterator[tuple[SpreadCounter, list[str]]]:
+def _too_full(cluster: Cluster, member: Member) -> Iterator[tuple[SpreadCounter[Group], list[str]]]:
     """For each constraint that a move could ease, the domains that would be no better."""
     for spread, counter in cluster.constraints.spreads(member.group, hard=False):
         most = _beside(member, counter) - spread.max_skew
@@ -64,13 +67,13 @@ def _too_full(cluster: Cluster, member: Member) -> Iterator[tuple[SpreadCounter,
             yield counter, [value for value, count in counter.live.items() if count > most]
 
 
-def _beside(member: Member, counter: SpreadCounter) -> int:
+def _beside(member: Member, counter: SpreadCounter[Group]) -> int:
     host = member.host
     return counter.live.get(host.labels[counter.key], 0) if host.within(counter.domains.eligible) else 0
 
 
-def _lowest_usable(cluster: Cluster, group: Group, counter: SpreadCounter) -> int | None:
-    nodes = surely_usable(cluster, group) & counter.domains.eligible
+def _lowest_usable(cluster: Cluster, group: Group, counter: SpreadCounter[Group], evaluation: Evaluation) -> int | None:
+    nodes = surely_usable(cluster, group, evaluation) & counter.domains.eligible
     if nodes & ~cluster.nodes.in_domains(counter.key, counter.live):
         return 0
     domains = cluster.nodes.domains(counter.key)

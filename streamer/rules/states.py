@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member, is_finished
+from streamer.index.dependencies import Evaluation, On
+from streamer.index.entries import Group, Member, is_finished
 from streamer.model.pod import STARTING, Containers, Pod
 from streamer.rules.rule import Args, Finding, Rule, found
 from streamer.rules.wording import listing
@@ -16,17 +17,17 @@ class TimedRule(Rule[Args]):
         """From when the pod is in violation, if nothing but the time changes."""
         raise NotImplementedError
 
-    def judge(self, cluster: Cluster, group: Group, arguments: Args, now: float) -> Sequence[Finding]:
-        due = {member: self.due_at(member.pod, arguments) for member in bound_pods(cluster, group)}
-        return found([member for member, time in due.items() if time is not None and time <= now])
+    def judge(self, cluster: Cluster, group: Group, arguments: Args, evaluation: Evaluation) -> Sequence[Finding]:
+        due = {member: self.due_at(member.pod, arguments) for member in bound_pods(group, evaluation)}
+        return found([member for member, time in due.items() if time is not None and time <= evaluation.now])
 
     def wake_at(self, group: Group, arguments: Args, now: float) -> float | None:
         return earliest((self.due_at(member.pod, arguments) for member in group.members), after=now)
 
 
-def bound_pods(cluster: Cluster, group: Group) -> list[Member]:
+def bound_pods(group: Group, evaluation: Evaluation) -> list[Member]:
     """Running or finished. The group is judged again when their trouble changes."""
-    group.watch(cluster.own_trouble)
+    evaluation.depend_on(On.POD_STATUS)
     return [member for member in group.members if member.running or _lies_finished(member.pod)]
 
 

@@ -4,7 +4,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.model.pod import Pod
 from streamer.rules.rule import Account, Finding, Remedy, Rule, found
 from streamer.rules.states import bound_pods, containers_of, is_in, names
@@ -25,10 +26,10 @@ class TooManyRestarts(Rule[TooManyRestartsSettings]):
     Arguments = TooManyRestartsSettings
 
     def judge(
-        self, cluster: Cluster, group: Group, arguments: TooManyRestartsSettings, now: float
+        self, cluster: Cluster, group: Group, arguments: TooManyRestartsSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         init = arguments.including_init_containers
-        troubled = (member for member in bound_pods(cluster, group) if member.pod.trouble is not None)
+        troubled = (member for member in bound_pods(group, evaluation) if member.pod.trouble is not None)
         restless = (member for member in troubled if _restarts(member.pod, init=init) >= arguments.threshold)
         return found([member for member in restless if is_in(arguments.states, member.pod, init=init)])
 

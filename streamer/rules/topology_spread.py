@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Member
 from streamer.placement.filters.spread import refused_in_place, without_surplus
 from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings
 from streamer.rules.volumes import in_other_domains, volume_note
@@ -16,11 +17,13 @@ class TopologySpread(HardRule[HardRuleSettings]):
     def applies(self, group: Group) -> bool:
         return bool(group.spreads)
 
-    def judge(self, cluster: Cluster, group: Group, arguments: HardRuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         return [
             Finding(members, spread.key, (spread, counter))
             for spread, counter in group.spreads
-            if (members := refused_in_place(group, spread, counter))
+            if (members := refused_in_place(group, spread, counter, evaluation))
         ]
 
     def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:

@@ -1,7 +1,8 @@
 from collections.abc import Hashable, Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member, is_active
+from streamer.index.dependencies import Evaluation, On
+from streamer.index.entries import Group, Member, is_active
 from streamer.index.simulation import simulate
 from streamer.placement.fit import INTER_POD_FILTERS, Fit
 from streamer.placement.needs import describe_needs, needs_of
@@ -17,10 +18,12 @@ class Unplaceable(Rule[RuleSettings]):
     default_mode = "report"
     remedy = Remedy.NONE
 
-    def judge(self, cluster: Cluster, group: Group, arguments: RuleSettings, now: float) -> Sequence[Finding]:
+    def judge(
+        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    ) -> Sequence[Finding]:
         if not group.unschedulable:
             return ()
-        group.watch(cluster.anything)
+        evaluation.depend_on(On.ANYTHING)
         alike: dict[Hashable, list[Member]] = {}
         for member in group.members:
             pod = member.pod

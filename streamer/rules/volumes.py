@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.index.nodes import union
 from streamer.placement.attachments import attachment_refusals
 from streamer.placement.claims import claims_to_place

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from streamer.index.counters import Counter, SpreadCounter
-from streamer.index.groups import Member
+from streamer.index.entries import Group, Member
 from streamer.model.labels import describe
 from streamer.model.records import MAX_DOMAINS_LISTED
 
@@ -24,11 +24,11 @@ def pods_on(members: list[Member]) -> str:
     return f"{who} on {listing(member.host.name for member in members)}"
 
 
-def selected(counter: Counter) -> str:
+def selected(counter: Counter[Group]) -> str:
     return " and ".join(dict.fromkeys(describe(target.selector) for target in counter.targets))
 
 
-def domain_counts(counter: SpreadCounter, most: int | None = MAX_DOMAINS_LISTED) -> dict[str, int]:
+def domain_counts(counter: SpreadCounter[Group], most: int | None = MAX_DOMAINS_LISTED) -> dict[str, int]:
     """Fullest first. Where there are too many to list, the fullest and the emptiest."""
     empty = (value for value in counter.domains.values() if value not in counter.live)
     counts = dict.fromkeys(islice(empty, most), 0) | counter.live

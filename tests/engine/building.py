@@ -70,13 +70,8 @@ def settings(*scopes, only=(), evict=(), lift=(), timings=None, **scope):
     return msgspec.convert(document, Settings, dec_hook=decode_value)
 
 
-def copies(objects):
-    """The index takes over the objects that it is given."""
-    return [msgspec.structs.replace(item) for item in objects]
-
-
 def check(objects, *scopes, **options):
-    return Audit("test", settings(*scopes, **options), copies(objects), NOW).plan()
+    return Audit("test", settings(*scopes, **options), objects, NOW).plan()
 
 
 def moves(report):

@@ -8,7 +8,7 @@ from streamer.model.objects import Namespace
 from streamer.placement.fit import replacement_fit
 from streamer.placement.forecast import contenders
 from streamer.settings.scopes import Policy
-from tests.engine.building import NOW, UNPROTECTED, check, copies, settings
+from tests.engine.building import NOW, UNPROTECTED, check, settings
 from tests.engine.plain_model import HARD_RULES, World
 from tests.engine.random_worlds import Dice
 
@@ -20,7 +20,7 @@ def plan_for(objects):
 def where_the_scheduler_would(world, pod):
     """The forecast's first choice, or nothing."""
     namespaces = [Namespace(name=name, labels=labels) for name, labels in world.namespaces.items()]
-    cluster = Audit("test", settings(), copies([*namespaces, *world.nodes.values(), *world.pods]), NOW).cluster
+    cluster = Audit("test", settings(), [*namespaces, *world.nodes.values(), *world.pods], NOW).cluster
     member = cluster.pod(pod.namespace, pod.name)
     with replacement_fit(cluster, member) as fit:
         return [host.name for host in contenders(cluster, member.group, fit, Policy(), unwanted=0)[:1]]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamer.engine.audit import Audit
 from streamer.model.pod import Pod
 from streamer.rules import RULES
-from tests.engine.building import NOW, UNPROTECTED, check, copies, settings
+from tests.engine.building import NOW, UNPROTECTED, check, settings
 from tests.engine.plain_model import World
 from tests.engine.random_worlds import Dice
 from tests.engine.shortest_plans import beaten, plan_for
@@ -62,7 +62,7 @@ def is_misread(world, pod):
 @pytest.mark.parametrize("seed", SEEDS[::4])
 def test_feasible_nodes_equal_the_plain_model(seed):
     objects = random_cluster(seed)
-    audit, world = Audit("test", settings(), copies(objects), NOW), World.of(objects)
+    audit, world = Audit("test", settings(), objects, NOW), World.of(objects)
     audit.plan()  # It must leave the state as it was.
     for pod in world.pods:
         assert audit.explain(pod.full_name).feasible == world.feasible(pod)

@@ -12,7 +12,7 @@ from streamer.engine.engine import Engine
 from streamer.model.labels import OS
 from streamer.model.objects import event_key
 from streamer.rules import RULES
-from tests.engine.building import NOW, copies, settings
+from tests.engine.building import NOW, settings
 from tests.engine.plain_model import World
 from tests.engine.random_worlds import NAMESPACES, Dice
 
@@ -78,7 +78,7 @@ def test_violations_equal_a_recount_after_each_event(seed):
         state[key] = item
         objects = [item for item in state.values() if item is not None]
         streamed = stream.violations()
-        assert streamed == by_case(Audit("test", REPORTING, copies(objects), NOW).plan().violations)
+        assert streamed == by_case(Audit("test", REPORTING, objects, NOW).plan().violations)
         if step % 6 == 5:
             assert {case: pods for case, pods in streamed.items() if case[2] not in SOFT_RULES} == World.of(
                 objects
@@ -134,4 +134,4 @@ def test_nothing_is_left_once_every_object_is_deleted(seed):
     cluster = stream.engine.cluster
     assert not (cluster.spaces or cluster.nodes.hosts or cluster.terminating or cluster.pod_count)
     assert not (cluster.constraints.counters or cluster.constraints.domains or cluster.constraints.reaching)
-    assert not any(entry.watchers for entry in (cluster.anything, *cluster.node_changes.levels))
+    assert not cluster.dependencies

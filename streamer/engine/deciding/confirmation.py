@@ -11,7 +11,7 @@ from datetime import datetime
 from streamer.engine.cases import Case
 from streamer.engine.holds import Hold
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.model.heartbeat import Heartbeat
 from streamer.rules.rule import Finding
 

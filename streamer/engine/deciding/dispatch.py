@@ -25,7 +25,7 @@ from streamer.engine.planning.steps import Step, recheck
 from streamer.engine.policies import Policies
 from streamer.engine.timers import Timers, drain
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.entries import Group
 from streamer.index.simulation import simulate
 from streamer.model.records import Eviction
 from streamer.rules import RULES

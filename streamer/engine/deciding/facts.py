@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.groups import Group, Member, Workload, is_active
+from streamer.index.entries import Group, Member, Workload, is_active
 from streamer.model.facts import MOST_NODES_CONFIRMED, MOST_POD_SETS_CONFIRMED, node_hash, pods_hash
 from streamer.model.labels import Requirement, Selector, selector_of
 from streamer.model.pod import Pod

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from streamer.index.admission import tolerates
-from streamer.index.groups import Group
+from streamer.index.eligible_nodes import tolerates
+from streamer.index.entries import Group
 from streamer.model.labels import ZONE
 from streamer.model.objects import Node, Taint
 from streamer.model.taints import is_transient

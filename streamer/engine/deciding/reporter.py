@@ -11,7 +11,7 @@ from streamer.engine.holds import Hold
 from streamer.engine.policies import Policies
 from streamer.engine.timers import drain
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Workload, is_active
+from streamer.index.entries import Workload, is_active
 from streamer.model.records import Resolution, Violation, moment
 from streamer.placement.owners import deployment_of, owner_object
 

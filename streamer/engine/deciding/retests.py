@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from streamer.engine.cases import Case
-from streamer.index.groups import Group
+from streamer.index.entries import Group
 
 PERIOD = 1.0
 BUDGET = 0.1  # Seconds of work in each period.

@@ -8,7 +8,7 @@ from streamer.engine.holds import Hold
 from streamer.engine.planning.planner import Move
 from streamer.engine.policies import Effective
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.index.simulation import simulate
 from streamer.model.objects import Taint
 from streamer.placement.fit import Fit

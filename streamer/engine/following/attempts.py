@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamer.engine.following.states import Event, State, after
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member, Workload, is_active
+from streamer.index.entries import Member, Workload, is_active
 from streamer.model.objects import Controller
 from streamer.model.pod import Pod, PodSpec, controller_of
 from streamer.model.records import LONGEST_LIFETIME, Eviction, Landing, Result, moment

@@ -5,7 +5,7 @@ from streamer.engine.following.moves import Moves
 from streamer.engine.following.pacing import Pacing
 from streamer.engine.holds import Hold
 from streamer.engine.planning.planner import Brakes
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.model.objects import PAUSE_ANNOTATION
 from streamer.model.records import Pause
 from streamer.settings.scopes import Policy

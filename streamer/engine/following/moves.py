@@ -12,7 +12,7 @@ from streamer.engine.following.states import State
 from streamer.engine.planning.effects import replacement
 from streamer.engine.planning.planner import Planner
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.index.simulation import Simulation
 from streamer.model.records import Eviction, Landing, moment
 from streamer.rules import RULES
@@ -100,7 +100,7 @@ class Moves:
                 if attempt.command.method == "evict":
                     planner.budgets.spend(old)
                 simulation.remove(old)
-                simulation.add(replace(old.pod, terminating=True), old.group)
+                simulation.add(replace(old.pod, terminating=True))
             if attempt.pod is None or attempt.command.target is None or (new is not None and new.pod.node is not None):
                 continue
             if new is not None:

@@ -11,7 +11,7 @@ from streamer.engine.following.states import State
 from streamer.engine.holds import Hold
 from streamer.engine.planning.commands import circumstances_of
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.model.records import PASSING_REFUSALS
 from streamer.model.text import printable
 from streamer.settings.schema import Limits, Timings

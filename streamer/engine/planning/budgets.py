@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from streamer.engine.holds import Hold
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.model.labels import matches
 from streamer.model.objects import PodDisruptionBudget
 from streamer.model.pod import FINISHED_PHASES

@@ -4,7 +4,7 @@ from streamer.engine.cases import account_of, digest
 from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
+from streamer.index.entries import Group
 from streamer.model.pod import controller_of, revision_of
 from streamer.model.records import Eviction, moment
 

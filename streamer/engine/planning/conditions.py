@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from streamer.engine.holds import Hold
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.model.labels import matches
 from streamer.model.objects import PodDisruptionBudget
 from streamer.settings.scopes import Policy

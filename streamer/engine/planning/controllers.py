@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from streamer.engine.holds import Hold
-from streamer.index.groups import Member, Siblings, is_active
+from streamer.index.entries import Member, Siblings, is_active
 from streamer.model.labels import REVISION_HASH
 from streamer.model.objects import StatefulSet
 from streamer.model.pod import Pod

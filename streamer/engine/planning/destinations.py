@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from streamer.engine.holds import Hold
 from streamer.engine.policies import Effective
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
-from streamer.index.nodes import Host, union
+from streamer.index.entries import Host, Member
+from streamer.index.nodes import union
 from streamer.index.simulation import simulate
 from streamer.model.labels import TEMPLATE_HASH
 from streamer.model.pod import RELEASED_LABEL, Pod

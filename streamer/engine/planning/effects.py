@@ -9,8 +9,8 @@ from streamer.engine.cases import Case
 from streamer.engine.holds import Hold
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group, Member
-from streamer.index.nodes import Host
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Host, Member
 from streamer.index.simulation import Simulation, simulate
 from streamer.model.pod import Pod
 from streamer.model.records import moment
@@ -83,9 +83,10 @@ def _some(breaches: Breaches) -> Breaches:
 
 def offenders(cluster: Cluster, policies: Policies, groups: Iterable[Group], now: float) -> Offenders:
     found: Offenders = {}
+    evaluation = Evaluation(now)
     for group in groups:
         for rule, arguments in policies.of(group).guarded if group.members else ():
-            for finding in rule.judge(cluster, group, arguments, now):
+            for finding in rule.judge(cluster, group, arguments, evaluation):
                 found.setdefault(Case.of(group, rule.name, finding), set()).update(finding.members)
     return found
 
@@ -117,7 +118,7 @@ def replacement(pod: Pod, node: str | None, now: float) -> Pod:
 def carry_out(simulation: Simulation, member: Member, target: Host | None, now: float, *, replaced: bool) -> None:
     simulation.remove(member)
     if replaced:
-        simulation.add(replacement(member.pod, target.name if target else None, now), member.group)
+        simulation.add(replacement(member.pod, target.name if target else None, now))
 
 
 def effect_of(cluster: Cluster, policies: Policies, member: Member, target: Host | None, now: float) -> Effect:

@@ -19,8 +19,8 @@ from streamer.engine.planning.ranking import TieBreak, as_source, as_target, in_
 from streamer.engine.planning.surging import can_surge, with_surge_refusal
 from streamer.engine.policies import Effective, Policies
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member, is_finished
-from streamer.index.nodes import Host
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Host, Member, is_finished
 from streamer.index.simulation import Simulation, simulate
 from streamer.model.pod import Pod
 from streamer.model.records import Method
@@ -84,7 +84,7 @@ class Planner:
             for group in (workload.groups() if workload else ())
             for rule, arguments in self._policies.of(group).judged
             if rule.name == case.rule
-            for finding in rule.judge(self.cluster, group, arguments, self.now)
+            for finding in rule.judge(self.cluster, group, arguments, Evaluation(self.now))
             if finding.key == case.key
         ]
 

@@ -8,7 +8,7 @@ from streamer.engine.planning.conditions import outside_nodes, unmet_conditions
 from streamer.engine.planning.controllers import Replacements
 from streamer.engine.planning.effects import PLANNED
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member, Siblings, Workload, is_active, is_finished
+from streamer.index.entries import Member, Siblings, Workload, is_active, is_finished
 from streamer.model.pod import OPT_OUT_ANNOTATION, PREFER_NO_EVICTION, Pod, revision_of
 from streamer.model.taints import DELETION_TAINTS
 from streamer.placement.claims import claims_of

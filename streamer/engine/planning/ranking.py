@@ -4,8 +4,7 @@ import heapq
 from collections.abc import Callable, Hashable, Iterator
 
 from streamer.index.counters import Counter, SpreadCounter, TermCounter
-from streamer.index.groups import Group, Member
-from streamer.index.nodes import Host
+from streamer.index.entries import Group, Host, Member
 from streamer.model.labels import HOSTNAME, ZONE
 
 _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
@@ -47,7 +46,7 @@ def _traits(group: Group, host: Host) -> Hashable:
     return host.labels.get(ZONE), group.siblings.by_host.get(host, 0), *eligible
 
 
-def _place_in(counter: Counter, host: Host) -> Hashable:
+def _place_in(counter: Counter[Group], host: Host) -> Hashable:
     value = host.labels.get(counter.key)
     if counter.key != HOSTNAME or value is None:
         return value

@@ -8,7 +8,7 @@ from streamer.engine.holds import Hold
 from streamer.engine.planning.effects import carry_out
 from streamer.engine.planning.planner import Move, Planner
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.index.simulation import Simulation
 from streamer.model.records import Method
 

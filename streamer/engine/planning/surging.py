@@ -1,7 +1,7 @@
 """Which pods may run beside their replacement."""
 
 from streamer.engine.holds import Hold
-from streamer.index.groups import Member
+from streamer.index.entries import Member
 from streamer.model.labels import TEMPLATE_HASH
 from streamer.placement.owners import deployment_of
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.groups import Group, Member, Reading
+from streamer.index.entries import Group, Member, Reading
 
 
 def admitted(cluster: Cluster, group: Group, reading: Reading, *, with_terminating: bool) -> int:
@@ -26,7 +26,7 @@ def is_first_of_its_kind(group: Group, reading: Reading, *, with_terminating: bo
     )
 
 
-def occupied(term: TermCounter, *, with_terminating: bool) -> Iterable[str]:
+def occupied(term: TermCounter[Group], *, with_terminating: bool) -> Iterable[str]:
     return term.live.keys() | term.leaving.keys() if with_terminating else term.live
 
 
@@ -45,7 +45,7 @@ def refused_in_place(group: Group, reading: Reading) -> list[Member]:
     return [member for member in refused if not _passes_narrowly(member, terms, itself)]
 
 
-def _passes_narrowly(member: Member, terms: tuple[TermCounter, ...], itself: int) -> bool:
+def _passes_narrowly(member: Member, terms: tuple[TermCounter[Group], ...], itself: int) -> bool:
     """As the only one of its kind, or thanks to a pod that is terminating."""
     labels = member.host.labels
     if any(term.key not in labels for term in terms):

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.groups import Group, Member, Reading
+from streamer.index.entries import Group, Member, Reading
 from streamer.index.nodes import union
 
 
 class Conflict(NamedTuple):
-    term: TermCounter
+    term: TermCounter[Group]
     incoming: bool  # The term is another pod's.
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from streamer.index.nodes import Host
+from streamer.index.entries import Host
 from streamer.model.pod import HostPort, Pod
 
 _EVERY_ADDRESS = "0.0.0.0"  # The scheduler does not treat `::` so.

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from streamer.index.nodes import Host
+from streamer.index.entries import Host
 from streamer.model.pod import Pod, Resources
 
 

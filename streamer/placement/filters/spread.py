@@ -2,13 +2,13 @@
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
-from streamer.index.groups import Group, Member
-from streamer.index.nodes import Host
+from streamer.index.dependencies import Evaluation
+from streamer.index.entries import Group, Host, Member
 from streamer.model.labels import matches
 from streamer.model.pod import Spread
 
 
-def admitted(cluster: Cluster, group: Group, spreads: tuple[tuple[Spread, SpreadCounter], ...]) -> int:
+def admitted(cluster: Cluster, group: Group, spreads: tuple[tuple[Spread, SpreadCounter[Group]], ...]) -> int:
     nodes = cluster.nodes.all
     for spread, counter in spreads:
         crowded = cluster.nodes.in_domains(spread.key, crowded_domains(group, spread, counter))
@@ -16,7 +16,7 @@ def admitted(cluster: Cluster, group: Group, spreads: tuple[tuple[Spread, Spread
     return nodes
 
 
-def crowded_domains(group: Group, spread: Spread, counter: SpreadCounter) -> list[str]:
+def crowded_domains(group: Group, spread: Spread, counter: SpreadCounter[Group]) -> list[str]:
     """Those where count + self - minimum > maxSkew. The minimum is taken before the pod is placed."""
     most = counter.lowest(spread.min_domains) + spread.max_skew - matches(spread.selector, group.labels)
     return [value for value, count in counter.live.items() if count > most]
@@ -32,7 +32,9 @@ def crowded_by_nominees(group: Group, host: Host, nominees: int) -> bool:
     return False
 
 
-def refused_in_place(group: Group, spread: Spread, counter: SpreadCounter) -> list[Member]:
+def refused_in_place(
+    group: Group, spread: Spread, counter: SpreadCounter[Group], evaluation: Evaluation
+) -> list[Member]:
     """The running pods that would be refused where they are.
 
     A counted pod leaves its domain one lower and adds itself back. That could lower the minimum only if its domain
@@ -41,10 +43,10 @@ def refused_in_place(group: Group, spread: Spread, counter: SpreadCounter) -> li
     domains, highest = counter.domains, counter.highest()
     most = counter.lowest(spread.min_domains) + spread.max_skew
     if highest > spread.max_skew:
-        group.watch(domains)  # A domain that comes or goes moves the minimum.
+        evaluation.depend_on(domains)  # A domain that comes or goes moves the minimum.
     if highest <= most and not group.strays and not group.admission.nodes.to_stay & ~domains.eligible:
         return []
-    group.watch(domains)
+    evaluation.depend_on(domains)
     itself = matches(spread.selector, group.labels)
     running, refused = group.running(), set()
     for host in {member.host for member in running}:
@@ -55,7 +57,7 @@ def refused_in_place(group: Group, spread: Spread, counter: SpreadCounter) -> li
     return [member for member in running if member.host in refused]
 
 
-def without_surplus(members: list[Member], spread: Spread, counter: SpreadCounter) -> list[Member]:
+def without_surplus(members: list[Member], spread: Spread, counter: SpreadCounter[Group]) -> list[Member]:
     """Those whose domain gives up no pod on a shortest way to an even spread: of 6, 3 and 0, the 3."""
     size, skew = counter.domains.size, spread.max_skew
     if size < (spread.min_domains or 1):

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from streamer.index.groups import Group, occupies_node
-from streamer.index.nodes import Host
+from streamer.index.entries import Group, Host, occupies_node
 from streamer.model.pod import Pod
 from streamer.placement.claims import Claim
 

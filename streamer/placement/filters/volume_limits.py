@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from streamer.index.cluster import Cluster
-from streamer.index.nodes import Host
+from streamer.index.entries import Host
 from streamer.model.objects import CSINode, PersistentVolume
 from streamer.model.pod import Pod
 from streamer.placement.claims import Claim, claims_of

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
+from streamer.index.entries import Host
 from streamer.index.nodes import Nodes, union
 from streamer.model.labels import ZONE
 from streamer.model.objects import PersistentVolume
@@ -54,14 +55,14 @@ def present_form(key: str) -> str:
     return _PRESENT_FORM.get(key, key)
 
 
-def _admitted_by_terms(nodes: Nodes, terms: tuple[NodeTerm, ...] | None) -> int:
+def _admitted_by_terms(nodes: Nodes[Host], terms: tuple[NodeTerm, ...] | None) -> int:
     if terms is None:
         return nodes.all
     # The scheduler supplies only the node's labels here, so a term's fields hold for every node.
     return union(nodes.matching(term.labels) for term in terms if term.labels or term.fields)
 
 
-def _admitted_by_labels(nodes: Nodes, volume: PersistentVolume) -> int:
+def _admitted_by_labels(nodes: Nodes[Host], volume: PersistentVolume) -> int:
     inside = nodes.all
     for key, values in zone_labels(volume):
         inside &= nodes.in_domains(key, values) | (nodes.in_domains(present_form(key), values) & ~nodes.labelled(key))

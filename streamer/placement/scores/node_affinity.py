@@ -1,8 +1,7 @@
 """Preferred node affinity."""
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
-from streamer.index.nodes import Host
+from streamer.index.entries import Group, Host
 
 WEIGHT = 2
 

@@ -5,16 +5,15 @@ from collections import Counter, defaultdict
 from streamer.index.cluster import Cluster
 from streamer.index.constraints import counted
 from streamer.index.counters import TermCounter
-from streamer.index.groups import Group
-from streamer.index.nodes import Host
-from streamer.index.spaces import Target
+from streamer.index.entries import Group, Host
+from streamer.index.selectors import Target
 from streamer.model.pod import PodTerm
 
 WEIGHT = 2
 _REQUIRED_TERM_WEIGHT = 1  # What a placed pod's required affinity to the newcomer is worth.
 
 
-def counter_of(cluster: Cluster, group: Group, term: PodTerm) -> TermCounter:
+def counter_of(cluster: Cluster, group: Group, term: PodTerm) -> TermCounter[Group]:
     return cluster.constraints.term(group, term.key, Target.of(term, group.space.name).as_misread())
 
 
@@ -26,7 +25,7 @@ def score(cluster: Cluster, group: Group, hosts: list[Host]) -> list[int] | None
             pull[term.key].update({value: term.weight * count for value, count in counts.items()})
     for other in group.space.groups | cluster.constraints.reaching:
         for term in other.spec.affinity + other.spec.preferred_pods:
-            if Target.of(term, other.space.name).covers(group):
+            if group.matches(Target.of(term, other.space.name)):
                 for member in counted(other):
                     if term.key in member.host.labels:
                         pull[term.key][member.host.labels[term.key]] += term.weight or _REQUIRED_TERM_WEIGHT

@@ -1,7 +1,6 @@
 """How full a node would be, and how evenly in cpu and memory."""
 
-from streamer.index.groups import Group
-from streamer.index.nodes import Host
+from streamer.index.entries import Group, Host
 
 WEIGHT = 1
 _SCORED = ("cpu", "memory")

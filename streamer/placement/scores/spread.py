@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
-from streamer.index.nodes import Host
+from streamer.index.entries import Group, Host
 from streamer.model.labels import HOSTNAME, ZONE, matches
 from streamer.model.objects import Service
 from streamer.placement.owners import BUILT_IN_OWNERS, owner_object

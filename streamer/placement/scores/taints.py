@@ -1,9 +1,8 @@
 """Fewer untolerated PreferNoSchedule taints score higher."""
 
-from streamer.index.admission import tolerates
 from streamer.index.cluster import Cluster
-from streamer.index.groups import Group
-from streamer.index.nodes import Host
+from streamer.index.eligible_nodes import tolerates
+from streamer.index.entries import Group, Host
 
 WEIGHT = 3
 

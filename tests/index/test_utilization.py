@@ -6,9 +6,9 @@ from random import Random
 import pytest
 
 from streamer.index.cluster import Cluster
-from streamer.index.gauges import Scale
+from streamer.index.utilization import Scale
 from streamer.model.objects import Node
-from tests.engine.building import check, copies, node, replicas
+from tests.engine.building import check, node, replicas
 from tests.engine.driving import Driver
 
 
@@ -55,7 +55,7 @@ def test_a_gauge_equals_a_recount(scale, seed):
             cluster.remove(type(item).__name__, item.namespace, item.name)
         else:
             state[item.name] = item
-            cluster.put(*copies([item]))
+            cluster.put(item)
         assert ({host.name for host in gauge.under}, {host.name for host in gauge.over}) == recount(
             state.values(), scale
         )

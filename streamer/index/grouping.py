@@ -1,13 +1,12 @@
-"""Finds each pod its group, and shares what its pods have in common."""
+"""Sorts pods into groups of those that are alike."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from streamer.index.constraints import Constraints
-from streamer.index.groups import Group, Member, Siblings, Workload
-from streamer.index.sharing import shared, shared_labels, shared_spec
-from streamer.index.spaces import Space, without
+from streamer.index.entries import Group, Siblings, Space, Workload, without
+from streamer.index.sharing import shared, shared_spec
 from streamer.model.pod import Pod, PodSpec, workload_of
 
 # Controllers give each pod its own value for these. They part no pods until some selector names them.
@@ -17,9 +16,11 @@ _PERSONAL_LABELS = frozenset(
 
 
 class Roster:
+    """Finds or creates the group of a pod, and ends a group when nothing refers to it any more."""
+
     def __init__(self, constraints: Constraints) -> None:
         self._constraints = constraints
-        self.ignored_labels = set(_PERSONAL_LABELS)
+        self.ignored_labels = _PERSONAL_LABELS
         self._latest: Group | None = None  # Replicas mostly come one after another.
 
     def find(self, space: Space, pod: Pod) -> Group | None:
@@ -47,22 +48,7 @@ class Roster:
         self._latest = group
         return group
 
-    def enrol(self, pod: Pod, group: Group) -> Member:
-        group.enrolled += 1
-        pod.namespace, pod.spec, pod.owner = group.space.name, group.spec, group.siblings.owner
-        if len(pod.labels) == len(group.labels):
-            pod.labels = group.labels
-        else:
-            personal = {key: value for key, value in pod.labels.items() if key not in group.labels}
-            pod.labels = group.labels | shared_labels(personal, pod.name)
-        return Member(pod, group)
-
-    def dismiss(self, member: Member) -> None:
-        """For a member that is no longer attached. The last one ends its group."""
-        group = member.group
-        group.enrolled -= 1
-        if group.enrolled:
-            return
+    def end(self, group: Group) -> None:
         self._latest = None
         self._constraints.unlink(group)
         siblings, workload = group.siblings, group.siblings.workload

@@ -7,8 +7,8 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from streamer.index.groups import Group, Member
-from streamer.index.nodes import Host, Nodes
+from streamer.index.entries import Group, Host, Member
+from streamer.index.nodes import Nodes
 from streamer.model.labels import Selector, matches
 
 PERCENT = 10**6  # Shares are whole millionths of a percent, so that their sums don't drift.
@@ -28,7 +28,7 @@ class Scale(NamedTuple):
 class Gauge:
     """Of the Ready nodes that its scale selects."""
 
-    def __init__(self, scale: Scale, nodes: Nodes) -> None:
+    def __init__(self, scale: Scale, nodes: Nodes[Host]) -> None:
         self._scale = scale
         self._resources = sorted({name for name, _ in scale.low + scale.high})
         self.used: dict[Host, Amounts] = {}

@@ -3,10 +3,9 @@
 import re
 from bisect import bisect_left, insort
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from streamer.index.nodes import Host, Nodes, union
-from streamer.index.watched import Watched
+from streamer.index.nodes import Nodes, NumberedNode, union
 from streamer.model.labels import Selector, parse_int64
 from streamer.model.objects import Taint
 from streamer.model.pod import NodeTerm, PodSpec, Toleration
@@ -60,7 +59,7 @@ class Admission:
 
     __slots__ = ("__weakref__", "_admitted", "_demands", "_nodes", "_version")
 
-    def __init__(self, nodes: Nodes, demands: Demands) -> None:
+    def __init__(self, nodes: Nodes[Any], demands: Demands) -> None:
         self._nodes, self._demands = nodes, demands
         self._version, self._admitted = nodes.version, self._work_out()
 
@@ -94,13 +93,12 @@ class Admission:
         )
 
 
-class Domains(Watched):
+class Domains:
     """The nodes that are eligible for a spread constraint, and how many domains of its key they form."""
 
     __slots__ = ("__weakref__", "_admission", "_by_value", "_values", "eligible", "key", "size")
 
-    def __init__(self, nodes: Nodes, key: str, demands: Demands) -> None:
-        super().__init__()
+    def __init__(self, nodes: Nodes[Any], key: str, demands: Demands) -> None:
         self.key = key
         self._admission = Admission(nodes, demands)
         self._by_value = nodes.domains(key)
@@ -114,7 +112,7 @@ class Domains(Watched):
             self._values = sorted(value for value, nodes in self._by_value.items() if nodes & self.eligible)
         return self._values
 
-    def update(self, host: Host, sign: int) -> str | None:
+    def update(self, host: NumberedNode, sign: int) -> str | None:
         """Take in a node that has just entered, or let go of one that is about to leave.
 
         Returns the domain that appears or vanishes with it.
