@@ -107,6 +107,7 @@ class ApiError(KubeError):
             parsed = msgspec.json.decode(body, type=_Status)
         except ValueError:
             parsed = _Status(body[:MAX_MESSAGE_LENGTH].decode(errors="replace"))
+        self.call = call
         self.status = status
         self.retry_after = retry_after
         self.detail = one_line(parsed.message)

@@ -117,8 +117,9 @@ class LivePod(LiveObject):
     @property
     def marked(self) -> bool:
         """Also if somebody has removed only the label, which does not give the pod back."""
-        metadata, controller = self.metadata, self.metadata.controller
-        held = controller is not None and controller.kind in STAND_IN_KINDS
+        metadata = self.metadata
+        owners = [metadata.controller] if metadata.controller else metadata.owner_references
+        held = any(owner.kind in (*STAND_IN_KINDS, "Deployment") for owner in owners)
         return RELEASED_LABEL in metadata.labels or (held and RELEASED_ANNOTATION in metadata.annotations)
 
     @property
@@ -132,7 +133,10 @@ class LivePod(LiveObject):
 
     @property
     def template_hash(self) -> str | None:
-        return self.metadata.labels.get(TEMPLATE_HASH) or self.metadata.labels.get(RELEASED_LABEL)
+        """A released pod that has lost both labels has it only as the end of its ReplicaSet's name."""
+        if found := self.metadata.labels.get(TEMPLATE_HASH) or self.metadata.labels.get(RELEASED_LABEL):
+            return found
+        return mark.owner.name.rpartition("-")[2] if (mark := self.mark) else None
 
     @property
     def owner(self) -> Reference | None:

@@ -1,5 +1,6 @@
 """A pod's live owners as the evictor reads them."""
 
+from collections.abc import AsyncIterator
 from typing import Any
 
 import msgspec
@@ -51,6 +52,12 @@ class LiveWorkload(LiveObject):
         return f"{self.kind}/{self.metadata.name}"
 
     @property
+    def opted_out(self) -> bool:
+        """Ignores a Deployment's ReplicaSet, since it keeps a copy of an annotation that the Deployment has lost."""
+        controller = self.metadata.controller
+        return self.metadata.opted_out and not (controller and controller.kind == "Deployment")
+
+    @property
     def selector(self) -> str:
         """Matches all its pods, and maybe more, since expressions are left out."""
         selector = self.spec.selector
@@ -99,19 +106,19 @@ async def read_workload(api: Api, kind: str, namespace: str, name: str) -> LiveW
     return workload
 
 
-async def read_owners(api: Api, pod: LivePod) -> list[LiveWorkload]:
-    """The pod's controller, then that one's. The list ends before an owner that is gone or of a custom kind."""
-    owners: list[LiveWorkload] = []
+async def read_owners(api: Api, pod: LivePod) -> AsyncIterator[LiveWorkload]:
+    """Yields the pod's controller, then that one's. It stops at an owner that is gone or of a custom kind."""
     reference = pod.owner
-    while reference and reference.kind in _KINDS and len(owners) < _LONGEST_CHAIN:
+    for _ in range(_LONGEST_CHAIN):
+        if not reference or reference.kind not in _KINDS:
+            return
         if reference.api_version != RESOURCES[reference.kind].api_version:
-            break
+            return
         owner = await read_workload(api, reference.kind, pod.metadata.namespace, reference.name)
         if owner is None:
-            break
-        owners.append(owner)
+            return
+        yield owner
         reference = owner.metadata.controller
-    return owners
 
 
 def _share(amount: int | str, total: int) -> int:

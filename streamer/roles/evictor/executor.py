@@ -88,10 +88,14 @@ class Executor:
             return verdict
         if state_of(pod) not in IN_REPLICA_SET:
             return Verdict("Refused", f"a surge has released the pod: {state_of(pod).value}", "Repeated")
-        owners = await read_owners(gates.api, pod)
+        owners = []
+        with gates.optional.skip_if_forbidden("a workload's opt-out and minReadySeconds"):
+            async for owner in read_owners(gates.api, pod):
+                owners.append(owner)  # One at a time, so that a readable ReplicaSet counts without its Deployment.
         return (
             await gates.check_consent(pod, owners, command.cluster_uid)
             or await check_availability(gates.api, pod, owners, gates.clock())
-            or await check_facts(gates.api, command.facts)
+            or await check_facts(gates.api, command.facts, gates.optional)
             or await gates.admit(command.id, pod)
+            or await gates.check_cluster(command.cluster_uid)  # The kill switch again, as those steps can be slow.
         )

@@ -8,6 +8,7 @@ from streamer.kube.pods import is_name, list_active
 from streamer.kube.slimming.cluster import ApiNode
 from streamer.model.facts import ABSENT, MOST_NODES_CONFIRMED, MOST_POD_SETS_CONFIRMED, node_hash, pods_hash
 from streamer.model.records import Facts, PodSet
+from streamer.roles.evictor.permissions import OptionalChecks
 
 LONGEST_SELECTOR = 8192
 
@@ -26,11 +27,11 @@ def check_facts_form(facts: Facts | None) -> Verdict | None:
     return None
 
 
-async def check_facts(api: Api, facts: Facts | None) -> Verdict | None:
+async def check_facts(api: Api, facts: Facts | None, optional: OptionalChecks) -> Verdict | None:
     if facts is None:
         return None
     answers = await asyncio.gather(
-        *(_check_node(api, name, seen) for name, seen in facts.nodes.items()),
+        *(_check_node(api, name, seen, optional) for name, seen in facts.nodes.items()),
         *(_check_pods(api, pods) for pods in facts.pods),
         return_exceptions=True,  # So that no read outlives the check.
     )
@@ -45,11 +46,12 @@ async def check_facts(api: Api, facts: Facts | None) -> Verdict | None:
     return Verdict("Refused", one_line(f"the processor's view is out of date: {'; '.join(changes)}"), "Outdated")
 
 
-async def _check_node(api: Api, name: str, seen: str) -> str | None:
-    node = await find(api, Call("get", "Node", name=name), ApiNode)
-    if node_hash(node.slim() if node else None) == seen:
-        return None
-    return f"node {name} " + ("is gone" if node is None else "exists" if seen == ABSENT else "has changed")
+async def _check_node(api: Api, name: str, seen: str, optional: OptionalChecks) -> str | None:
+    with optional.skip_if_forbidden("the nodes that a command rests on"):
+        node = await find(api, Call("get", "Node", name=name), ApiNode)
+        if node_hash(node.slim() if node else None) != seen:
+            return f"node {name} " + ("is gone" if node is None else "exists" if seen == ABSENT else "has changed")
+    return None
 
 
 async def _check_pods(api: Api, seen: PodSet) -> str | Verdict | None:

@@ -17,6 +17,7 @@ from streamer.model.records import LONGEST_LIFETIME, Eviction
 from streamer.roles.evictor.ceilings import Allowance
 from streamer.roles.evictor.facts import check_facts_form
 from streamer.roles.evictor.owners import check_opt_outs
+from streamer.roles.evictor.permissions import OptionalChecks
 
 EXPIRED = Verdict("Expired", "the command expired before it could be carried out")
 
@@ -38,6 +39,7 @@ class Gates:
         self.allowance = allowance
         self.clock = clock
         self.execute = execute
+        self.optional = OptionalChecks()
         self._cluster = cluster
         self._lease = lease
         self._grace_seconds = grace_seconds
@@ -80,6 +82,10 @@ class Gates:
     async def check_consent(
         self, pod: LivePod, owners: list[LiveWorkload], cluster_uid: str | None = None
     ) -> Verdict | None:
+        refusal = await self.check_cluster(cluster_uid)
+        return refusal or await check_opt_outs(self.api, pod, owners, self.optional)
+
+    async def check_cluster(self, cluster_uid: str | None) -> Verdict | None:
         standing = await read_standing(self.api)
         if cluster_uid is not None and cluster_uid != standing.cluster_uid:
             message = f"the command is for another cluster of this name; this one's UID is {standing.cluster_uid}"
@@ -87,7 +93,7 @@ class Gates:
         if standing.paused_by:
             message = f"the kill switch is on: namespace {standing.paused_by} has the annotation {PAUSE_ANNOTATION}"
             return Verdict("Refused", message, "KillSwitch")
-        return await check_opt_outs(self.api, pod, owners)
+        return None
 
     async def admit(self, command_id: str, pod: LivePod) -> Verdict | None:
         """Check the ceilings and, unless this is a dry run, count the pod against them."""

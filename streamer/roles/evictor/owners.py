@@ -5,18 +5,21 @@ from streamer.kube.eviction import Verdict
 from streamer.kube.pods import LiveObject, LivePod, list_active
 from streamer.kube.workloads import LiveWorkload
 from streamer.model.pod import OPT_OUT_ANNOTATION
+from streamer.roles.evictor.permissions import OptionalChecks
 
 
-async def check_opt_outs(api: Api, pod: LivePod, owners: list[LiveWorkload]) -> Verdict | None:
-    namespace = await find(api, Call("get", "Namespace", name=pod.metadata.namespace), LiveObject)
-    candidates = [
-        ("the pod", pod),
-        *((str(owner), owner) for owner in reversed(owners)),  # A ReplicaSet copies its Deployment's annotations.
-        (f"namespace {pod.metadata.namespace}", namespace),
-    ]
-    for name, candidate in candidates:
-        if candidate and candidate.metadata.opted_out:
-            return Verdict("Refused", f"{name} has the annotation {OPT_OUT_ANNOTATION}", "OptOut")
+async def check_opt_outs(
+    api: Api, pod: LivePod, owners: list[LiveWorkload], optional: OptionalChecks
+) -> Verdict | None:
+    if pod.metadata.opted_out:
+        return _opted_out("the pod")
+    for owner in owners:
+        if owner.opted_out:
+            return _opted_out(str(owner))
+    with optional.skip_if_forbidden("a namespace's opt-out"):
+        namespace = await find(api, Call("get", "Namespace", name=pod.metadata.namespace), LiveObject)
+        if namespace and namespace.metadata.opted_out:
+            return _opted_out(f"namespace {pod.metadata.namespace}")
     return None
 
 
@@ -34,3 +37,7 @@ async def check_availability(api: Api, pod: LivePod, owners: list[LiveWorkload],
         return None
     message = f"only {available} of the {wanted} pods of {owners[-1]} have been Ready for its minReadySeconds"
     return Verdict("Refused", message, "Outdated")
+
+
+def _opted_out(subject: str) -> Verdict:
+    return Verdict("Refused", f"{subject} has the annotation {OPT_OUT_ANNOTATION}", "OptOut")

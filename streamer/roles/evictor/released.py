@@ -43,8 +43,8 @@ class Custodian:
     def follow(self, pod: LivePod, *, recovered: bool) -> Surge:
         """The caller holds the pod's turn, and has read the pod during it."""
         surge = self._surges.get(pod.metadata.uid)
-        if surge and state_of(surge.pod) in IN_REPLICA_SET and state_of(pod) in MOVING:
-            surge.done = True  # The pod was released again before the last marks were removed.
+        if surge and (surge.verdict or state_of(surge.pod) in IN_REPLICA_SET) and state_of(pod) in MOVING:
+            surge.supersede()
         if surge is None or surge.done:
             surge = Surge(pod, self._gates, self._metrics, self._may_surge, recovered=recovered)
             self._surges[pod.metadata.uid] = surge
@@ -85,15 +85,16 @@ class Custodian:
         if surge.eviction not in (None, command.id):
             renewal = one_line(surge.eviction or "")
             return Verdict("Expired", f"the move goes on under command {renewal}, which renews this one")
-        if surge.verdict:  # Somebody has spoilt the mark.
+        if surge.verdict:
             return surge.verdict
         if self._gates.clock() < command.expires.timestamp() + PATIENCE_SECONDS:
             return None
         failure = self._failures.get(surge)
-        if failure is None:  # The surge is about to end, or a recovered one is about to finish.
+        if failure is None and surge.ending is None:  # A recovered surge may have more time than its command.
             return None
+        cause = f": {failure}" if failure else ""
         ending = surge.ending or Verdict("Expired", "the command expired")
-        return ending._replace(message=f"{ending.message}; the pod may still be released: {failure}")
+        return ending._replace(message=f"{ending.message}; the pod may still be released{cause}")
 
     async def _drive(self, surge: Surge) -> None:
         outage = OutageLogger("ending a surge", pod=surge.pod.full_name)
@@ -142,9 +143,9 @@ class Custodian:
             try:
                 await self._sweep()
                 self._outage.succeeded()
-                pause = min(2 * pause, SWEEP_INTERVAL)
             except KubeError as error:
                 self._outage.failed(error)
+            pause = min(2 * pause, SWEEP_INTERVAL)
             await asyncio.sleep(pause)
 
     async def _sweep(self) -> None:

@@ -50,6 +50,11 @@ class Surge:
     def eviction(self) -> str | None:
         return mark.eviction if (mark := self.pod.mark) else None
 
+    def supersede(self) -> None:
+        """Ends this surge, because the pod was released again before the last marks were removed."""
+        self._conclude(self._verdict_of_return())
+        self.done = True
+
     async def step(self, *, parting: bool = False) -> None:
         """The caller holds the pod's turn. A parting evictor leaves only a move whose replacement is Ready."""
         gates = self._gates

@@ -31,7 +31,7 @@ async def start_surge(gates: Gates, stand_in: StandInOwner, command: Eviction, p
     if verdict := view.check_start():
         return verdict
     patch = surge_states.release(pod, await stand_in.read(), view.mark_for(command))
-    refusal = await check_facts(gates.api, command.facts) or await gates.admit(command.id, pod)
+    refusal = await check_facts(gates.api, command.facts, gates.optional) or await gates.admit(command.id, pod)
     outcome = refusal or await _patch(gates, command, pod, patch)
     if isinstance(outcome, Verdict):
         gates.allowance.refund(command.id)

@@ -5,13 +5,14 @@ from functools import cached_property
 
 from xxhash import xxh32_hexdigest
 
-from streamer.kube.api import Api
+from streamer.kube.api import Api, ApiError
 from streamer.kube.eviction import Verdict
 from streamer.kube.pods import LivePod, Mark, list_active
 from streamer.kube.workloads import LiveWorkload, read_workload
 from streamer.model.labels import TEMPLATE_HASH
 from streamer.model.pod import Owner
 from streamer.model.records import Eviction
+from streamer.roles.evictor.surge_states import State, state_of
 
 _SHORT_UID = 8
 _LONGEST_WHY = 1000
@@ -164,7 +165,7 @@ async def read_view(api: Api, pod: LivePod, now: float) -> SurgeView:
     if owner is None or owner.kind != "ReplicaSet" or not owner.name.endswith(suffix):
         return SurgeView(pod, None, None, [], now)
     name = owner.name.removesuffix(suffix)
-    deployment = _unless_deleted(await read_workload(api, "Deployment", namespace, name))
+    deployment = _unless_deleted(await _read_deployment(api, pod, name))
     replica_set = _unless_deleted(await read_workload(api, "ReplicaSet", namespace, owner.name))
     if deployment and not _belongs_to(deployment, replica_set, pod):
         deployment = None
@@ -177,6 +178,17 @@ async def read_view(api: Api, pod: LivePod, now: float) -> SurgeView:
         and other.metadata.uid != pod.metadata.uid
     ]
     return SurgeView(pod, replica_set, deployment, others, now)
+
+
+async def _read_deployment(api: Api, pod: LivePod, name: str) -> LiveWorkload | None:
+    try:
+        return await read_workload(api, "Deployment", pod.metadata.namespace, name)
+    except ApiError as error:
+        # The first release could not read Deployments, and its pods must go back even if its RBAC is still in force.
+        released_by_it = pod.mark is not None and not pod.mark.deployment and state_of(pod) is not State.RETAINED
+        if error.lacks_permission and released_by_it:
+            return None
+        raise
 
 
 def _belongs_to(deployment: LiveWorkload, replica_set: LiveWorkload | None, pod: LivePod) -> bool:

@@ -14,7 +14,7 @@ from streamer.model.records import moment
 from streamer.roles.evictor import run_evictor
 from streamer.roles.runtime import Runtime
 from streamer.settings.roles import Ceilings, EvictorSettings
-from streamer.settings.schema import Settings
+from streamer.settings.schema import Scope, Settings
 from tests.kube.scripted import ScriptedApi, clock, running
 from tests.roles.evictor.commands import COMMANDS, RESULTS, command
 
@@ -25,9 +25,10 @@ class World:
     def __init__(self):
         self.log, self.api = MemoryLog(clock), ScriptedApi()
 
-    def evictor(self, **ceilings):
-        settings = Settings(cluster="Prod_1", evictor=EvictorSettings(ceilings=Ceilings(**ceilings)))
-        return running(run_evictor(Runtime(settings), self.log, self.api, execute=True, clock=clock))
+    def evictor(self, *, execute=True, surge=False, **ceilings):
+        evictor = EvictorSettings(ceilings=Ceilings(**ceilings))
+        settings = Settings(cluster="Prod_1", evictor=evictor, policy=(Scope(surge=surge),))
+        return running(run_evictor(Runtime(settings), self.log, self.api, execute=execute, clock=clock))
 
     async def order(self, name, namespace="shop", **fields):
         """Make a pod on a node of its own, and order its eviction under the pod's name."""
@@ -121,6 +122,17 @@ async def test_nothing_is_evicted_while_the_kill_switch_cannot_be_read():
         assert await world.results_after(30) == {"brief": "Expired"}
         world.api.before = None
         assert await world.results_after(10) == {"brief": "Expired", "patient": "Evicted"}
+
+
+async def test_a_kill_switch_that_is_set_during_slow_reads_stops_the_eviction():
+    world = World()
+    world.api.before = stall(lambda call: call.kind == "Node", 8)
+    async with world.evictor():
+        await world.order("web", facts={"nodes": {"gone": "absent"}, "pods": []})
+        await asyncio.sleep(3)
+        world.api.put("Namespace", "streamer", annotations={"streamer.io/pause": "true"})
+        assert await world.results_after(20) == {"web": "KillSwitch"}
+    assert world.evictions() == []
 
 
 async def test_a_flood_is_held_to_the_ceilings_for_their_window_and_refusals_cost_nothing():
