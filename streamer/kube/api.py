@@ -1,4 +1,4 @@
-"""All that the rest of the package asks of an API server. `Client` is the real one; a simulation brings its own."""
+"""Defines the interface to an API server. `client.py` implements it, and the simulation brings its own."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class Resource(NamedTuple):
+    """Names a kind as URLs and RBAC do."""
+
     group: str
     plural: str
 
@@ -27,7 +29,7 @@ class Resource(NamedTuple):
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
 
-# By kind. Every one of them is served at version v1.
+# The keys are kinds. Each is served at version v1.
 RESOURCES = {
     "Namespace": Resource("", "namespaces"),
     "Node": Resource("", "nodes"),
@@ -126,17 +128,17 @@ class ApiError(KubeError):
 
 
 class Api(Protocol):
-    """Both calls raise `KubeError`, and neither retries."""
+    """Sends requests to one API server. Both methods raise `KubeError`, and neither retries."""
 
     @property
     def namespace(self) -> str:
         """The role's own namespace, else the kubeconfig context's, else `default`."""
 
     async def send(self, call: Call) -> bytes:
-        """The body of a successful answer, within the call's timeout."""
+        """Returns the body of a successful answer, within the call's timeout."""
 
     def watch(self, call: Call) -> AbstractAsyncContextManager[AsyncIterator[list[bytes]]]:
-        """Once the server has accepted the watch: its whole lines, as they arrive. The caller sets the deadline."""
+        """Opens a watch, and yields its whole lines as they arrive. The caller sets the deadline."""
 
 
 async def fetch(api: Api, call: Call, shape: type[T]) -> T:
@@ -148,7 +150,7 @@ async def fetch(api: Api, call: Call, shape: type[T]) -> T:
 
 
 async def find(api: Api, call: Call, shape: type[T]) -> T | None:
-    """As `fetch`, with None for an object that does not exist."""
+    """Works like `fetch`, but returns None for an object that does not exist."""
     try:
         return await fetch(api, call, shape)
     except ApiError as error:
@@ -158,5 +160,5 @@ async def find(api: Api, call: Call, shape: type[T]) -> T | None:
 
 
 def one_line(text: str) -> str:
-    """Other people's text, made fit for a log line or a record."""
+    """Shortens other people's text to one printable line, for a log or a record."""
     return printable(" ".join(text[:MAX_MESSAGE_LENGTH].split()))

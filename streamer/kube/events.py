@@ -1,4 +1,4 @@
-"""Kubernetes Events that tell a workload's owners why their pod was evicted."""
+"""Records the Kubernetes Events that tell a workload's owners why their pod was evicted."""
 
 import asyncio
 from datetime import UTC, datetime
@@ -13,11 +13,11 @@ from streamer.model.text import printable
 MAX_MESSAGE_LENGTH = 1000
 TIMEOUT = 3
 
-log = structlog.get_logger()
+logger = structlog.get_logger()
 
 
-async def announce(api: Api, pod: LivePod, why: str, now: float) -> None:
-    """One Event on the pod and one on its workload. They are a courtesy, so a failure is only logged."""
+async def record_eviction(api: Api, pod: LivePod, why: str, now: float) -> None:
+    """Creates one Event on the pod and one on its workload. A failure is only logged."""
     message = printable(f"Evicted pod {pod.metadata.name} from node {pod.node}: {why}")[:MAX_MESSAGE_LENGTH]
     itself = {"apiVersion": "v1", "kind": "Pod", "name": pod.metadata.name, "uid": pod.metadata.uid}
     try:
@@ -26,11 +26,11 @@ async def announce(api: Api, pod: LivePod, why: str, now: float) -> None:
             if workload := await _workload(api, pod):
                 await _post(api, pod.metadata.namespace, workload, message, now)
     except (KubeError, TimeoutError) as error:
-        log.warning("cannot record an Event", pod=pod.full_name, cause=str(error) or f"no answer in {TIMEOUT} s")
+        logger.warning("cannot record an Event", pod=pod.full_name, cause=str(error) or f"no answer in {TIMEOUT} s")
 
 
 async def _workload(api: Api, pod: LivePod) -> dict[str, str] | None:
-    """With its UID, without which `kubectl describe` would not show the Event."""
+    """Returns a reference to the pod's workload. Without the UID, `kubectl describe` would not show the Event."""
     owner = pod.owner
     if owner is None or owner.kind == "Node":
         return None

@@ -1,4 +1,4 @@
-"""One call of the Eviction API, and what each answer means. It is never repeated here: the plan may have changed."""
+"""Calls the Eviction API and interprets its answer. The call is never repeated here: the plan may have changed."""
 
 import asyncio
 import contextlib
@@ -14,10 +14,15 @@ _ADMISSION_SIGNS = ("denied the request", "denied request")  # A webhook's words
 _BUDGET_SIGNS = ("pdb disruptions allowed is negative", "DisruptedPods map too big")
 
 
-class Verdict(NamedTuple):
+class CommandResult(NamedTuple):
+    """Says how a command ended. The evictor publishes it as a `Result` record."""
+
     outcome: Outcome
     message: str
     reason: str | None = None
+
+    def with_note(self, note: str) -> "CommandResult":
+        return self._replace(message=f"{self.message}; {note}")
 
     @property
     def may_have_evicted(self) -> bool:
@@ -26,8 +31,8 @@ class Verdict(NamedTuple):
 
 async def evict(
     api: Api, pod: LivePod, *, dry_run: bool, grace_seconds: int | None = None, within: float | None = None
-) -> Verdict:
-    """We and the server give up after `within` seconds: no slow webhook or credential plugin may delay it past them."""
+) -> CommandResult:
+    """Client and server both give up after `within` seconds, so no slow webhook can make the eviction late."""
     namespace, name = pod.metadata.namespace, pod.metadata.name
     grace = {} if grace_seconds is None else {"gracePeriodSeconds": grace_seconds}
     body = {
@@ -43,53 +48,56 @@ async def evict(
         async with asyncio.timeout(within):
             await api.send(Call("create", "Pod", namespace, name, "eviction", query, body, TIMEOUT))
     except TimeoutError:
-        verdict = Verdict("Failed", "the command expired before the API server had answered", "Unconfirmed")
+        result = CommandResult("Failed", "the command expired before the API server had answered", "Unconfirmed")
     except ApiError as error:
-        verdict = verdict_of(error)
+        result = result_of(error)
     except KubeError as error:
-        verdict = Verdict("Failed", str(error), "Unconfirmed")
+        result = CommandResult("Failed", str(error), "Unconfirmed")
     else:
         if dry_run:
-            return Verdict("DryRun", "the API server would evict the pod; pass --execute to the evictor to do it")
-        return Verdict("Evicted", "the API server accepted the eviction")
-    if verdict.reason in ("Conflict", "Unconfirmed", "ServerError"):
+            return CommandResult("DryRun", "the API server would evict the pod; pass --execute to the evictor to do it")
+        return CommandResult("Evicted", "the API server accepted the eviction")
+    if result.reason in ("Conflict", "Unconfirmed", "ServerError"):
         with contextlib.suppress(KubeError):
-            return _in_the_light_of(await read_pod(api, pod.full_name), pod, verdict, dry_run)
-    return verdict
+            return _correct_from_pod(await read_pod(api, pod.full_name), pod, result, dry_run)
+    return result
 
 
-def verdict_of(error: ApiError) -> Verdict:
-    """For a refused eviction or patch. A webhook chooses its own status code, so the words are looked at first."""
+def result_of(error: ApiError) -> CommandResult:
+    """Interprets a refused eviction or patch. The message comes first, since a webhook chooses its own status code."""
     status, detail = error.status, error.detail
     if any(sign in detail for sign in _ADMISSION_SIGNS):
-        return Verdict("Refused", detail, "Admission")
+        return CommandResult("Refused", detail, "Admission")
     if error.lacks_permission or status == 401:
-        return Verdict("Failed", str(error), "Forbidden")
+        return CommandResult("Failed", str(error), "Forbidden")
     if "cannot set an ownerRef on a resource you can't delete" in detail:
         cause = "this cluster enforces OwnerReferencesPermissionEnforcement, so a surge needs it"
-        return Verdict("Failed", f"missing permission to delete pods: {cause}; see config/rbac/surge.yaml", "Forbidden")
+        return CommandResult(
+            "Failed", f"missing permission to delete pods: {cause}; see config/rbac/surge.yaml", "Forbidden"
+        )
     if "DisruptionBudget" in error.causes or any(sign in detail for sign in _BUDGET_SIGNS):
-        return Verdict("Refused", detail, "DisruptionBudget")
+        return CommandResult("Refused", detail, "DisruptionBudget")
     if "more than one PodDisruptionBudget" in detail:
-        return Verdict("Refused", detail, "SeveralBudgets")
+        return CommandResult("Refused", detail, "SeveralBudgets")
     match status:
         case 403:
-            return Verdict("Refused", detail, "Admission")
+            return CommandResult("Refused", detail, "Admission")
         case 404:
-            return Verdict("Gone", "the pod no longer exists")
+            return CommandResult("Gone", "the pod no longer exists")
         case 409:
-            return Verdict("Failed", str(error), "Conflict")
+            return CommandResult("Failed", str(error), "Conflict")
         case 429:
-            return Verdict("Refused", str(error), "Throttled")
-    return Verdict("Failed", str(error), "ServerError" if status >= 500 else "BadRequest")
+            return CommandResult("Refused", str(error), "Throttled")
+    return CommandResult("Failed", str(error), "ServerError" if status >= 500 else "BadRequest")
 
 
-def _in_the_light_of(now: LivePod | None, before: LivePod, verdict: Verdict, dry_run: bool) -> Verdict:
-    uncertain = verdict.may_have_evicted and not dry_run
+def _correct_from_pod(now: LivePod | None, before: LivePod, result: CommandResult, dry_run: bool) -> CommandResult:
+    """Settles a conflict or an unanswered call by what has become of the pod."""
+    uncertain = result.may_have_evicted and not dry_run
     if now is None or now.metadata.uid != before.metadata.uid:
         if uncertain:
-            return Verdict("Evicted", f"the pod is gone, though the call did not succeed: {verdict.message}")
-        return Verdict("Gone", "the pod was deleted or replaced meanwhile")
+            return CommandResult("Evicted", f"the pod is gone, though the call did not succeed: {result.message}")
+        return CommandResult("Gone", "the pod was deleted or replaced meanwhile")
     if uncertain and now.evicted:
-        return Verdict("Evicted", f"the pod is terminating, though the call did not succeed: {verdict.message}")
-    return verdict
+        return CommandResult("Evicted", f"the pod is terminating, though the call did not succeed: {result.message}")
+    return result

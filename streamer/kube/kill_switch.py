@@ -1,4 +1,4 @@
-"""The cluster's identity and its kill switch, both of which are read off namespaces."""
+"""Reads the cluster's UID and its kill switch, both of which are on namespaces."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,9 @@ from streamer.kube.slimming.metadata import NO_ANNOTATIONS, ApiObject, switched_
 SYSTEM_NAMESPACE = "kube-system"
 
 
-class Standing(NamedTuple):
+class KillSwitch(NamedTuple):
+    """The switch as it was read, with the UID of the cluster that answered."""
+
     cluster_uid: str
     paused_by: str | None  # The namespace that carries the kill switch.
 
@@ -17,13 +19,13 @@ def switch_namespaces(api: Api) -> set[str]:
     return {SYSTEM_NAMESPACE, api.namespace}
 
 
-async def read_standing(api: Api) -> Standing:
+async def read_kill_switch(api: Api) -> KillSwitch:
     system = await fetch(api, Call("get", "Namespace", name=SYSTEM_NAMESPACE), ApiObject)
     own = await find(api, Call("get", "Namespace", name=api.namespace), ApiObject)
     for namespace in (system, own):
         if namespace and switched_on((namespace.metadata.annotations or NO_ANNOTATIONS).pause):
-            return Standing(system.metadata.uid, namespace.metadata.name)
-    return Standing(system.metadata.uid, None)
+            return KillSwitch(system.metadata.uid, namespace.metadata.name)
+    return KillSwitch(system.metadata.uid, None)
 
 
 async def read_cluster_uid(api: Api) -> str:

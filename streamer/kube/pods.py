@@ -1,4 +1,4 @@
-"""Live pods as the evictor reads and patches them."""
+"""Reads and patches live pods for the evictor."""
 
 from datetime import datetime
 from typing import Any
@@ -12,19 +12,19 @@ from streamer.model.labels import TEMPLATE_HASH
 from streamer.model.pod import FINISHED_PHASES, OPT_OUT_ANNOTATION, RELEASED_ANNOTATION, RELEASED_LABEL, Release
 
 
-class Mark(Release, frozen=True):
-    """What a released pod carries: enough for any evictor to finish or undo the move, with no command."""
+class SurgeAnnotation(Release, frozen=True):
+    """The annotation on a released pod. With it any evictor can finish or undo the move, without the command."""
 
-    siblings: tuple[str, ...] = ()  # The beginnings of their UIDs. The ReplicaSet's other pods are new.
-    # The rest is absent from the marks of evictors that released a pod by its label.
+    siblings: tuple[str, ...] = ()  # UID prefixes of the pods at the release. Any other pod of the ReplicaSet is new.
+    # The first release of the evictor did not write the fields below.
     replicas: int = 0  # What the Deployment asked for.
     deployment: str = ""  # Its UID.
     template: str = ""  # A hash of its pod template.
     no_better: tuple[str, ...] = ()  # Hashes of the nodes' names, which keep the annotation small.
-    why: str = ""  # For the Event.
+    why: str = ""  # The Event's message.
 
 
-class Reference(Struct, frozen=True, rename="camel", omit_defaults=True):
+class OwnerRef(Struct, frozen=True, rename="camel", omit_defaults=True):
     """An owner reference with all its fields, so that it can be written back."""
 
     kind: str
@@ -36,6 +36,8 @@ class Reference(Struct, frozen=True, rename="camel", omit_defaults=True):
 
 
 class LiveMetadata(Struct, rename="camel"):
+    """The metadata of an object as the API server has it now."""
+
     name: str
     namespace: str = ""
     uid: str = ""
@@ -45,10 +47,10 @@ class LiveMetadata(Struct, rename="camel"):
     deletion_timestamp: str | None = None
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
-    owner_references: tuple[Reference, ...] = ()
+    owner_references: tuple[OwnerRef, ...] = ()
 
     @property
-    def controller(self) -> Reference | None:
+    def controller(self) -> OwnerRef | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 
     @property
@@ -111,50 +113,51 @@ class LivePod(LiveObject):
 
     @property
     def evicted(self) -> bool:
-        """The condition alone proves nothing: it is written before the deletion, which may yet fail."""
+        """Whether the Eviction API deleted it. The condition alone proves nothing, as the deletion may yet fail."""
         return self.terminating and any(c.reason == "EvictionByEvictionAPI" for c in self.status.conditions or ())
 
     @property
-    def marked(self) -> bool:
-        """Also if somebody has removed only the label, which does not give the pod back."""
+    def has_surge_metadata(self) -> bool:
+        """Whether a surge has the pod, or has left its label on it. Removing the label does not give a pod back."""
         metadata = self.metadata
         owners = [metadata.controller] if metadata.controller else metadata.owner_references
-        held = any(owner.kind in (*STAND_IN_KINDS, "Deployment") for owner in owners)
+        held = any(owner.kind in (*TEMPORARY_OWNER_KINDS, "Deployment") for owner in owners)
         return RELEASED_LABEL in metadata.labels or (held and RELEASED_ANNOTATION in metadata.annotations)
 
     @property
-    def mark(self) -> Mark | None:
-        """None also where somebody has spoilt it."""
+    def surge_annotation(self) -> SurgeAnnotation | None:
+        """The decoded annotation, or None if it is absent or malformed."""
+        text = self.metadata.annotations.get(RELEASED_ANNOTATION, "")
         try:
-            mark = msgspec.json.decode(self.metadata.annotations.get(RELEASED_ANNOTATION, ""), type=Mark)
+            annotation = msgspec.json.decode(text, type=SurgeAnnotation)
         except (ValueError, RecursionError):
             return None
-        return mark if self.marked and mark.expires.tzinfo else None
+        return annotation if self.has_surge_metadata and annotation.expires.tzinfo else None
 
     @property
     def template_hash(self) -> str | None:
         """A released pod that has lost both labels has it only as the end of its ReplicaSet's name."""
         if found := self.metadata.labels.get(TEMPLATE_HASH) or self.metadata.labels.get(RELEASED_LABEL):
             return found
-        return mark.owner.name.rpartition("-")[2] if (mark := self.mark) else None
+        return annotation.owner.name.rpartition("-")[2] if (annotation := self.surge_annotation) else None
 
     @property
-    def owner(self) -> Reference | None:
+    def owner(self) -> OwnerRef | None:
         """Its controller or, for a released pod, the ReplicaSet that it came from."""
         controller = self.metadata.controller
-        if not self.marked or (controller and controller.kind not in STAND_IN_KINDS):
+        if not self.has_surge_metadata or (controller and controller.kind not in TEMPORARY_OWNER_KINDS):
             return controller
         if kept := next((owner for owner in self.metadata.owner_references if owner.kind == "ReplicaSet"), None):
             return kept
-        mark = self.mark
-        return Reference("ReplicaSet", mark.owner.name, mark.owner.uid, "apps/v1") if mark else None
+        annotation = self.surge_annotation
+        return OwnerRef("ReplicaSet", annotation.owner.name, annotation.owner.uid, "apps/v1") if annotation else None
 
     @property
     def _ready_condition(self) -> _Condition | None:
         return next((c for c in self.status.conditions or () if c.type == "Ready" and c.status == "True"), None)
 
 
-STAND_IN_KINDS = ("ClusterRoleBinding", "Namespace")  # What owns a released pod in its ReplicaSet's place.
+TEMPORARY_OWNER_KINDS = ("ClusterRoleBinding", "Namespace")  # What owns a released pod in its ReplicaSet's place.
 
 
 class _PodList(Struct):
@@ -167,13 +170,13 @@ async def read_pod(api: Api, full_name: str) -> LivePod | None:
 
 
 async def list_active(api: Api, namespace: str, selector: str) -> list[LivePod]:
-    """A consistent read of the pods that are neither terminating nor finished."""
+    """Lists the pods that are neither terminating nor finished, with a consistent read."""
     call = Call("list", "Pod", namespace, query={"labelSelector": selector} if selector else {})
     return [pod for pod in (await fetch(api, call, _PodList)).items or () if pod.active]
 
 
 async def list_released(api: Api) -> list[LivePod]:
-    """From the API server's cache, which may lag: a consistent list could make etcd read every pod."""
+    """Lists from the API server's cache, which may lag, since a consistent list could make etcd read every pod."""
     call = Call("list", "Pod", query={"labelSelector": RELEASED_LABEL, "resourceVersion": "0"}, timeout=30)
     return (await fetch(api, call, _PodList)).items or []
 
@@ -181,7 +184,7 @@ async def list_released(api: Api) -> list[LivePod]:
 async def patch_metadata(
     api: Api, pod: LivePod, metadata: dict[str, Any], *, if_unchanged: bool, dry_run: bool
 ) -> LivePod:
-    """Returns the patched pod. A namesake is never patched."""
+    """Returns the patched pod. The UID is a precondition, so another pod of the same name is never patched."""
     was = pod.metadata
     preconditions = {"uid": was.uid} | ({"resourceVersion": was.resource_version} if if_unchanged else {})
     body = {"metadata": msgspec.to_builtins(metadata) | preconditions}

@@ -1,4 +1,4 @@
-"""A pod's live owners as the evictor reads them."""
+"""Reads a pod's live owners for the evictor."""
 
 from collections.abc import AsyncIterator
 from typing import Any
@@ -59,7 +59,7 @@ class LiveWorkload(LiveObject):
 
     @property
     def selector(self) -> str:
-        """Matches all its pods, and maybe more, since expressions are left out."""
+        """A label selector that matches all its pods. It may match more, since expressions are left out."""
         selector = self.spec.selector
         labels = selector if self.kind == "ReplicationController" else selector.get("matchLabels", {})
         return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
@@ -79,20 +79,20 @@ class LiveWorkload(LiveObject):
 
     @property
     def forbids_extra_pods(self) -> str | None:
-        """For a Deployment: the part of its strategy that allows no pod beyond `replicas`."""
+        """The part of a Deployment's strategy that allows no pod beyond `replicas`, if there is one."""
         strategy = self.spec.strategy
         if strategy.type != "RollingUpdate":
             return f"the strategy {strategy.type}"
-        return None if _share(strategy.rolling_update.max_surge, 100) else "maxSurge 0"
+        return None if _scaled(strategy.rolling_update.max_surge, 100) else "maxSurge 0"
 
     @property
     def min_available(self) -> int:
-        """For a Deployment: the number of Available pods below which a rollout removes none."""
+        """The number of Available pods that a Deployment keeps during a rollout."""
         strategy, replicas = self.spec.strategy, self.spec.replicas
         if strategy.type != "RollingUpdate":
             return 0
-        unavailable = _share(strategy.rolling_update.max_unavailable, replicas)
-        if self.forbids_extra_pods:  # The controller raises a zero then, or no rollout could begin.
+        unavailable = _scaled(strategy.rolling_update.max_unavailable, replicas)
+        if self.forbids_extra_pods:  # With both at zero no rollout could begin, so the controller allows one.
             unavailable = max(1, unavailable)
         return max(0, replicas - unavailable)
 
@@ -121,6 +121,6 @@ async def read_owners(api: Api, pod: LivePod) -> AsyncIterator[LiveWorkload]:
         reference = owner.metadata.controller
 
 
-def _share(amount: int | str, total: int) -> int:
-    """A number, or a percentage of the total rounded down."""
+def _scaled(amount: int | str, total: int) -> int:
+    """Resolves a number or a percentage of the total, and rounds down."""
     return amount if isinstance(amount, int) else int(amount.removesuffix("%")) * total // 100

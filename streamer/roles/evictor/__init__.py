@@ -1,4 +1,4 @@
-"""The evictor: the last gate before a pod is touched. Whatever a processor orders, it can do only bounded harm."""
+"""The evictor checks each command and carries it out. Its checks bound the harm that a faulty processor can do."""
 
 from streamer.roles.evictor.role import run_evictor
 

@@ -1,4 +1,4 @@
-"""The evictor's own limits. Their tally lives on its Lease, so it outlasts a restart and needs no Kafka."""
+"""Enforces the evictor's ceilings. The count is kept on its Lease, so it outlasts a restart and needs no Kafka."""
 
 from collections.abc import Callable
 
@@ -7,7 +7,7 @@ import structlog
 from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
 
-from streamer.kube.eviction import Verdict
+from streamer.kube.eviction import CommandResult
 from streamer.kube.lease import Lease
 from streamer.kube.pods import LivePod
 from streamer.settings.roles import Ceilings
@@ -19,7 +19,7 @@ logger = structlog.get_logger()
 
 
 class _Charge(Struct, frozen=True, array_like=True):
-    """Names are hashed, so that the annotation's size does not depend on what a command says."""
+    """One counted eviction. Names are hashed, so that the annotation's size does not depend on the commands."""
 
     time: int
     command: str
@@ -28,7 +28,9 @@ class _Charge(Struct, frozen=True, array_like=True):
     namespace: str
 
 
-class Allowance:
+class EvictionQuota:
+    """Counts recent evictions by node, namespace and cluster, and refuses one that would pass a ceiling."""
+
     def __init__(self, lease: Lease, ceilings: Ceilings, clock: Callable[[], float]) -> None:
         self._lease = lease
         self._ceilings = ceilings
@@ -36,7 +38,7 @@ class Allowance:
         self._charges: list[_Charge] = []
 
     def restore(self) -> None:
-        """At the start of a term. What we remember is kept too, in case somebody has deleted the Lease."""
+        """Loads the count from the Lease. It keeps what is in memory too, in case somebody has deleted the Lease."""
         try:
             stored = msgspec.json.decode(self._lease.annotations.get(ANNOTATION, "[]"), type=list[_Charge])
         except ValueError as error:
@@ -46,12 +48,12 @@ class Allowance:
 
     def was_charged(self, command_id: str, uid: str) -> bool:
         """Whether an evictor got as far as acting on this command."""
-        wanted = _short(command_id), _short(uid)
+        wanted = _hash(command_id), _hash(uid)
         return any((charge.command, charge.pod) == wanted for charge in self._recent())
 
-    def refusal(self, pod: LivePod) -> Verdict | None:
+    def check(self, pod: LivePod) -> CommandResult | None:
         ceilings, recent = self._ceilings, self._recent()
-        node, namespace = _short(pod.node or ""), _short(pod.metadata.namespace)
+        node, namespace = _hash(pod.node or ""), _hash(pod.metadata.namespace)
         on_node = sum(charge.node == node for charge in recent)
         in_namespace = sum(charge.namespace == namespace for charge in recent)
         limits = [
@@ -63,22 +65,22 @@ class Allowance:
             if used >= ceiling:
                 span = format_duration(ceilings.window)
                 message = f"{where} has had {used} evictions in {span}; evictor.ceilings.{setting} is {ceiling}"
-                return Verdict("Refused", message, "Ceiling")
+                return CommandResult("Refused", message, "Ceiling")
         return None
 
-    async def charge(self, command_id: str, pod: LivePod) -> Verdict | None:
-        """Count the eviction before it is made, or refuse it. The write fails for an evictor that was replaced."""
+    async def charge(self, command_id: str, pod: LivePod) -> CommandResult | None:
+        """Counts the eviction before it is made, or refuses it. The write fails for an evictor that was replaced."""
         if not self.was_charged(command_id, pod.metadata.uid):
-            if refusal := self.refusal(pod):
+            if refusal := self.check(pod):
                 return refusal
             names = command_id, pod.metadata.uid, pod.node or "", pod.metadata.namespace
-            self._keep([*self._recent(), _Charge(int(self._clock()) + 1, *map(_short, names))])
+            self._keep([*self._recent(), _Charge(int(self._clock()) + 1, *map(_hash, names))])
         await self._lease.renew()
         return None
 
     def refund(self, command_id: str) -> None:
-        """For a pod that was certainly left alone. It reaches the Lease with the next renewal."""
-        self._keep([charge for charge in self._charges if charge.command != _short(command_id)])
+        """Uncounts a command whose pod was certainly left alone. The next renewal writes that to the Lease."""
+        self._keep([charge for charge in self._charges if charge.command != _hash(command_id)])
 
     def _recent(self) -> list[_Charge]:
         return [charge for charge in self._charges if charge.time > self._clock() - self._ceilings.window]
@@ -88,5 +90,5 @@ class Allowance:
         self._lease.annotations[ANNOTATION] = msgspec.json.encode(charges).decode()
 
 
-def _short(name: str) -> str:
+def _hash(name: str) -> str:
     return xxh3_64_hexdigest(name.encode())[:12]

@@ -8,7 +8,7 @@ from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.surge_view import SurgeView
 
 COST_ANNOTATION = "controller.kubernetes.io/pod-deletion-cost"
-# On the replacement: the released pod's UID and, after a comma, the cost that the replacement had before, if any.
+# The replacement gets this, with the value `UID,COST`: the released pod's UID, and its own earlier cost, if any.
 REPLACES_ANNOTATION = "streamer.io/replaces"
 LOWEST_COST = str(-(2**31))
 
@@ -16,14 +16,15 @@ logger = structlog.get_logger()
 
 
 async def lower_cost(gates: Gates, view: SurgeView) -> None:
+    """Gives the oldest new pod the lowest cost, unless this surge has already lowered one."""
     if _lowered(view):
-        return None
+        return
     for pod in view.new_pods:
         annotations = pod.metadata.annotations
         if REPLACES_ANNOTATION not in annotations:  # Otherwise it belongs to another surge.
             note = f"{view.pod.metadata.uid},{annotations.get(COST_ANNOTATION, '')}"
-            return await _annotate(gates, pod, {COST_ANNOTATION: LOWEST_COST, REPLACES_ANNOTATION: note})
-    return None
+            await _annotate(gates, pod, {COST_ANNOTATION: LOWEST_COST, REPLACES_ANNOTATION: note})
+            return
 
 
 async def restore_cost(gates: Gates, view: SurgeView) -> None:
@@ -41,7 +42,7 @@ def _lowered(view: SurgeView) -> list[LivePod]:
 
 
 async def _annotate(gates: Gates, pod: LivePod, annotations: dict[str, str | None]) -> None:
-    """A refusal must not keep the released pod from being evicted or given back."""
+    """Ignores a refusal, which must not keep the released pod from being evicted or given back."""
     try:
         await gates.patch(pod, {"annotations": annotations}, if_unchanged=False)
     except ApiError as error:

@@ -1,101 +1,102 @@
-"""Takes one command to its verdict."""
+"""Carries out one command, and gives its result."""
 
 from collections.abc import Callable
 
 from streamer.kube.api import ApiError, KubeError
-from streamer.kube.eviction import Verdict
+from streamer.kube.eviction import CommandResult
 from streamer.kube.pods import LivePod, read_pod
 from streamer.kube.workloads import read_owners
 from streamer.model.records import Eviction
 from streamer.retry import Backoff
-from streamer.roles.evictor.facts import check_facts
+from streamer.roles.evictor.consistent_reads import check_facts
 from streamer.roles.evictor.gates import Gates
-from streamer.roles.evictor.owners import check_availability
-from streamer.roles.evictor.released import Custodian
-from streamer.roles.evictor.stand_in import StandInOwner
+from streamer.roles.evictor.owner_checks import check_availability
 from streamer.roles.evictor.surge import SURGE_OFF, Surge
+from streamer.roles.evictor.surge_controller import SurgeController
 from streamer.roles.evictor.surge_start import start_surge
 from streamer.roles.evictor.surge_states import IN_REPLICA_SET, state_of
+from streamer.roles.evictor.temporary_owner import TemporaryOwner
 
 
-class Executor:
-    """Evicts a pod itself, and hands a pod that it has released to the custodian."""
+class CommandExecutor:
+    """Evicts a pod itself, and hands a pod that it has released to the SurgeController."""
 
     def __init__(
-        self, gates: Gates, custodian: Custodian, stand_in: StandInOwner, may_surge: Callable[[], bool]
+        self, gates: Gates, surges: SurgeController, temporary_owner: TemporaryOwner, may_surge: Callable[[], bool]
     ) -> None:
         self._gates = gates
-        self._custodian = custodian
-        self._stand_in = stand_in
+        self._surges = surges
+        self._temporary_owner = temporary_owner
         self._may_surge = may_surge
 
-    async def carry_out(self, command: Eviction) -> Verdict:
-        """The reads before an eviction are tried again until the command expires. A plain eviction never is."""
+    async def execute(self, command: Eviction) -> CommandResult:
+        """Retries the reads before an eviction until the command expires. It never retries a plain eviction."""
         gates = self._gates
-        if verdict := self._verdict_at_sight(command):
-            return verdict
+        if result := self._check_command(command):
+            return result
         backoff = Backoff()
         while True:
             try:
-                async with gates.turn(command.pod):
+                async with gates.pod_lock(command.pod):
                     outcome = await self._attempt(command)
             except KubeError as error:
                 if not error.transient:
                     forbidden = isinstance(error, ApiError) and error.status == 403
-                    return Verdict("Failed", str(error), "Forbidden" if forbidden else "BadRequest")
+                    return CommandResult("Failed", str(error), "Forbidden" if forbidden else "BadRequest")
                 if late := gates.check_expiry(command):
                     return late._replace(message=f"{late.message}: {error}")
                 await backoff.wait(error.retry_after)
                 continue
-            return outcome if isinstance(outcome, Verdict) else await self._custodian.await_verdict(command, outcome)
+            return outcome if isinstance(outcome, CommandResult) else await self._surges.await_result(command, outcome)
 
-    def _verdict_at_sight(self, command: Eviction) -> Verdict | None:
+    def _check_command(self, command: Eviction) -> CommandResult | None:
+        """Makes the checks that need no API call."""
         gates = self._gates
-        if verdict := gates.check_form(command):
-            return verdict
+        if result := gates.check_form(command):
+            return result
         if command.method == "surge":
             return None if self._may_surge() else SURGE_OFF
-        # If an interrupted attempt got further, the pod has to show how far.
-        return None if gates.allowance.was_charged(command.id, command.uid) else gates.check_expiry(command)
+        # An interrupted attempt may have evicted the pod before the expiry, and only the pod can show that.
+        return None if gates.quota.was_charged(command.id, command.uid) else gates.check_expiry(command)
 
-    async def _attempt(self, command: Eviction) -> Verdict | Surge:
-        if verdict := self._custodian.verdict_for(command):
-            return verdict
+    async def _attempt(self, command: Eviction) -> CommandResult | Surge:
+        if result := self._surges.result_for(command):
+            return result
         pod = await read_pod(self._gates.api, command.pod)
-        if verdict := self._gates.check_presence(command, pod):
-            return verdict
+        if result := self._gates.check_presence(command, pod):
+            return result
         assert pod is not None
         return await (self._surge(command, pod) if command.method == "surge" else self._evict(command, pod))
 
-    async def _surge(self, command: Eviction, pod: LivePod) -> Verdict | Surge:
+    async def _surge(self, command: Eviction, pod: LivePod) -> CommandResult | Surge:
         gates = self._gates
-        if gates.execute and pod.mark and pod.mark.eviction == command.id:
-            return self._custodian.follow(pod, recovered=True)
-        outcome = await start_surge(gates, self._stand_in, command, pod)
-        return outcome if isinstance(outcome, Verdict) else self._custodian.follow(outcome, recovered=False)
+        if gates.execute and pod.surge_annotation and pod.surge_annotation.eviction == command.id:
+            return self._surges.track(pod, recovered=True)
+        outcome = await start_surge(gates, self._temporary_owner, command, pod)
+        return outcome if isinstance(outcome, CommandResult) else self._surges.track(outcome, recovered=False)
 
-    async def _evict(self, command: Eviction, pod: LivePod) -> Verdict:
-        verdict = await self._check(command, pod) or await self._gates.evict(
+    async def _evict(self, command: Eviction, pod: LivePod) -> CommandResult:
+        result = await self._check_eviction(command, pod) or await self._gates.evict(
             pod, f"{command.rule}: {command.message}", command.expires.timestamp()
         )
-        if not verdict.may_have_evicted:
-            self._gates.allowance.refund(command.id)
-        return verdict
+        if not result.may_have_evicted:
+            self._gates.quota.refund(command.id)
+        return result
 
-    async def _check(self, command: Eviction, pod: LivePod) -> Verdict | None:
+    async def _check_eviction(self, command: Eviction, pod: LivePod) -> CommandResult | None:
         gates = self._gates
-        if verdict := gates.check_expiry(command) or gates.check_node(command, pod):
-            return verdict
+        if result := gates.check_expiry(command) or gates.check_node(command, pod):
+            return result
         if state_of(pod) not in IN_REPLICA_SET:
-            return Verdict("Refused", f"a surge has released the pod: {state_of(pod).value}", "Repeated")
+            return CommandResult("Refused", f"a surge has released the pod: {state_of(pod).value}", "Repeated")
         owners = []
         with gates.optional.skip_if_forbidden("a workload's opt-out and minReadySeconds"):
             async for owner in read_owners(gates.api, pod):
                 owners.append(owner)  # One at a time, so that a readable ReplicaSet counts without its Deployment.
         return (
-            await gates.check_consent(pod, owners, command.cluster_uid)
+            await gates.check_switch_and_opt_outs(pod, owners, command.cluster_uid)
             or await check_availability(gates.api, pod, owners, gates.clock())
             or await check_facts(gates.api, command.facts, gates.optional)
-            or await gates.admit(command.id, pod)
-            or await gates.check_cluster(command.cluster_uid)  # The kill switch again, as those steps can be slow.
+            or await gates.charge_quota(command.id, pod)
+            or await gates.check_kill_switch(command.cluster_uid)  # Again, since the steps above can be slow.
         )

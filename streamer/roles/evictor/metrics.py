@@ -1,4 +1,4 @@
-"""The evictor's metrics."""
+"""Defines the evictor's Prometheus metrics."""
 
 from typing import get_args
 
@@ -7,7 +7,9 @@ from prometheus_client import CollectorRegistry, Counter, Gauge
 from streamer.model.records import Outcome
 
 
-class Metrics:
+class EvictorMetrics:
+    """Registers the `streamer_evictor_*` metrics."""
+
     def __init__(self, registry: CollectorRegistry) -> None:
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(f"streamer_evictor_{name}", text, labels, registry=registry)
@@ -25,6 +27,6 @@ class Metrics:
         self.repeated = counter("repeated_commands", "Commands skipped because they came again.")
         self.unreadable = counter("unreadable_records", "Commands and results skipped as unreadable.")
         self.given_back = counter("given_back", "Released pods that went back to their ReplicaSet.")
-        for outcome in get_args(Outcome):  # Or the first of each would not show as an increase.
+        for outcome in get_args(Outcome):  # A series starts at zero, so that its first count shows as an increase.
             self.results.labels(outcome)
         self.refusals.labels("Ceiling")

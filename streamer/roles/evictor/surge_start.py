@@ -1,67 +1,70 @@
-"""A command's part in a surge: it releases the pod, or gives a released one more time."""
+"""Starts a surge by releasing the pod, or renews one that is under way."""
 
 import structlog
 from msgspec.structs import replace
 
 from streamer.kube.api import ApiError, one_line
-from streamer.kube.eviction import Verdict, verdict_of
+from streamer.kube.eviction import CommandResult, result_of
 from streamer.kube.pods import LivePod
 from streamer.model.records import Eviction
 from streamer.roles.evictor import surge_states
-from streamer.roles.evictor.facts import check_facts
+from streamer.roles.evictor.consistent_reads import check_facts
 from streamer.roles.evictor.gates import Gates
-from streamer.roles.evictor.stand_in import StandInOwner
 from streamer.roles.evictor.surge_states import IN_REPLICA_SET, MOVING, Patch, state_of
 from streamer.roles.evictor.surge_view import read_view
+from streamer.roles.evictor.temporary_owner import TemporaryOwner
 
 logger = structlog.get_logger()
 
 
-async def start_surge(gates: Gates, stand_in: StandInOwner, command: Eviction, pod: LivePod) -> Verdict | LivePod:
-    """The verdict that ends the command, or the pod with the command's mark on it."""
-    if verdict := gates.check_expiry(command) or gates.check_node(command, pod):
-        return verdict
+async def start_surge(
+    gates: Gates, temporary_owner: TemporaryOwner, command: Eviction, pod: LivePod
+) -> CommandResult | LivePod:
+    """Returns the result that ends the command, or the released pod with the command's annotation on it."""
+    if result := gates.check_expiry(command) or gates.check_node(command, pod):
+        return result
     view = await read_view(gates.api, pod, gates.clock())
-    if verdict := await gates.check_consent(pod, view.owners, command.cluster_uid):
-        return verdict
+    if result := await gates.check_switch_and_opt_outs(pod, view.owners, command.cluster_uid):
+        return result
     if state_of(pod) not in IN_REPLICA_SET:
         return await _renew(gates, command, pod)
     if command.renews is not None:
-        return Verdict("Refused", "the move that this command renews is over, or never began", "Repeated")
-    if verdict := view.check_start():
-        return verdict
-    patch = surge_states.release(pod, await stand_in.read(), view.mark_for(command))
-    refusal = await check_facts(gates.api, command.facts, gates.optional) or await gates.admit(command.id, pod)
+        return CommandResult("Refused", "the move that this command renews is over, or never began", "Repeated")
+    if result := view.check_start():
+        return result
+    patch = surge_states.release(pod, await temporary_owner.read(), view.annotation_for(command))
+    refusal = await check_facts(gates.api, command.facts, gates.optional) or await gates.charge_quota(command.id, pod)
     outcome = refusal or await _patch(gates, command, pod, patch)
-    if isinstance(outcome, Verdict):
-        gates.allowance.refund(command.id)
+    if isinstance(outcome, CommandResult):
+        gates.quota.refund(command.id)
     else:
         logger.info("released a pod; waiting for its replacement", eviction=command.id, pod=command.pod)
     return outcome
 
 
-async def _renew(gates: Gates, command: Eviction, pod: LivePod) -> Verdict | LivePod:
-    """The pod was counted against the ceilings when it was released."""
-    mark = pod.mark
-    if mark is None or state_of(pod) not in MOVING:
-        return Verdict("Refused", f"an earlier surge of the pod is ending: {state_of(pod).value}", "Repeated")
-    if mark.expires >= command.expires:
-        return Verdict("Refused", f"command {one_line(mark.eviction)} is already moving the pod", "Repeated")
-    renewed = replace(mark, eviction=command.id, expires=command.expires)
+async def _renew(gates: Gates, command: Eviction, pod: LivePod) -> CommandResult | LivePod:
+    """Extends the surge to this command's expiry. The pod was counted against the ceilings when it was released."""
+    annotation = pod.surge_annotation
+    if annotation is None or state_of(pod) not in MOVING:
+        return CommandResult("Refused", f"an earlier surge of the pod is ending: {state_of(pod).value}", "Repeated")
+    if annotation.expires >= command.expires:
+        other = one_line(annotation.eviction)
+        return CommandResult("Refused", f"command {other} is already moving the pod", "Repeated")
+    renewed = replace(annotation, eviction=command.id, expires=command.expires)
     return await _patch(gates, command, pod, surge_states.renew(renewed))
 
 
-async def _patch(gates: Gates, command: Eviction, pod: LivePod, patch: Patch) -> Verdict | LivePod:
-    """Raises KubeError where a fresh look at the pod may help, or has to show whether the patch was made."""
+async def _patch(gates: Gates, command: Eviction, pod: LivePod, patch: Patch) -> CommandResult | LivePod:
+    """Patches the pod. Raises KubeError if the caller should read the pod again, as after a conflict or a timeout."""
     if late := gates.check_expiry(command):
         return late
     try:
         patched = await gates.patch(pod, patch)
     except ApiError as error:
-        verdict = verdict_of(error)
-        if error.transient and verdict.reason != "Admission":
+        result = result_of(error)
+        if error.transient and result.reason != "Admission":
             raise
-        return verdict
+        return result
     if gates.execute:
         return patched
-    return Verdict("DryRun", "the API server would release the pod; pass --execute to the evictor to do it")
+    return CommandResult("DryRun", "the API server would release the pod; pass --execute to the evictor to do it")

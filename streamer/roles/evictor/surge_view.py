@@ -1,4 +1,4 @@
-"""One reading of a surged pod's Deployment, and what follows from it."""
+"""Reads a surged pod's Deployment, ReplicaSet and siblings, and decides what they allow."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,13 +6,13 @@ from functools import cached_property
 from xxhash import xxh32_hexdigest
 
 from streamer.kube.api import Api, ApiError
-from streamer.kube.eviction import Verdict
-from streamer.kube.pods import LivePod, Mark, list_active
+from streamer.kube.eviction import CommandResult
+from streamer.kube.pods import LivePod, SurgeAnnotation, list_active
 from streamer.kube.workloads import LiveWorkload, read_workload
 from streamer.model.labels import TEMPLATE_HASH
 from streamer.model.pod import Owner
 from streamer.model.records import Eviction
-from streamer.roles.evictor.surge_states import State, state_of
+from streamer.roles.evictor.surge_states import SurgeState, state_of
 
 _SHORT_UID = 8
 _LONGEST_WHY = 1000
@@ -38,7 +38,7 @@ class SurgeView:
 
     @property
     def wanted(self) -> int:
-        """By the pod's ReplicaSet."""
+        """The number of replicas that the pod's ReplicaSet asks for."""
         return self.replica_set.spec.replicas if self.replica_set else 0
 
     @cached_property
@@ -47,10 +47,12 @@ class SurgeView:
 
     @cached_property
     def new_pods(self) -> list[LivePod]:
-        """Oldest first. After a scale-up or a sibling's loss there are several, and no telling which is whose."""
-        mark = self.pod.mark
-        known = set(mark.siblings) if mark else None
-        new = [pod for pod in self.siblings if known is not None and pod.metadata.uid[:_SHORT_UID] not in known]
+        """The siblings made since the release, oldest first. If there are several, any may be the replacement."""
+        annotation = self.pod.surge_annotation
+        if annotation is None:
+            return []
+        known = set(annotation.siblings)
+        new = [pod for pod in self.siblings if pod.metadata.uid[:_SHORT_UID] not in known]
         return sorted(new, key=lambda pod: (pod.metadata.creation_timestamp or "", pod.metadata.name))
 
     @property
@@ -62,19 +64,19 @@ class SurgeView:
         outdated = deployment.revision != replica_set.revision or status.updated_replicas != status.replicas
         return outdated or not deployment.observed or deployment.spec.replicas != self.wanted
 
-    def check_start(self) -> Verdict | None:
+    def check_start(self) -> CommandResult | None:
         deployment, replica_set = self.deployment, self.replica_set
         if deployment is None or replica_set is None:
-            return Verdict("Refused", "only a Deployment's pod can be moved by a surge", "NotSurgeable")
+            return CommandResult("Refused", "only a Deployment's pod can be moved by a surge", "NotSurgeable")
         if limit := deployment.forbids_extra_pods:
-            return Verdict("Refused", f"{deployment} has {limit}, which allows no extra pod", "NotSurgeable")
+            return CommandResult("Refused", f"{deployment} has {limit}, which allows no extra pod", "NotSurgeable")
         if self.rolling_out or len(self.siblings) >= self.wanted:
-            return Verdict("Refused", f"{deployment} is being rolled out or scaled", "Outdated")
+            return CommandResult("Refused", f"{deployment} is being rolled out or scaled", "Outdated")
         return None
 
-    def mark_for(self, command: Eviction) -> Mark:
+    def annotation_for(self, command: Eviction) -> SurgeAnnotation:
         assert self.deployment and self.replica_set
-        return Mark(
+        return SurgeAnnotation(
             eviction=command.id,
             owner=Owner("ReplicaSet", self.replica_set.metadata.name, self.replica_set.metadata.uid),
             expires=command.expires,
@@ -82,33 +84,33 @@ class SurgeView:
             replicas=self.wanted,
             deployment=self.deployment.metadata.uid,
             template=self.deployment.template_hash,
-            no_better=tuple(map(_short, command.no_better)),
+            no_better=tuple(map(_hash, command.no_better)),
             why=f"{command.rule}: {command.message}"[:_LONGEST_WHY],
         )
 
-    def check_owners(self, mark: Mark) -> Verdict | None:
-        """After a scale-up the move goes on: the pod is still wanted, and stays until every new pod is Available."""
+    def check_owners(self, annotation: SurgeAnnotation) -> CommandResult | None:
+        """Ends the move if the Deployment has changed. A scale-up does not end it, since the pod is still wanted."""
         deployment, replica_set = self.deployment, self.replica_set
         if deployment is None:
             act = "the pod's Deployment was deleted"
-        elif deployment.template_hash != mark.template:
+        elif deployment.template_hash != annotation.template:
             act = f"a rollout of {deployment} began"
         elif replica_set is None:
             act = "the pod's ReplicaSet was deleted"
-        elif (replicas := min(deployment.spec.replicas, self.wanted)) < mark.replicas:
-            act = f"{deployment} was scaled down from {mark.replicas} to {replicas}"
+        elif (replicas := min(deployment.spec.replicas, self.wanted)) < annotation.replicas:
+            act = f"{deployment} was scaled down from {annotation.replicas} to {replicas}"
         elif limit := deployment.forbids_extra_pods:
             act = f"{deployment} was changed to {limit}"
         else:
             return None
-        return Verdict("Refused", f"during the surge, {act}", "Outdated")
+        return CommandResult("Refused", f"during the surge, {act}", "Outdated")
 
-    def check_landing(self, mark: Mark) -> Verdict | None:
+    def check_landing(self, annotation: SurgeAnnotation) -> CommandResult | None:
         def is_no_better(node: str | None) -> bool:
-            return node is not None and (node == self.pod.node or _short(node) in mark.no_better)
+            return node is not None and (node == self.pod.node or _hash(node) in annotation.no_better)
 
         if self._replaced and all(is_no_better(pod.node) for pod in self.new_pods):
-            return Verdict(
+            return CommandResult(
                 "Failed", f"the replacement landed on {self.new_pods[0].node}, which is no better", "NoBetter"
             )
         return None
@@ -118,7 +120,7 @@ class SurgeView:
         return self._replaced and all(pod.ready for pod in self.new_pods)
 
     @property
-    def awaited(self) -> str | None:
+    def waiting_for(self) -> str | None:
         """What keeps the pod from being evicted, or None if the replacement is Available."""
         if not self._replaced:
             return "the ReplicaSet had not made a replacement"
@@ -160,7 +162,7 @@ class SurgeView:
 
 
 async def read_view(api: Api, pod: LivePod, now: float) -> SurgeView:
-    """The Deployment is found by its name, since its ReplicaSet may be gone."""
+    """Finds the Deployment by its name, since its ReplicaSet may be gone."""
     namespace, owner, suffix = pod.metadata.namespace, pod.owner, f"-{pod.template_hash}"
     if owner is None or owner.kind != "ReplicaSet" or not owner.name.endswith(suffix):
         return SurgeView(pod, None, None, [], now)
@@ -185,22 +187,26 @@ async def _read_deployment(api: Api, pod: LivePod, name: str) -> LiveWorkload | 
         return await read_workload(api, "Deployment", pod.metadata.namespace, name)
     except ApiError as error:
         # The first release could not read Deployments, and its pods must go back even if its RBAC is still in force.
-        released_by_it = pod.mark is not None and not pod.mark.deployment and state_of(pod) is not State.RETAINED
+        released_by_it = (
+            pod.surge_annotation is not None
+            and not pod.surge_annotation.deployment
+            and state_of(pod) is not SurgeState.RETAINED
+        )
         if error.lacks_permission and released_by_it:
             return None
         raise
 
 
 def _belongs_to(deployment: LiveWorkload, replica_set: LiveWorkload | None, pod: LivePod) -> bool:
-    """A Deployment of the same name may be another one."""
+    """Whether this is the pod's Deployment, and not a later one of the same name."""
     if replica_set:
         return (its := replica_set.metadata.controller) is not None and its.uid == deployment.metadata.uid
-    return pod.mark is not None and pod.mark.deployment in ("", deployment.metadata.uid)
+    return pod.surge_annotation is not None and pod.surge_annotation.deployment in ("", deployment.metadata.uid)
 
 
 def _unless_deleted(workload: LiveWorkload | None) -> LiveWorkload | None:
     return None if workload is None or workload.metadata.deletion_timestamp else workload
 
 
-def _short(node: str) -> str:
+def _hash(node: str) -> str:
     return xxh32_hexdigest(node.encode())

@@ -193,7 +193,7 @@ def test_a_surge_that_cannot_end_well_gives_the_pod_back(broker, cluster, stream
     assert cluster.eviction_requests() == []
 
 
-def test_the_sweep_leaks_no_pod_with_kafka_down_and_surge_off(broker, cluster, streamer):
+def test_the_resync_leaks_no_pod_with_kafka_down_and_surge_off(broker, cluster, streamer):
     kept = lone_replica(cluster)
     (orphan,) = running(cluster, "gone", 1)
     cluster.kubelet.start_delay, cluster.kubelet.stop_delay = math.inf, 0

@@ -70,7 +70,7 @@ async def test_a_command_gets_its_result_while_the_give_back_waits_for_the_deplo
 
 async def test_an_interrupted_command_gets_its_result_though_the_next_one_releases_the_pod_again():
     world = SurgeWorld()
-    world.annotate("first")  # The last evictor gave the pod back, and stopped before it had removed the marks.
+    world.annotate("first")  # The last evictor gave the pod back, and stopped before it had removed the metadata.
     await world.surge("first")
     await world.surge("second", lifetime=30)
 

@@ -25,9 +25,9 @@ def release_by_label(web):
     """As the evictor's first release did it."""
     [owner] = web.pod["metadata"]["ownerReferences"]
     expires = (datetime.now(UTC) + timedelta(minutes=5)).isoformat()
-    mark = {"eviction": "old", "owner": {key: owner[key] for key in ("kind", "name", "uid")}, "expires": expires}
+    annotation = {"eviction": "old", "owner": {key: owner[key] for key in ("kind", "name", "uid")}, "expires": expires}
     labels = {"pod-template-hash": None, RELEASED: web.pod["metadata"]["labels"]["pod-template-hash"]}
-    patch = {"metadata": {"labels": labels, "annotations": {"streamer.io/release": json.dumps(mark)}}}
+    patch = {"metadata": {"labels": labels, "annotations": {"streamer.io/release": json.dumps(annotation)}}}
     web.cluster.patch("Pod", web.name, patch, web.namespace)
     web.wait(lambda: not web.owners() and len(web.pods()) == 2, "the ReplicaSet to let go")
 
@@ -67,7 +67,7 @@ def test_the_only_ready_pod_is_kept_through_two_bad_rollouts_until_the_deploymen
     wait_until(lambda: 'streamer_evictor_retained_pods{cluster="Prod_1"} 0.0' in metrics())
 
 
-def test_a_new_evictor_ends_each_surge_by_its_mark_alone(broker, cluster, streamer):
+def test_a_new_evictor_ends_each_surge_by_its_annotation_alone(broker, cluster, streamer):
     shipped.grant(cluster, "evictor", "surge")
     prepare(cluster, broker)
     evictor = shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge", env=ROOMY)
@@ -88,8 +88,8 @@ def test_a_new_evictor_ends_each_surge_by_its_mark_alone(broker, cluster, stream
         (late, {"expires": "2020-01-01T00:00:00Z"}),
         (no_better, {"noBetter": [xxh32_hexdigest(b"b")]}),
     ):
-        mark = json.loads(web.metadata()["annotations"]["streamer.io/release"]) | change
-        patch = {"metadata": {"annotations": {"streamer.io/release": json.dumps(mark)}}}
+        annotation = json.loads(web.metadata()["annotations"]["streamer.io/release"]) | change
+        patch = {"metadata": {"annotations": {"streamer.io/release": json.dumps(annotation)}}}
         cluster.patch("Pod", web.name, patch, web.namespace)
     for web in (ready, late, no_better):
         web.set_ready(web.replacement, long_ago=True)
@@ -141,7 +141,7 @@ def test_where_owner_references_are_guarded_a_surge_needs_only_the_right_to_dele
         web.wait_until_as_before()
 
 
-def test_deleting_the_binding_undoes_a_surge_and_its_marks_go_when_the_right_is_back(broker, cluster, streamer):
+def test_deleting_the_binding_undoes_a_surge_and_its_metadata_goes_when_the_right_is_back(broker, cluster, streamer):
     shipped.grant(cluster, "evictor", "surge")
     prepare(cluster, broker)
     evictor = shipped.start("evictor", cluster, broker, streamer, "--execute", "--surge", env=ROOMY)

@@ -1,24 +1,24 @@
-"""The object that owns a released pod in its ReplicaSet's place."""
+"""Chooses the object that owns a released pod in its ReplicaSet's place."""
 
 import structlog
 
 from streamer.kube.api import RESOURCES, Api, ApiError, Call, fetch, find
 from streamer.kube.kill_switch import SYSTEM_NAMESPACE
-from streamer.kube.pods import LiveObject, Reference
+from streamer.kube.pods import LiveObject, OwnerRef
 
 logger = structlog.get_logger()
 
 
-class StandInOwner:
-    """Finds the binding that lets us surge. Whoever takes that right away thereby has Kubernetes undo each surge."""
+class TemporaryOwner:
+    """Finds the binding that allows surges. Deleting it, as an uninstall does, makes Kubernetes undo each surge."""
 
     def __init__(self, api: Api, binding: str) -> None:
         self._api = api
         self._binding = binding
         self._warned = False
 
-    async def read(self) -> Reference:
-        """Read afresh for each surge, since a binding that was made again has another UID."""
+    async def read(self) -> OwnerRef:
+        """Reads it afresh for each surge, since a binding that was made again has another UID."""
         api = self._api
         try:
             binding = await fetch(api, Call("get", "ClusterRoleBinding", name=self._binding), LiveObject)
@@ -41,5 +41,5 @@ class StandInOwner:
         return _reference("Namespace", namespace)
 
 
-def _reference(kind: str, owner: LiveObject) -> Reference:
-    return Reference(kind, owner.metadata.name, owner.metadata.uid, RESOURCES[kind].api_version)
+def _reference(kind: str, owner: LiveObject) -> OwnerRef:
+    return OwnerRef(kind, owner.metadata.name, owner.metadata.uid, RESOURCES[kind].api_version)

@@ -1,4 +1,4 @@
-"""Reads the commands, and gives each exactly one result."""
+"""Consumes the commands topic, and publishes exactly one result for each command."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,11 +11,11 @@ from streamer.kafka.log import Entry, Log, LogError, MissingTopic
 from streamer.kafka.reading import follow, read_back
 from streamer.kafka.topics import HISTORY, Topics
 from streamer.kube.api import one_line
-from streamer.kube.eviction import Verdict
+from streamer.kube.eviction import CommandResult
 from streamer.kube.lease import Lease
 from streamer.model.records import Eviction, Landing, Result, moment
 from streamer.retry import OutageLogger, retry
-from streamer.roles.evictor.metrics import Metrics
+from streamer.roles.evictor.metrics import EvictorMetrics
 from streamer.roles.health import Probe
 
 MAX_UNDER_WAY = 200
@@ -24,8 +24,8 @@ DRAIN_SECONDS = 2
 logger = structlog.get_logger()
 
 
-class Inbox:
-    """Lasts for one term. Commands run side by side, so a slow one holds up no other."""
+class CommandConsumer:
+    """Runs the commands side by side, so that a slow one holds up no other. Each term as leader has its own."""
 
     def __init__(
         self,
@@ -33,19 +33,19 @@ class Inbox:
         topics: Topics,
         cluster: str,
         lease: Lease,
-        carry_out: Callable[[Eviction], Awaitable[Verdict]],
+        execute: Callable[[Eviction], Awaitable[CommandResult]],
         clock: Callable[[], float],
-        metrics: Metrics,
+        metrics: EvictorMetrics,
     ) -> None:
         self._log = log
         self._commands = topics.evictions(cluster)
         self._results = topics.results(cluster)
         self._cluster = cluster
         self._lease = lease
-        self._carry_out = carry_out
+        self._execute = execute
         self._clock = clock
         self._metrics = metrics
-        self._taken: dict[str, float] = {}  # The ids that have a result or are under way, oldest first, with when.
+        self._taken: dict[str, float] = {}  # When each answered or running command was taken, oldest first.
         self._under_way: set[asyncio.Task[None]] = set()
         self._outage = OutageLogger("publishing a result")
         metrics.under_way.set_function(lambda: len(self._under_way))
@@ -58,7 +58,7 @@ class Inbox:
             try:
                 async for batch in batches:
                     for entry in batch.entries:
-                        await self._take(entry, tasks, is_news=entry.offset >= backlog_end)
+                        await self._take(entry, tasks, is_new=entry.offset >= backlog_end)
                     if batch.rewound:
                         backlog_end = 0
                     if batch.position >= backlog_end:
@@ -70,7 +70,7 @@ class Inbox:
                 raise
 
     async def _restore(self) -> int:
-        """Learn which commands have a result, and where those end that were written before this term."""
+        """Learns which commands have a result, and returns the offset at which the commands topic ends now."""
         await self._log.ensure(self._commands)
         await self._log.ensure(self._results)
         async with aclosing(read_back(self._log, self._results.name)) as batches:
@@ -85,13 +85,13 @@ class Inbox:
                         self._taken[record.eviction] = self._clock()
         return await self._log.end(self._commands.name)
 
-    async def _take(self, entry: Entry, tasks: asyncio.TaskGroup, is_news: bool) -> None:
+    async def _take(self, entry: Entry, tasks: asyncio.TaskGroup, is_new: bool) -> None:
         try:
             command = cloudevents.decode(entry, Eviction)
         except cloudevents.Unreadable as error:
             return self._skip(self._commands.name, entry, str(error))
         if command.id in self._taken:
-            if is_news:
+            if is_new:
                 self._metrics.repeated.inc()
                 logger.info("a command came again, and is skipped", eviction=command.id)
             return None
@@ -104,14 +104,14 @@ class Inbox:
         return None
 
     async def _answer(self, command: Eviction) -> None:
-        verdict = await self._carry_out(command)
+        ended = await self._execute(command)
         result = Result(
             eviction=command.id,
             cluster=self._cluster,
             pod=one_line(command.pod),
-            outcome=verdict.outcome,
-            message=verdict.message,
-            reason=verdict.reason,
+            outcome=ended.outcome,
+            message=ended.message,
+            reason=ended.reason,
             time=moment(self._clock()),
         )
         self._metrics.results.labels(result.outcome).inc()
@@ -124,7 +124,7 @@ class Inbox:
     async def _publish(self, result: Result) -> None:
         message, missing = cloudevents.encode(result), False
         while True:
-            self._lease.confirm()  # Otherwise our successor answers.
+            self._lease.confirm()  # Without the Lease, the result is the next leader's to publish.
             try:
                 if missing:
                     await self._log.ensure(self._results)
@@ -139,7 +139,7 @@ class Inbox:
         logger.warning("an unreadable record is skipped", topic=topic, offset=entry.offset, cause=why)
 
     def _forget_old_ids(self) -> None:
-        """No command may live this long, so one that came again after that would be found expired."""
+        """Drops ids that are older than any command may live. One that came again would be found expired."""
         horizon = self._clock() - HISTORY
         while self._taken and self._taken[oldest := next(iter(self._taken))] < horizon:
             del self._taken[oldest]

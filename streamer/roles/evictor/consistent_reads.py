@@ -3,7 +3,7 @@
 import asyncio
 
 from streamer.kube.api import Api, ApiError, Call, find, one_line
-from streamer.kube.eviction import Verdict
+from streamer.kube.eviction import CommandResult
 from streamer.kube.pods import is_name, list_active
 from streamer.kube.slimming.cluster import ApiNode
 from streamer.model.facts import ABSENT, MOST_NODES_CONFIRMED, MOST_POD_SETS_CONFIRMED, node_hash, pods_hash
@@ -13,8 +13,8 @@ from streamer.roles.evictor.permissions import OptionalChecks
 LONGEST_SELECTOR = 8192
 
 
-def check_facts_form(facts: Facts | None) -> Verdict | None:
-    """The limits bound the reads that one command can cause."""
+def check_facts_form(facts: Facts | None) -> CommandResult | None:
+    """Refuses malformed facts, and more of them than one command should make us read."""
     if facts is None:
         return None
     if len(facts.nodes) > MOST_NODES_CONFIRMED or len(facts.pods) > MOST_POD_SETS_CONFIRMED:
@@ -27,7 +27,8 @@ def check_facts_form(facts: Facts | None) -> Verdict | None:
     return None
 
 
-async def check_facts(api: Api, facts: Facts | None, optional: OptionalChecks) -> Verdict | None:
+async def check_facts(api: Api, facts: Facts | None, optional: OptionalChecks) -> CommandResult | None:
+    """Refuses a command if one of its nodes or sets of pods has changed."""
     if facts is None:
         return None
     answers = await asyncio.gather(
@@ -37,13 +38,13 @@ async def check_facts(api: Api, facts: Facts | None, optional: OptionalChecks) -
     )
     changes = [answer for answer in answers if isinstance(answer, str)]
     for answer in answers:
-        if isinstance(answer, Verdict):
+        if isinstance(answer, CommandResult):
             return answer
         if isinstance(answer, BaseException) and not changes:
             raise answer
     if not changes:
         return None
-    return Verdict("Refused", one_line(f"the processor's view is out of date: {'; '.join(changes)}"), "Outdated")
+    return CommandResult("Refused", one_line(f"the processor's view is out of date: {'; '.join(changes)}"), "Outdated")
 
 
 async def _check_node(api: Api, name: str, seen: str, optional: OptionalChecks) -> str | None:
@@ -54,7 +55,7 @@ async def _check_node(api: Api, name: str, seen: str, optional: OptionalChecks) 
     return None
 
 
-async def _check_pods(api: Api, seen: PodSet) -> str | Verdict | None:
+async def _check_pods(api: Api, seen: PodSet) -> str | CommandResult | None:
     try:
         pods = await list_active(api, seen.namespace, seen.selector)
     except ApiError as error:
@@ -67,5 +68,5 @@ async def _check_pods(api: Api, seen: PodSet) -> str | Verdict | None:
     return f"the pods of namespace {seen.namespace}{matching} have changed"
 
 
-def _invalid(problem: str) -> Verdict:
-    return Verdict("Refused", f"the command's facts {problem}", "Invalid")
+def _invalid(problem: str) -> CommandResult:
+    return CommandResult("Refused", f"the command's facts {problem}", "Invalid")

@@ -1,7 +1,7 @@
-"""What a pod's workload and namespace have to say to its eviction. An older informer does not carry it."""
+"""Checks opt-outs and minReadySeconds on the live objects, since an older informer does not publish them all."""
 
 from streamer.kube.api import Api, Call, find
-from streamer.kube.eviction import Verdict
+from streamer.kube.eviction import CommandResult
 from streamer.kube.pods import LiveObject, LivePod, list_active
 from streamer.kube.workloads import LiveWorkload
 from streamer.model.pod import OPT_OUT_ANNOTATION
@@ -10,7 +10,7 @@ from streamer.roles.evictor.permissions import OptionalChecks
 
 async def check_opt_outs(
     api: Api, pod: LivePod, owners: list[LiveWorkload], optional: OptionalChecks
-) -> Verdict | None:
+) -> CommandResult | None:
     if pod.metadata.opted_out:
         return _opted_out("the pod")
     for owner in owners:
@@ -23,7 +23,7 @@ async def check_opt_outs(
     return None
 
 
-async def check_availability(api: Api, pod: LivePod, owners: list[LiveWorkload], now: float) -> Verdict | None:
+async def check_availability(api: Api, pod: LivePod, owners: list[LiveWorkload], now: float) -> CommandResult | None:
     """Refuses where the processor may have counted on pods that are Ready but not yet Available."""
     seconds = max((owner.spec.min_ready_seconds for owner in owners), default=0)
     if not seconds or not pod.ready:
@@ -36,8 +36,8 @@ async def check_availability(api: Api, pod: LivePod, owners: list[LiveWorkload],
     if available == sum(each.ready for each in pods) or (available > 1 and wanted - available <= wanted / 10):
         return None
     message = f"only {available} of the {wanted} pods of {owners[-1]} have been Ready for its minReadySeconds"
-    return Verdict("Refused", message, "Outdated")
+    return CommandResult("Refused", message, "Outdated")
 
 
-def _opted_out(subject: str) -> Verdict:
-    return Verdict("Refused", f"{subject} has the annotation {OPT_OUT_ANNOTATION}", "OptOut")
+def _opted_out(subject: str) -> CommandResult:
+    return CommandResult("Refused", f"{subject} has the annotation {OPT_OUT_ANNOTATION}", "OptOut")
