@@ -17,10 +17,11 @@ from tests.stack import wait_until
 
 SHORT = Timings(settle=4, slow_start=6, min_ready=6, node_outage=26, toleration=3)
 STORIES_IN_A_SCHEDULE = 6
-# These stop streamer, or its moves, in every copy. A round has one of them, or it would see few moves.
+# These stop streamer, or its moves, in every copy. A round has at most one of them.
 CLUSTER_WIDE = ("uninstall", "zone_loss", "restart")
 STOP_DELAY = 0.7
 REST_PATIENCE = 90
+OUTAGE_AFTERMATH = 5  # The taint eviction controller can still delete a pod for this long after its node is back.
 QUIET = 1.5  # A copy is at rest once it has been whole and unchanged for this long.
 WHOLE_ROUND = "a round of operations as a whole"
 COMPONENT_FAULTS = {
@@ -50,9 +51,13 @@ def plans(count, chance, copies, stories=tuple(STORIES)):
     wide = [story for story in stories if story in CLUSTER_WIDE]
     common = _deck([story for story in stories if story not in wide] or wide, chance)
     rare, component_faults = _deck(wide, chance) if wide else common, _deck(list(COMPONENT_FAULTS), chance)
-    while count > 0:
-        amid = [(chance.uniform(1, 6) * SHORT.settle, next(component_faults))] * (count > STORIES_IN_A_SCHEDULE)
-        plan, dealt = Plan([], amid), itertools.chain([next(rare)], common)
+    # Every other round leaves streamer undisturbed: while it is down or holds every move, it can't make a bad one.
+    for disturbed in itertools.cycle([True, False]):
+        if count <= 0:
+            return
+        plan, dealt = Plan([], []), itertools.chain([next(rare)] if disturbed else [], common)
+        if disturbed and count > 1:
+            plan.component_faults.append((chance.uniform(1, 6) * SHORT.settle, next(component_faults)))
         while len(plan.schedules) < copies and plan.size < count:
             hand = itertools.islice(dealt, min(STORIES_IN_A_SCHEDULE, count - plan.size))
             plan.schedules.append(draw(chance, SHORT, list(hand)))
@@ -152,6 +157,8 @@ class Round:
             twin.perform(step)
             self.lateness = max(self.lateness, time.time() - self._began - step.at)
         changes, ended, breaches = self._await_rest(pair)
+        for outage in copy.outages:
+            outage[2] += OUTAGE_AFTERMATH
         evicted = {uid: at for uid, at in self._recorder.evicted().items() if at < ended}
         terms = Terms(
             settle=SHORT.settle,
