@@ -73,9 +73,9 @@ def _check(snapshot: Snapshot, settings: Settings, namespaces: tuple[str, ...]) 
     cluster, absent = snapshot.audit.cluster, snapshot.absent
     with progress("Planning"):
         report = snapshot.audit.plan()
-    for name in sorted(set(namespaces) - cluster.spaces.keys()):
+    for name in sorted(set(namespaces) - cluster.namespaces.keys()):
         warn(f"--namespace: the cluster has no namespace {name!r}")
-    reported = namespaces or cluster.spaces.keys()
+    reported = namespaces or cluster.namespaces.keys()
     violations = [each for each in report.violations if each.namespace in reported]
     evictions = [each for each in report.evictions if each.pod.partition("/")[0] in reported]
     later = [each for each in report.later if each.pod.partition("/")[0] in reported]

@@ -9,7 +9,7 @@ import msgspec
 import yaml
 
 from streamer.cli.options import shared_options
-from streamer.engine.policies import Effective
+from streamer.engine.policies import EffectivePolicy
 from streamer.model.errors import StreamerError
 from streamer.model.text import printable
 from streamer.settings.descheduler import is_descheduler_file, translate
@@ -91,7 +91,7 @@ def _report(settings: Settings) -> dict[str, Any]:
 
 
 def _effect(settings: Settings, scopes: list[Scope]) -> dict[str, Any]:
-    effective = Effective(scopes, settings.only_rules)
+    effective = EffectivePolicy(scopes, settings.only_rules)
     effect: dict[str, Any] = _plain(policy := fold(scopes))
     effect["rules"] = _plain(effective.arguments)
     effect["protections"] = {name: name in policy.protections for name in PROTECTIONS}

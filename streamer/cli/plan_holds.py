@@ -56,8 +56,8 @@ def _kill_switch(snapshot: Snapshot) -> Iterator[PlanHold]:
     if "Namespace" in snapshot.unread:
         detail = "the kill switch could not be checked, because the namespaces could not be listed"
         yield PlanHold(blocked="Unknown", detail=detail, certain=False)
-    spaces = snapshot.audit.cluster.spaces
-    annotated = {name for name, space in spaces.items() if space.namespace and space.namespace.paused}
+    spaces = snapshot.audit.cluster.namespaces
+    annotated = {name for name, space in spaces.items() if space.object and space.object.paused}
     obeyed = {name for name in annotated if name in (SYSTEM_NAMESPACE, snapshot.roles_namespace)}
     for name in sorted(obeyed):
         lift = f"`kubectl annotate namespace {name} {PAUSE_ANNOTATION}-` lifts this"
@@ -78,7 +78,7 @@ def _closed_windows(cluster: Cluster, settings: Settings, pods: Collection[str])
         namespace, _, name = pod.partition("/")
         if member := cluster.pod(namespace, name):
             windows = policies.of(member.group).effective.policy.windows
-            workloads[windows].add(f"{namespace}/{member.group.siblings.workload.name}")
+            workloads[windows].add(f"{namespace}/{member.group.controller.workload.name}")
     for windows, names in workloads.items():
         if not is_open(windows, now):
             detail = f"none of the `windows` for evicting is open for {some(sorted(names), NAMES_SHOWN)}"

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from streamer.engine.cases import Case, Docket, account_of, record_of, violators
+from streamer.engine.blocked import Blocked, report_only
 from streamer.engine.explanation import Explanation, explain
-from streamer.engine.holds import Hold, report_only
 from streamer.engine.planning.commands import command_for, reason_for
 from streamer.engine.planning.plan import PlanSearch
 from streamer.engine.planning.planner import Brakes, Move, Planner
 from streamer.engine.policies import Policies
+from streamer.engine.violations import OpenViolations, ViolationKey, describe_violation, record_of, violators
 from streamer.index.cluster import Cluster
 from streamer.index.simulation import simulate
 from streamer.model.errors import StreamerError
@@ -21,7 +21,7 @@ from streamer.rules import RULES
 from streamer.settings.schema import Settings
 
 
-class Report(NamedTuple):
+class AuditReport(NamedTuple):
     violations: list[Violation]  # Of the cluster before the plan.
     evictions: list[Eviction]  # In the plan's order.
     later: list[Eviction]  # The steps that wait for a budget to recover, or for a replacement to exist.
@@ -43,31 +43,33 @@ class Audit:
         for pod in pods:
             self.cluster.put(pod)
 
-    def plan(self) -> Report:
+    def plan(self) -> AuditReport:
         planner = Planner(self.cluster, self._policies, self._now, Brakes())
-        cases, now, later = sorted(self._docket.cases), list[Eviction](), list[Eviction]()
+        violations, now, later = sorted(self._open.findings), list[Eviction](), list[Eviction]()
         expires = self._now + self._settings.timings.command_lifetime
-        served: set[Case] = set()
+        served: set[ViolationKey] = set()
 
         def announce(move: Move, waits_for_a_budget: bool) -> None:
             reason = reason_for(self.cluster, self._policies, planner, move)
-            command = command_for(self._name, move, reason, attempt="plan", now=self._now, expires=expires)
+            command = command_for(self._name, move, reason, nonce="plan", now=self._now, expires=expires)
             (later if waits_for_a_budget else now).append(command)
-            served.add(move.case)
+            served.add(move.violation)
 
         with simulate(self.cluster) as simulation:
-            plan = PlanSearch(cases, announce)
+            plan = PlanSearch(violations, announce)
             plan.run(planner, simulation)
-            holds = {
-                case: plan.hold(case)
-                for case in cases
-                if case not in served and self._docket.violators(case) <= violators(planner.findings(case))
+            blocks = {
+                violation: plan.blocked(violation)
+                for violation in violations
+                if violation not in served and self._open.violators(violation) <= violators(planner.findings(violation))
             }
         # No move is made for these, even where another rule's move happens to ease them.
-        holds |= {
-            case: report_only(RULES[case.rule]) for case in cases if not self._docket.may_evict(case, self._policies)
+        blocks |= {
+            violation: report_only(RULES[violation.rule])
+            for violation in violations
+            if not self._open.may_evict(violation, self._policies)
         }
-        return Report([self._record(case, holds.get(case)) for case in cases], now, later)
+        return AuditReport([self._record(violation, blocks.get(violation)) for violation in violations], now, later)
 
     def explain(self, pod: str) -> Explanation:
         namespace, _, name = pod.partition("/")
@@ -75,24 +77,28 @@ class Audit:
         if member is None:
             raise StreamerError(f"the pod {pod} is not in the input; name one as NAMESPACE/NAME")
         planner = Planner(self.cluster, self._policies, self._now, Brakes())
-        docket = Docket(self.cluster)
-        for group in member.group.siblings.workload.groups():
-            docket.judge(group, self._policies, self._now)
-        violations = []
-        for case in sorted(docket.cases):
-            if name in docket.violators(case):
-                outcome = planner.choose(case, {name})
-                violations.append(self._record(case, outcome if isinstance(outcome, Hold) else None, docket))
-        return explain(self.cluster, member, self._policies.of(member.group).effective.policy, violations, self._now)
+        open_violations = OpenViolations(self.cluster)
+        for group in member.group.controller.workload.groups():
+            open_violations.evaluate(group, self._policies, self._now)
+        records = []
+        for violation in sorted(open_violations.findings):
+            if name in open_violations.violators(violation):
+                outcome = planner.choose(violation, {name})
+                records.append(
+                    self._record(violation, outcome if isinstance(outcome, Blocked) else None, open_violations)
+                )
+        return explain(self.cluster, member, self._policies.of(member.group).effective.policy, records, self._now)
 
     @cached_property
-    def _docket(self) -> Docket:
-        docket = Docket(self.cluster)
+    def _open(self) -> OpenViolations:
+        open_violations = OpenViolations(self.cluster)
         for group in self.cluster.groups():
-            docket.judge(group, self._policies, self._now)
-        return docket
+            open_violations.evaluate(group, self._policies, self._now)
+        return open_violations
 
-    def _record(self, case: Case, hold: Hold | None, docket: Docket | None = None) -> Violation:
-        findings = (docket or self._docket).cases[case].values()
-        account = account_of(self.cluster, self._policies, case, findings)
-        return record_of(self._name, case, violators(findings), account, hold, moment(self._now))
+    def _record(
+        self, violation: ViolationKey, blocked: Blocked | None, open_violations: OpenViolations | None = None
+    ) -> Violation:
+        findings = (open_violations or self._open).findings[violation].values()
+        description = describe_violation(self.cluster, self._policies, violation, findings)
+        return record_of(self._name, violation, violators(findings), description, blocked, moment(self._now))

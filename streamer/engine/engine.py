@@ -5,25 +5,25 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from streamer.engine.cases import Case, Docket
-from streamer.engine.deciding.bulletin import Bulletin
-from streamer.engine.deciding.confirmation import Confirmation
-from streamer.engine.deciding.dispatch import Dispatcher
-from streamer.engine.deciding.freshness import CommandValidity, Freshness
-from streamer.engine.deciding.intake import read_key, read_object
-from streamer.engine.deciding.reporter import Change, Reporter
-from streamer.engine.deciding.retests import Retests, Versions
-from streamer.engine.deciding.settling import Settling
-from streamer.engine.following.brakes import StreamBrakes
-from streamer.engine.following.breaker import Breaker
-from streamer.engine.following.history import History
-from streamer.engine.following.moves import Moves
-from streamer.engine.following.pacing import Pacing
+from streamer.engine.evictions.brakes import StreamBrakes
+from streamer.engine.evictions.breaker import Breaker
+from streamer.engine.evictions.history import EvictionHistory
+from streamer.engine.evictions.pacing import Pacing
+from streamer.engine.evictions.tracker import EvictionTracker
 from streamer.engine.policies import Policies
+from streamer.engine.stream.decoding import read_key, read_object
+from streamer.engine.stream.dispatcher import Dispatcher
+from streamer.engine.stream.freshness import CommandValidity, Freshness
+from streamer.engine.stream.published import PublishedViolations
+from streamer.engine.stream.reporter import ViolationChange, ViolationReporter
+from streamer.engine.stream.retests import Retests, Versions
+from streamer.engine.stream.settling import Settling
+from streamer.engine.stream.watermark import Watermark
 from streamer.engine.timers import Timers
+from streamer.engine.violations import OpenViolations, ViolationKey
 from streamer.index.cluster import Cluster
-from streamer.index.dependencies import On
-from streamer.index.entries import Group
+from streamer.index.dependencies import DependsOn
+from streamer.index.entries import PodGroup
 from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.objects import Node, SlimObject
 from streamer.model.pod import Pod
@@ -36,7 +36,7 @@ _NODE_CHANGES_KEPT_FOR = 86400
 _TIDY_EVERY = 3600
 
 
-class Output(NamedTuple):
+class EngineRecords(NamedTuple):
     violations: list[Violation]  # In order. A resolved one is to be followed by a tombstone.
     evictions: list[Eviction]  # Already booked: one that is never sent just expires.
     landings: list[Landing]
@@ -72,22 +72,31 @@ class Engine:
         self._name, self._heartbeats = name, heartbeats
         self.cluster = cluster = Cluster()
         self._policies = policies = Policies(settings, name)
-        self._docket = docket = Docket(cluster)
+        self._open = open_violations = OpenViolations(cluster)
         self._freshness = Freshness(settings.timings, expects_heartbeats=heartbeats)
-        self._bulletin = bulletin = Bulletin()
-        self._history = history = History(cluster)
-        self._moves = moves = Moves(cluster, docket, history, settings.timings)
+        self._published = published = PublishedViolations()
+        self._history = history = EvictionHistory(cluster)
+        self._tracker = tracker = EvictionTracker(cluster, open_violations, history, settings.timings)
         self._breaker = Breaker(cluster, policies, settings.timings)
-        pacing = Pacing(cluster, history, settings.timings, None if heartbeats else bulletin.is_open_since)
-        self._brakes = brakes = StreamBrakes(self._breaker, pacing, moves)
-        self._reporter = reporter = Reporter(name, cluster, docket, policies, moves, bulletin)
+        pacing = Pacing(cluster, history, settings.timings, None if heartbeats else published.is_open_since)
+        self._brakes = brakes = StreamBrakes(self._breaker, pacing, tracker)
+        self._reporter = reporter = ViolationReporter(name, cluster, open_violations, policies, tracker, published)
         self._settling = Settling(cluster)
-        self._confirmation = Confirmation(cluster, needed=heartbeats)
+        self._watermark = Watermark(cluster, needed=heartbeats)
         self._dispatcher = Dispatcher(
-            name, cluster, docket, policies, history, moves, brakes, reporter, self._settling, self._confirmation
+            name,
+            cluster,
+            open_violations,
+            policies,
+            history,
+            tracker,
+            brakes,
+            reporter,
+            self._settling,
+            self._watermark,
         )
         self._retests = Retests(stopwatch)
-        self._wakeups = Timers[Group]()
+        self._wakeups = Timers[PodGroup]()
         self._released: set[tuple[str, str]] = set()  # Pods that a surge has released, unless they are terminating.
         self._restored = self._was_deciding = self._could_order = False
         self._now = self._tidied = 0.0
@@ -97,7 +106,7 @@ class Engine:
         """Takes any record of the events topic. False if it is unreadable."""
         freshness = self._freshness
         if key == HEARTBEAT_KEY:
-            return value is None or self._hear(value, now)
+            return value is None or self._see_heartbeat(value, now)
         if not freshness.ledger.record(key, value):
             return True
         named = read_key(key)
@@ -148,7 +157,7 @@ class Engine:
 
     def see_violation(self, id: str, violation: Violation | None) -> None:
         """What the violations topic holds under that id: at assignment, or after somebody else's write."""
-        self._bulletin.see(id, violation)
+        self._published.see(id, violation)
 
     def see_pauses(self, pauses: list[Pause]) -> None:
         self._brakes.see_pauses(pauses)
@@ -160,11 +169,11 @@ class Engine:
     def configure(self, settings: Settings) -> None:
         self._policies.configure(settings)
         self._policies.apply_to(self.cluster)
-        self.cluster.gauges.clear()
+        self.cluster.utilizations.clear()
         self.cluster.dirty.update(self.cluster.groups())
         self._reporter.look_afresh()
         self._dispatcher.start_over()
-        self._dispatcher.reconsider(self._docket.cases)
+        self._dispatcher.reconsider(self._open.findings)
 
     def restored(self, now: float) -> None:
         """Every replay has reached its end. Until then nothing comes out, and no heartbeat counts."""
@@ -186,7 +195,7 @@ class Engine:
 
     @property
     def violations(self) -> dict[str, Violation]:
-        return self._bulletin.open
+        return self._published.open
 
     def status(self, now: float, owner: str) -> Status:
         heartbeat, breaker, history = self._freshness.heartbeat, self._breaker, self._history
@@ -214,7 +223,7 @@ class Engine:
             degraded=breaker.cause,
             degraded_until=None if breaker.until is None else moment(breaker.until),
             lost_nodes=breaker.lost_nodes.names(),
-            held_namespaces=dict(self._moves.held_namespaces),
+            held_namespaces=dict(self._tracker.held_namespaces),
             released_pods=len(self._released),
         )
 
@@ -228,22 +237,22 @@ class Engine:
         times = [self._wakeups.next(), self._freshness.next_wakeup]
         if self.deciding:
             times += (self._dispatcher.next_wakeup, self._retests.next_wakeup(self._versions))
-            times += (self._moves.next_deadline(self._now), self._breaker.next_wakeup)
+            times += (self._tracker.next_deadline(self._now), self._breaker.next_wakeup)
             if not self._heartbeats:  # No heartbeat will come to show that a command has expired.
                 times.append(self._history.first_expiry_after(self._now))
         return min((max(time, self._now) for time in times if time is not None), default=None)
 
-    def advance(self, now: float, out_of_time: Callable[[], bool] = _never) -> Output:
+    def advance(self, now: float, out_of_time: Callable[[], bool] = _never) -> EngineRecords:
         """Does what is due. Once `out_of_time`, it returns soon, and `next_wakeup` says that work is left."""
-        output = Output([], [], [])
+        output = EngineRecords([], [], [])
         if self._restored:
             self._now = now
             self._settling.node_changes.stamp(now)
             self.cluster.dirty.update(self._wakeups.due(now))
-            self._mind_freshness(now)
-            if self._judge_dirty(now, out_of_time) and self.deciding:
+            self._check_freshness(now)
+            if self._evaluate_dirty(now, out_of_time) and self.deciding:
                 self._decide(output, now, out_of_time)
-            output.violations.extend(self._bulletin.take())
+            output.violations.extend(self._published.take())
         return output
 
     @property
@@ -258,91 +267,95 @@ class Engine:
         if self._was_deciding:  # Otherwise every clock starts anew when deciding does.
             self._settling.node_changes.see_node(name, old, new)
 
-    def _hear(self, value: bytes, now: float) -> bool:
+    def _see_heartbeat(self, value: bytes, now: float) -> bool:
         before = self._freshness.heartbeat
-        readable = self._freshness.hear(value, now)
+        readable = self._freshness.see_heartbeat(value, now)
         if (heartbeat := self._freshness.heartbeat) is not None and heartbeat is not before:
-            self._dispatcher.reconsider(self._confirmation.hear(heartbeat))
+            self._dispatcher.reconsider(self._watermark.see_heartbeat(heartbeat))
             self._brakes.see_kill_switch(heartbeat.kill_switch)
             if heartbeat.evictor == "executing" and (before is None or before.evictor != "executing"):
                 self._history.see_evictor(min(now, heartbeat.time.timestamp()))
         return readable
 
-    def _mind_freshness(self, now: float) -> None:
+    def _check_freshness(self, now: float) -> None:
         changed = self._freshness.review(now)
-        if self._freshness.stale is not None and (changed or self._bulletin.has_unchecked):
-            self._bulletin.mark_stale(self._freshness.stale)
+        if self._freshness.stale is not None and (changed or self._published.has_unchecked):
+            self._published.mark_stale(self._freshness.stale)
         if self.deciding and not self._was_deciding:
             self._settling.start_watching(now)
-            self._dispatcher.reconsider(self._docket.cases)
+            self._dispatcher.reconsider(self._open.findings)
         self._was_deciding = self.deciding
 
-    def _judge_dirty(self, now: float, out_of_time: Callable[[], bool]) -> bool:
-        """Whether the docket is now up to date."""
+    def _evaluate_dirty(self, now: float, out_of_time: Callable[[], bool]) -> bool:
+        """Returns whether every dirty group has been evaluated."""
         dirty = self.cluster.dirty
         while dirty:
-            self._judge(dirty.pop(), now)
+            self._evaluate(dirty.pop(), now)
             if len(dirty) % 8 == 7 and out_of_time():
                 return False
         dirty.clear()  # An emptied set keeps its size, and each pop would scan it.
         return True
 
-    def _judge(self, group: Group, now: float) -> None:
-        self._docket.judge(group, self._policies, now)
-        if not group.enrolled:
+    def _evaluate(self, group: PodGroup, now: float) -> None:
+        self._open.evaluate(group, self._policies, now)
+        if not group.references:
             self._wakeups.set(group, None)
         elif timed := self._policies.of(group).timed:
             times = [rule.wake_at(group, arguments, now) for rule, arguments in timed]
             self._wakeups.set(group, min((time for time in times if time is not None and time > now), default=None))
 
-    def _decide(self, output: Output, now: float, out_of_time: Callable[[], bool]) -> None:
+    def _decide(self, output: EngineRecords, now: float, out_of_time: Callable[[], bool]) -> None:
         dispatcher, retests = self._dispatcher, self._retests
         retests.tick(
-            now, self._versions, self.cluster.dependencies.dependents(On.ANYTHING), dispatcher.round_of_retests
+            now, self._versions, self.cluster.dependencies.dependents(DependsOn.ANYTHING), dispatcher.round_of_retests
         )
         if retests.groups and retests.has_time:
             with retests.spending(out_of_time) as spent:
                 while retests.groups and not spent():
-                    self._judge(retests.groups.pop(), now)
+                    self._evaluate(retests.groups.pop(), now)
 
         self._follow_moves(output, now)
-        for case, change in self._reporter.take_changes(now):
-            dispatcher.see_change(case, change, now)
-            self._tell_the_breaker(case, change, now)
+        for violation, change in self._reporter.take_changes(now):
+            dispatcher.see_change(violation, change, now)
+            self._tell_the_breaker(violation, change, now)
         validity = self._freshness.validity(now)
-        self._mind_brakes(now, can_order=isinstance(validity, CommandValidity))
+        self._check_brakes(now, can_order=isinstance(validity, CommandValidity))
 
         dispatcher.wake(now)
         if dispatcher.has_urgent:
             output.evictions.extend(dispatcher.decide(validity, now, out_of_time))
-        elif retests.cases and retests.has_time:
+        elif retests.violations and retests.has_time:
             with retests.spending(out_of_time) as spent:
-                output.evictions.extend(dispatcher.decide(validity, now, spent, retests.cases))
+                output.evictions.extend(dispatcher.decide(validity, now, spent, retests.violations))
         dispatcher.work_on_the_plan(now, out_of_time)
         self._reporter.publish(dispatcher.is_undecided, out_of_time)
         if self._history.open and isinstance(validity, CommandValidity) and self._brakes.allow_all(now):
-            output.evictions.extend(self._moves.renewals(now, validity.expires))
+            output.evictions.extend(self._tracker.renewals(now, validity.expires))
 
-    def _follow_moves(self, output: Output, now: float) -> None:
-        for attempt, landing in self._moves.follow(now, self._freshness.known_until(now)):
+    def _follow_moves(self, output: EngineRecords, now: float) -> None:
+        for eviction, landing in self._tracker.follow(now, self._freshness.known_until(now)):
             if landing is not None:
                 output.landings.append(landing)
-            self._dispatcher.see_ended(attempt)
-        if self._moves.review_namespaces(now):
+            self._dispatcher.see_ended(eviction)
+        if self._tracker.review_namespaces(now):
             self._dispatcher.reconsider(self._dispatcher.worth_retesting())
         if now >= self._tidied + _TIDY_EVERY:
             self._tidied = now
             self._history.forget_old(now)
             self._settling.node_changes.forget_before(now - _NODE_CHANGES_KEPT_FOR)
 
-    def _tell_the_breaker(self, case: Case, change: Change, now: float) -> None:
-        if change is Change.RESOLVED:
-            self._breaker.forget(case)
-        elif change is Change.NEW and RULES[case.rule].hard and self._docket.may_evict(case, self._policies):
-            group = next(iter(self._docket.cases[case]))
-            self._breaker.see_new_violation(case, self._policies.of(group).effective.policy.settle, now)
+    def _tell_the_breaker(self, violation: ViolationKey, change: ViolationChange, now: float) -> None:
+        if change is ViolationChange.RESOLVED:
+            self._breaker.forget(violation)
+        elif (
+            change is ViolationChange.NEW
+            and RULES[violation.rule].hard
+            and self._open.may_evict(violation, self._policies)
+        ):
+            group = next(iter(self._open.findings[violation]))
+            self._breaker.see_new_violation(violation, self._policies.of(group).effective.policy.settle, now)
 
-    def _mind_brakes(self, now: float, *, can_order: bool) -> None:
+    def _check_brakes(self, now: float, *, can_order: bool) -> None:
         if self._brakes.review(now):
             self._dispatcher.start_over()
         elif can_order != self._could_order:

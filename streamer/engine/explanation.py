@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from streamer.engine.holds import all_of
-from streamer.engine.planning.protections import Standing, protections
+from streamer.engine.blocked import all_of
+from streamer.engine.planning.protections import WorkloadHealth, protections
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.entries import Member, is_finished
+from streamer.index.entries import PodInfo, is_finished
 from streamer.model.pod import Pod
 from streamer.model.records import Violation
 from streamer.placement.fit import replacement_fit
 from streamer.placement.unknowns import unknowns
-from streamer.rules.wording import domain_counts, selected
+from streamer.rules.messages import domain_counts, selected
 from streamer.settings.scopes import Policy
 
 
@@ -37,28 +37,28 @@ class Explanation(NamedTuple):
     constraints: list[ConstraintCounts]
 
 
-def explain(cluster: Cluster, member: Member, policy: Policy, violations: list[Violation], now: float) -> Explanation:
+def explain(cluster: Cluster, member: PodInfo, policy: Policy, violations: list[Violation], now: float) -> Explanation:
     hosts = sorted(cluster.nodes.each(cluster.nodes.all), key=lambda host: host.name)
     with replacement_fit(cluster, member) as fit:
         verdicts = {host.name: fit.refusals(host) for host in hosts}
-    workload = member.group.siblings.workload
-    holds = [violation.blocked_detail for violation in violations]
+    workload = member.group.controller.workload
+    blocks = [violation.blocked_detail for violation in violations]
     if not violations and member.running:
-        held = list(protections(cluster, member, policy, Standing(workload), now).values())
-        holds = [all_of(held).detail] if held else []
+        held = list(protections(cluster, member, policy, WorkloadHealth(workload), now).values())
+        blocks = [all_of(held).detail] if held else []
     return Explanation(
         member.pod,
         workload.name,
         feasible=[name for name, filters in verdicts.items() if not filters],
         refused={name: filters for name, filters in verdicts.items() if filters},
         violations=violations,
-        held=holds[0] if holds and all(holds) else None,
-        notes=[*_why_not_judged(member), *unknowns(cluster, member, policy.schedulers)],
+        held=blocks[0] if blocks and all(blocks) else None,
+        notes=[*_why_not_evaluated(member), *unknowns(cluster, member, policy.schedulers)],
         constraints=list(_constraints(cluster, member)),
     )
 
 
-def _why_not_judged(member: Member) -> Iterator[str]:
+def _why_not_evaluated(member: PodInfo) -> Iterator[str]:
     pod = member.pod
     if is_finished(pod) or pod.terminating:
         yield f"it is {'terminating' if pod.terminating else 'finished'}, so no placement rule is held against it"
@@ -66,7 +66,7 @@ def _why_not_judged(member: Member) -> Iterator[str]:
         yield f"its node {pod.node} wasn't seen, so no placement rule is held against it"
 
 
-def _constraints(cluster: Cluster, member: Member) -> Iterator[ConstraintCounts]:
+def _constraints(cluster: Cluster, member: PodInfo) -> Iterator[ConstraintCounts]:
     group, labels = member.group, member.host.labels if member.running else {}
     soft = cluster.constraints.spreads(group, hard=False)
     for rule, spreads in (("TopologySpread", group.spreads), ("SoftTopologySpread", soft)):
@@ -78,8 +78,8 @@ def _constraints(cluster: Cluster, member: Member) -> Iterator[ConstraintCounts]
         for term in terms:
             yield ConstraintCounts(rule, term.key, selected(term), _fullest_first(term.live), labels.get(term.key))
     for other in sorted(group.counted_in, key=lambda counter: (counter.key, selected(counter))):
-        if isinstance(other, TermCounter) and other.holders is not None and other not in reading.anti_affinity:
-            selector, counts = f"pods that repel {selected(other)}", _fullest_first(other.holders.live)
+        if isinstance(other, TermCounter) and other.repelling_pods is not None and other not in reading.anti_affinity:
+            selector, counts = f"pods that repel {selected(other)}", _fullest_first(other.repelling_pods.live)
             yield ConstraintCounts("PodAntiAffinity", other.key, selector, counts, labels.get(other.key))
 
 

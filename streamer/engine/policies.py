@@ -5,17 +5,17 @@ from typing import Any, NamedTuple
 import msgspec
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Group
+from streamer.index.entries import PodGroup
 from streamer.rules import RULES
 from streamer.rules.rule import Remedy, Rule
 from streamer.settings.schema import RuleSettings, Scope, Settings
 from streamer.settings.scopes import Policy, Subject, cluster_scopes, covers, covers_every_pod, fold_by_rule
 from streamer.settings.values import decode_value
 
-Armed = tuple[tuple[Rule[Any], RuleSettings], ...]
+ConfiguredRules = tuple[tuple[Rule[Any], RuleSettings], ...]
 
 
-class Effective:
+class EffectivePolicy:
     def __init__(self, scopes: list[Scope], only_rules: tuple[str, ...]) -> None:
         self.policy, self._by_rule = fold_by_rule(scopes)
         self.arguments = {name: _arguments(rule, self.policy, only_rules) for name, rule in RULES.items()}
@@ -29,13 +29,13 @@ class Effective:
         return self.arguments[rule].mode == "evict" and RULES[rule].remedy is not Remedy.NONE
 
 
-class Regime(NamedTuple):
+class GroupRules(NamedTuple):
     """Shared by all groups that are under the same scopes and to which the same rules apply."""
 
-    effective: Effective
-    judged: Armed  # The rules that are on.
-    guarded: Armed  # The rules that a move must mind: every hard one, and the others in evict mode.
-    timed: Armed
+    effective: EffectivePolicy
+    evaluated: ConfiguredRules  # The rules that are on.
+    guarded: ConfiguredRules  # The rules that a move must mind: every hard one, and the others in evict mode.
+    timed: ConfiguredRules
 
 
 class Policies:
@@ -46,9 +46,9 @@ class Policies:
     def configure(self, settings: Settings) -> None:
         self._only_rules = settings.only_rules
         self._scopes = cluster_scopes(settings, self._cluster)
-        self._effective: dict[tuple[bool, ...], Effective] = {}
-        self._regimes: dict[tuple[Effective, tuple[bool, ...]], Regime] = {}
-        self._by_group: dict[Group, Regime] = {}
+        self._effective: dict[tuple[bool, ...], EffectivePolicy] = {}
+        self._group_rules: dict[tuple[EffectivePolicy, tuple[bool, ...]], GroupRules] = {}
+        self._by_group: dict[PodGroup, GroupRules] = {}
         self._uniform = all(covers_every_pod(scope.match) for scope in self._scopes)
         self.fleet = self._under(tuple(covers_every_pod(scope.match) for scope in self._scopes))
 
@@ -59,44 +59,46 @@ class Policies:
         if self._forget not in cluster.group_listeners:
             cluster.group_listeners.append(self._forget)
 
-    def of(self, group: Group) -> Regime:
-        regime = self._by_group.get(group)
-        if regime is None:
-            regime = self._by_group[group] = self._regime(group)
-        return regime
+    def of(self, group: PodGroup) -> GroupRules:
+        rules = self._by_group.get(group)
+        if rules is None:
+            rules = self._by_group[group] = self._rules_of(group)
+        return rules
 
-    def _forget(self, group: Group) -> None:
+    def _forget(self, group: PodGroup) -> None:
         self._by_group.pop(group, None)
 
-    def _regime(self, group: Group) -> Regime:
+    def _rules_of(self, group: PodGroup) -> GroupRules:
         effective = self.fleet
         if not self._uniform:
-            owner, workload_kind = group.siblings.owner, group.siblings.workload.name.partition("/")[0]
+            owner, workload_kind = group.controller.owner, group.controller.workload.name.partition("/")[0]
             kinds = (workload_kind,) if owner is None else (workload_kind, owner.kind)
-            subject = Subject(group.space.name, group.space.labels, kinds, group.labels)
+            subject = Subject(group.namespace.name, group.namespace.labels, kinds, group.labels)
             effective = self._under(tuple(covers(scope.match, subject) for scope in self._scopes))
         applying = tuple(
             [(rule.hard or name in effective.rules) and rule.applies(group) for name, rule in RULES.items()]
         )
-        if (effective, applying) not in self._regimes:
-            armed = [
+        if (effective, applying) not in self._group_rules:
+            configured = [
                 (r, effective.arguments[r.name]) for r, applies in zip(RULES.values(), applying, strict=True) if applies
             ]
-            judged = tuple((rule, arguments) for rule, arguments in armed if arguments.mode != "off")
-            self._regimes[effective, applying] = Regime(
+            evaluated = tuple((rule, arguments) for rule, arguments in configured if arguments.mode != "off")
+            self._group_rules[effective, applying] = GroupRules(
                 effective,
-                judged,
+                evaluated,
                 guarded=tuple(
-                    (rule, arguments) for rule, arguments in armed if rule.hard or effective.evicts(rule.name)
+                    (rule, arguments) for rule, arguments in configured if rule.hard or effective.evicts(rule.name)
                 ),
-                timed=tuple((rule, arguments) for rule, arguments in judged if type(rule).wake_at is not Rule.wake_at),
+                timed=tuple(
+                    (rule, arguments) for rule, arguments in evaluated if type(rule).wake_at is not Rule.wake_at
+                ),
             )
-        return self._regimes[effective, applying]
+        return self._group_rules[effective, applying]
 
-    def _under(self, matching: tuple[bool, ...]) -> Effective:
+    def _under(self, matching: tuple[bool, ...]) -> EffectivePolicy:
         if matching not in self._effective:
             scopes = [scope for scope, matches in zip(self._scopes, matching, strict=True) if matches]
-            self._effective[matching] = Effective(scopes, self._only_rules)
+            self._effective[matching] = EffectivePolicy(scopes, self._only_rules)
         return self._effective[matching]
 
 

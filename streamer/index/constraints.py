@@ -4,15 +4,24 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeVar, cast
 from weakref import WeakValueDictionary
 
-from streamer.index.counters import Counter, Holders, SpreadCounter, TermCounter
-from streamer.index.eligible_nodes import Admission, Demands, Domains
-from streamer.index.entries import NO_TERMS, Group, Host, Member, Reading, Space, occupies_node, without
+from streamer.index.counters import Counter, RepellerCounter, SpreadCounter, TermCounter
+from streamer.index.eligible_nodes import Domains, EligibleNodes, NodeRequirements
+from streamer.index.entries import (
+    NO_TERMS,
+    NamespaceIndex,
+    NodeInfo,
+    PodGroup,
+    PodInfo,
+    TermCounters,
+    occupies_node,
+    without,
+)
 from streamer.index.nodes import Nodes
-from streamer.index.selectors import Target
+from streamer.index.selectors import PodSelector
 from streamer.model.labels import Requirement, selector_of
 from streamer.model.pod import PodSpec, Spread
 
-SomeCounter = TypeVar("SomeCounter", bound=Counter[Group])
+SomeCounter = TypeVar("SomeCounter", bound=Counter[PodGroup])
 
 # Where a counter is filed: a namespace, a label key and a value, each None where the selector leaves it open.
 Anchor = tuple[str | None, str | None, str | None]
@@ -23,22 +32,24 @@ _CROWD = 8
 class Constraints:
     """Holds one counter for each distinct selector and topology key, for as long as some group reads it."""
 
-    def __init__(self, nodes: Nodes[Host], spaces: dict[str, Space]) -> None:
+    def __init__(self, nodes: Nodes[NodeInfo], namespaces: dict[str, NamespaceIndex]) -> None:
         self._nodes = nodes
-        self._spaces = spaces
-        self.counters: dict[Hashable, Counter[Group]] = {}
-        self.domains: WeakValueDictionary[tuple[str, Demands], Domains] = WeakValueDictionary()
-        self.reaching: set[Group] = set()  # Groups with a term that may cover pods of another namespace.
-        self._admissions: WeakValueDictionary[Demands, Admission] = WeakValueDictionary()
-        self._filed: dict[Hashable, tuple[Counter[Group], ...]] = {}
+        self._namespaces = namespaces
+        self.counters: dict[Hashable, Counter[PodGroup]] = {}
+        self.domains: WeakValueDictionary[tuple[str, NodeRequirements], Domains] = WeakValueDictionary()
+        self.reaching: set[PodGroup] = set()  # Groups with a term that may cover pods of another namespace.
+        self._eligible: WeakValueDictionary[NodeRequirements, EligibleNodes] = WeakValueDictionary()
+        self._by_anchor: dict[Hashable, tuple[Counter[PodGroup], ...]] = {}
 
-    def admission(self, spec: PodSpec) -> Admission:
-        demands = Demands.of(spec)
-        return self._admissions.get(demands) or self._admissions.setdefault(demands, Admission(self._nodes, demands))
+    def eligible(self, spec: PodSpec) -> EligibleNodes:
+        requirements = NodeRequirements.of(spec)
+        return self._eligible.get(requirements) or self._eligible.setdefault(
+            requirements, EligibleNodes(self._nodes, requirements)
+        )
 
-    def link(self, group: Group) -> None:
+    def link(self, group: PodGroup) -> None:
         """Joins a new group to its counters. None of its pods may be counted yet."""
-        group.space.add(group)
+        group.namespace.add(group)
         self.rematch(group)
         spec = group.spec
         if spec.spreads:
@@ -49,7 +60,7 @@ class Constraints:
         if any(term.namespaces or term.namespace_selector is not None for term in terms):
             self.reaching.add(group)
 
-    def rematch(self, group: Group) -> None:
+    def rematch(self, group: PodGroup) -> None:
         """Finds the counters that match the group, while none of its pods is counted."""
         for counter in group.counted_in:
             counter.matched.remove(group)
@@ -59,14 +70,14 @@ class Constraints:
         for counter in group.counted_in:
             counter.matched.append(group)
 
-    def unlink(self, group: Group) -> None:
+    def unlink(self, group: PodGroup) -> None:
         """Parts an empty group from its counters, and drops those that no other group reads."""
-        group.space.remove(group)
+        group.namespace.remove(group)
         self.reaching.discard(group)
         for term in group.readings[-1].anti_affinity:
             term.repellers -= 1
             if not term.repellers:
-                term.holders = None
+                term.repelling_pods = None
         for counter in group.counted_in:
             counter.matched.remove(group)
         reads = group.reads
@@ -76,7 +87,7 @@ class Constraints:
             if not counter.readers:
                 self._retire(counter)
 
-    def count(self, member: Member, sign: int, dirty: set[Group]) -> None:
+    def count(self, member: PodInfo, sign: int, dirty: set[PodGroup]) -> None:
         """Counts a pod on a known node in (+1) or out (-1), and marks the groups whose verdict may change."""
         group, host, terminating = member.group, member.host, member.pod.terminating
         for counter in group.counted_in:
@@ -86,46 +97,46 @@ class Constraints:
                 else:
                     dirty.update(counter.readers)
         for term in group.readings[-1].anti_affinity:
-            assert term.holders is not None
-            if term.key in host.labels and term.holders.count(host.labels[term.key], terminating, sign):
+            assert term.repelling_pods is not None
+            if term.key in host.labels and term.repelling_pods.count(host.labels[term.key], terminating, sign):
                 self._mark_neighbours(term.matched, host, term.key, dirty)
 
-    def spreads(self, group: Group, *, hard: bool) -> tuple[tuple[Spread, SpreadCounter[Group]], ...]:
+    def spreads(self, group: PodGroup, *, hard: bool) -> tuple[tuple[Spread, SpreadCounter[PodGroup]], ...]:
         """The group's constraints of one sort, with their counters. Soft ones are counted from their first use."""
         spec = group.spec
         spreads = [spread for spread in spec.spreads if spread.hard == hard]
         has_keys = tuple(Requirement(spread.key, "Exists") for spread in spreads)
         pairs = []
         for spread in spreads:
-            demands = Demands(
+            requirements = NodeRequirements(
                 selector_of(has_keys + spec.node_selector if spread.honor_affinity else has_keys),
                 spec.node_affinity if spread.honor_affinity else None,
                 spec.tolerations if spread.honor_taints else None,
             )
-            domains = self.domains.get((spread.key, demands))
+            domains = self.domains.get((spread.key, requirements))
             if domains is None:
-                domains = self.domains[spread.key, demands] = Domains(self._nodes, spread.key, demands)
+                domains = self.domains[spread.key, requirements] = Domains(self._nodes, spread.key, requirements)
             # The scheduler counts no pod for an empty selector.
-            target = Target(spread.selector or None, (group.space.name,))
-            pairs.append((spread, self._read(group, SpreadCounter[Group](target, domains))))
+            target = PodSelector(spread.selector or None, (group.namespace.name,))
+            pairs.append((spread, self._read(group, SpreadCounter[PodGroup](target, domains))))
         return tuple(pairs)
 
-    def term(self, group: Group, key: str, *targets: Target) -> TermCounter[Group]:
+    def term(self, group: PodGroup, key: str, *targets: PodSelector) -> TermCounter[PodGroup]:
         """The counter of an affinity or of a preferred term. The latter is counted from its first use."""
-        counter = self._read(group, TermCounter[Group](key, targets))
+        counter = self._read(group, TermCounter[PodGroup](key, targets))
         counter.only_repels = False
         return counter
 
-    def candidates(self, group: Group) -> Iterator[Counter[Group]]:
+    def candidates(self, group: PodGroup) -> Iterator[Counter[PodGroup]]:
         """Each counter whose selector may match the group, once."""
-        filed = self._filed
-        for namespace in (group.space.name, None):
-            yield from filed.get((namespace, None, None), ())
+        by_anchor = self._by_anchor
+        for namespace in (group.namespace.name, None):
+            yield from by_anchor.get((namespace, None, None), ())
             for key, value in group.labels.items():
-                yield from filed.get((namespace, key, value), ())
-                yield from filed.get((namespace, key, None), ())
+                yield from by_anchor.get((namespace, key, value), ())
+                yield from by_anchor.get((namespace, key, None), ())
 
-    def _mark_neighbours(self, groups: list[Group], host: Host, key: str, dirty: set[Group]) -> None:
+    def _mark_neighbours(self, groups: list[PodGroup], host: NodeInfo, key: str, dirty: set[PodGroup]) -> None:
         """A conflict lies within one domain. Where that is one node, a broad selector touches only what runs there."""
         if dirty.issuperset(groups):
             return
@@ -134,33 +145,33 @@ class Constraints:
         elif len(groups) > len(host.members):
             dirty.update([member.group for member in host.members])
         else:
-            dirty.update([group for group in groups if host in group.siblings.by_host])
+            dirty.update([group for group in groups if host in group.controller.by_host])
 
-    def _link_terms(self, group: Group) -> None:
-        spec, namespace = group.spec, group.space.name
-        wanted = [Target.of(term, namespace) for term in spec.affinity]
-        shunned = [Target.of(term, namespace) for term in spec.anti_affinity]
+    def _link_terms(self, group: PodGroup) -> None:
+        spec, namespace = group.spec, group.namespace.name
+        wanted = [PodSelector.of(term, namespace) for term in spec.affinity]
+        repelled = [PodSelector.of(term, namespace) for term in spec.anti_affinity]
 
-        def reading(wanted: list[Target], shunned: list[Target]) -> Reading:
+        def reading(wanted: list[PodSelector], repelled: list[PodSelector]) -> TermCounters:
             # Only a pod that meets all the affinity terms counts for any of them.
             affinity = [self.term(group, term.key, *wanted) for term in spec.affinity]
             anti = [
-                self._read(group, TermCounter[Group](term.key, (target,)))
-                for term, target in zip(spec.anti_affinity, shunned, strict=True)
+                self._read(group, TermCounter[PodGroup](term.key, (target,)))
+                for term, target in zip(spec.anti_affinity, repelled, strict=True)
             ]
-            return Reading(tuple(dict.fromkeys(affinity)), tuple(dict.fromkeys(anti)))
+            return TermCounters(tuple(dict.fromkeys(affinity)), tuple(dict.fromkeys(anti)))
 
-        documented = reading(wanted, shunned)
+        documented = reading(wanted, repelled)
         group.readings = (documented,)
-        if any(target.as_misread() is not target for target in wanted + shunned):
-            group.readings = (reading([t.as_misread() for t in wanted], [t.as_misread() for t in shunned]), documented)
+        if any(target.as_misread() is not target for target in wanted + repelled):
+            group.readings = (reading([t.as_misread() for t in wanted], [t.as_misread() for t in repelled]), documented)
             for counter in set(group.readings[0].anti_affinity) - set(documented.anti_affinity):
                 counter.only_repels = False
         for counter in documented.anti_affinity:
             counter.repellers += 1
-            counter.holders = counter.holders or Holders()
+            counter.repelling_pods = counter.repelling_pods or RepellerCounter()
 
-    def _read(self, group: Group, blank: SomeCounter) -> SomeCounter:
+    def _read(self, group: PodGroup, blank: SomeCounter) -> SomeCounter:
         counter = cast("SomeCounter", self.counters.setdefault(blank.identity, blank))
         if counter is blank:
             self._fill(counter)
@@ -169,7 +180,7 @@ class Constraints:
             counter.readers.append(group)
         return counter
 
-    def _fill(self, counter: Counter[Group]) -> None:
+    def _fill(self, counter: Counter[PodGroup]) -> None:
         target = counter.targets[0]
         if target.selector is None:
             return
@@ -177,42 +188,42 @@ class Constraints:
         requirement = self._rarest(target, namespaces[0])
         counter.anchors = tuple(anchor for namespace in namespaces for anchor in _anchors(namespace, requirement))
         for anchor in counter.anchors:
-            self._filed[anchor] = (*self._filed.get(anchor, ()), counter)
+            self._by_anchor[anchor] = (*self._by_anchor.get(anchor, ()), counter)
         lookup = requirement if requirement is not None and requirement.operator == "In" else None
-        for space in self._reached(target):
-            for group in space.matching(target.selector, lookup):
+        for ns in self._reached(target):
+            for group in ns.matching(target.selector, lookup):
                 if len(counter.targets) == 1 or all(map(group.matches, counter.targets)):
                     counter.matched.append(group)
                     group.counted_in += (counter,)
                     for member in counted(group):
                         counter.count(member.host, member.pod.terminating, 1)
 
-    def _rarest(self, target: Target, namespace: str | None) -> Requirement | None:
+    def _rarest(self, target: PodSelector, namespace: str | None) -> Requirement | None:
         """The first requirement under which no crowd of counters is filed, or else that with the smallest."""
 
         def crowd(requirement: Requirement) -> int:
-            return sum(len(self._filed.get(anchor, ())) for anchor in _anchors(namespace, requirement)) // _CROWD
+            return sum(len(self._by_anchor.get(anchor, ())) for anchor in _anchors(namespace, requirement)) // _CROWD
 
         indexable = (requirement for requirement in target.selector or () if requirement.operator in ("In", "Exists"))
         return min(indexable, key=lambda requirement: (requirement.operator != "In", crowd(requirement)), default=None)
 
-    def _reached(self, target: Target) -> Iterable[Space]:
+    def _reached(self, target: PodSelector) -> Iterable[NamespaceIndex]:
         if target.namespace_selector is None:
-            return [self._spaces[name] for name in set(target.namespaces) if name in self._spaces]
-        return [space for space in self._spaces.values() if space.is_reached_by(target)]
+            return [self._namespaces[name] for name in set(target.namespaces) if name in self._namespaces]
+        return [ns for ns in self._namespaces.values() if ns.is_reached_by(target)]
 
-    def _retire(self, counter: Counter[Group]) -> None:
+    def _retire(self, counter: Counter[PodGroup]) -> None:
         del self.counters[counter.identity]
         for anchor in counter.anchors:
-            self._filed[anchor] = without(self._filed[anchor], counter)
-            if not self._filed[anchor]:
-                del self._filed[anchor]
+            self._by_anchor[anchor] = without(self._by_anchor[anchor], counter)
+            if not self._by_anchor[anchor]:
+                del self._by_anchor[anchor]
         for group in counter.matched:
             group.counted_in = without(group.counted_in, counter)
         counter.matched.clear()
 
 
-def counted(group: Group) -> list[Member]:
+def counted(group: PodGroup) -> list[PodInfo]:
     """The members that are on a known node, terminating ones too."""
     return [member for member in group.members if occupies_node(member.pod) and member.host.known]
 

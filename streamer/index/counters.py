@@ -5,12 +5,12 @@ from typing import Generic, TypeVar
 
 from streamer.index.eligible_nodes import Domains
 from streamer.index.nodes import NumberedNode
-from streamer.index.selectors import Target
+from streamer.index.selectors import PodSelector
 
 Key = TypeVar("Key", bound=Hashable)
 G = TypeVar("G")  # A group of pods. A counter only keeps lists of them, for Constraints.
 
-# A term's verdict asks only whether a domain has a pod besides the one that is judged.
+# A term's verdict asks only whether a domain has a pod besides the one that is evaluated.
 _LARGEST_TELLING_COUNT = 2
 
 
@@ -29,7 +29,7 @@ class Counter(Generic[G]):
 
     __slots__ = ("anchors", "key", "live", "matched", "only_repels", "readers", "targets", "total")
 
-    def __init__(self, key: str, targets: tuple[Target, ...]) -> None:
+    def __init__(self, key: str, targets: tuple[PodSelector, ...]) -> None:
         self.key = key
         self.targets = targets
         self.live: dict[str, int] = {}  # Without terminating pods.
@@ -53,7 +53,7 @@ class SpreadCounter(Counter[G]):
 
     __slots__ = ("domains", "histogram")
 
-    def __init__(self, target: Target, domains: Domains) -> None:
+    def __init__(self, target: PodSelector, domains: Domains) -> None:
         super().__init__(domains.key, (target,))
         self.domains = domains
         self.histogram: dict[int, int] = {}  # How many domains have each count above zero.
@@ -85,14 +85,14 @@ class SpreadCounter(Counter[G]):
 class TermCounter(Counter[G]):
     """For affinity and anti-affinity, to which terminating pods still matter."""
 
-    __slots__ = ("holders", "leaving", "repellers")
+    __slots__ = ("leaving", "repellers", "repelling_pods")
 
-    def __init__(self, key: str, targets: tuple[Target, ...]) -> None:
+    def __init__(self, key: str, targets: tuple[PodSelector, ...]) -> None:
         super().__init__(key, targets)
         self.only_repels = True
         self.leaving: dict[str, int] = {}
         self.repellers = 0  # How many of the readers have this as a required anti-affinity.
-        self.holders: Holders | None = None  # Their pods, which keep the matched ones away.
+        self.repelling_pods: RepellerCounter | None = None  # Their pods, which keep the matched ones away.
 
     def count(self, host: NumberedNode, terminating: bool, sign: int) -> bool:
         value = host.labels.get(self.key)
@@ -103,7 +103,7 @@ class TermCounter(Counter[G]):
         return bump(self.leaving if terminating else self.live, value, sign) <= _LARGEST_TELLING_COUNT
 
 
-class Holders:
+class RepellerCounter:
     """Counts the pods that hold one required anti-affinity term, by domain."""
 
     __slots__ = ("leaving", "live", "total")

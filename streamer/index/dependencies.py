@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterable
 from enum import Enum, auto
 
-from streamer.index.entries import Group
+from streamer.index.entries import PodGroup
 
 NODE_CHANGE_LEVELS = 16
 
 
-class On(Enum):
+class DependsOn(Enum):
     POD_STATUS = auto()  # The phase or the trouble of one of the group's own pods.
     ANYTHING = auto()  # Too broad to act on at each event. The engine evaluates such groups again in its retests.
 
@@ -34,17 +34,17 @@ class Evaluation:
 
 
 class Dependencies:
-    """Knows which groups depend on what: a member of `On`, a level of `node_changes`, or a spread's `Domains`."""
+    """Knows which groups depend on what: a `DependsOn`, a level of `node_changes`, or a spread's `Domains`."""
 
     def __init__(self) -> None:
-        self._of_group: dict[Group, tuple[Hashable, ...]] = {}
-        self._dependents: dict[Hashable, set[Group]] = {}
+        self._of_group: dict[PodGroup, tuple[Hashable, ...]] = {}
+        self._dependents: dict[Hashable, set[PodGroup]] = {}
         self._node_changes = 0
 
     def __bool__(self) -> bool:
         return bool(self._dependents)
 
-    def replace(self, group: Group, dependencies: Iterable[Hashable] = ()) -> None:
+    def replace(self, group: PodGroup, dependencies: Iterable[Hashable] = ()) -> None:
         for dependency in self._of_group.pop(group, ()):
             self._dependents[dependency].remove(group)
             if not self._dependents[dependency]:
@@ -54,10 +54,10 @@ class Dependencies:
             for dependency in distinct:
                 self._dependents.setdefault(dependency, set()).add(group)
 
-    def dependents(self, dependency: Hashable) -> set[Group]:
+    def dependents(self, dependency: Hashable) -> set[PodGroup]:
         return self._dependents.get(dependency) or set()
 
-    def see_node_change(self, dirty: set[Group]) -> None:
+    def see_node_change(self, dirty: set[PodGroup]) -> None:
         """A node came or went, or its labels, taints, cordon, features or size changed."""
         self._node_changes += 1
         for level in range(NODE_CHANGE_LEVELS):

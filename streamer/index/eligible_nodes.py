@@ -33,18 +33,18 @@ def _accepts(toleration: Toleration, taint: Taint) -> bool:
     return number > bound if toleration.operator == "Gt" else number < bound
 
 
-class Demands(NamedTuple):
+class NodeRequirements(NamedTuple):
     selector: Selector = ()
     affinity: tuple[NodeTerm, ...] | None = None
     tolerations: tuple[Toleration, ...] | None = None  # None: taints play no part.
     features: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, spec: PodSpec) -> "Demands":
+    def of(cls, spec: PodSpec) -> "NodeRequirements":
         return cls(spec.node_selector, spec.node_affinity, spec.tolerations, spec.features)
 
 
-class Admitted(NamedTuple):
+class NodesByFilter(NamedTuple):
     by_affinity: int
     by_taints: int
     by_plain_taints: int  # As a scheduler reads them that lacks the Gt and Lt operators.
@@ -54,36 +54,38 @@ class Admitted(NamedTuple):
     to_enter: int  # By the cordon too.
 
 
-class Admission:
+class EligibleNodes:
     """Worked out from the label and taint sets, and again on first use after any node has changed."""
 
-    __slots__ = ("__weakref__", "_admitted", "_demands", "_nodes", "_version")
+    __slots__ = ("__weakref__", "_by_filter", "_nodes", "_requirements", "_version")
 
-    def __init__(self, nodes: Nodes[Any], demands: Demands) -> None:
-        self._nodes, self._demands = nodes, demands
-        self._version, self._admitted = nodes.version, self._work_out()
+    def __init__(self, nodes: Nodes[Any], requirements: NodeRequirements) -> None:
+        self._nodes, self._requirements = nodes, requirements
+        self._version, self._by_filter = nodes.version, self._work_out()
 
     @property
-    def nodes(self) -> Admitted:
+    def nodes(self) -> NodesByFilter:
         if self._version != self._nodes.version:
-            self._version, self._admitted = self._nodes.version, self._work_out()
-        return self._admitted
+            self._version, self._by_filter = self._nodes.version, self._work_out()
+        return self._by_filter
 
-    def _work_out(self) -> Admitted:
-        nodes, demands = self._nodes, self._demands
-        by_affinity = nodes.matching(demands.selector) & nodes.matching_any(demands.affinity)
+    def _work_out(self) -> NodesByFilter:
+        nodes, requirements = self._nodes, self._requirements
+        by_affinity = nodes.matching(requirements.selector) & nodes.matching_any(requirements.affinity)
         by_taints = by_plain_taints = by_cordon = by_features = nodes.all
-        if demands.tolerations is not None:
-            by_taints = by_plain_taints = self._tolerated(demands.tolerations)
-            plain = [toleration for toleration in demands.tolerations if toleration.operator not in _COMPARISONS]
-            if len(plain) < len(demands.tolerations):
+        if requirements.tolerations is not None:
+            by_taints = by_plain_taints = self._tolerated(requirements.tolerations)
+            plain = [toleration for toleration in requirements.tolerations if toleration.operator not in _COMPARISONS]
+            if len(plain) < len(requirements.tolerations):
                 by_plain_taints = self._tolerated(plain)
-            if nodes.cordoned and not tolerates(demands.tolerations, _CORDON):
+            if nodes.cordoned and not tolerates(requirements.tolerations, _CORDON):
                 by_cordon &= ~nodes.cordoned
-        for feature in demands.features:
+        for feature in requirements.features:
             by_features &= nodes.declaring.get(feature, 0)
         to_stay = by_affinity & by_taints & by_features
-        return Admitted(by_affinity, by_taints, by_plain_taints, by_features, by_cordon, to_stay, to_stay & by_cordon)
+        return NodesByFilter(
+            by_affinity, by_taints, by_plain_taints, by_features, by_cordon, to_stay, to_stay & by_cordon
+        )
 
     def _tolerated(self, tolerations: Iterable[Toleration]) -> int:
         return self._nodes.all & ~union(
@@ -96,13 +98,13 @@ class Admission:
 class Domains:
     """The nodes that are eligible for a spread constraint, and how many domains of its key they form."""
 
-    __slots__ = ("__weakref__", "_admission", "_by_value", "_values", "eligible", "key", "size")
+    __slots__ = ("__weakref__", "_by_value", "_eligible_nodes", "_values", "eligible", "key", "size")
 
-    def __init__(self, nodes: Nodes[Any], key: str, demands: Demands) -> None:
+    def __init__(self, nodes: Nodes[Any], key: str, requirements: NodeRequirements) -> None:
         self.key = key
-        self._admission = Admission(nodes, demands)
+        self._eligible_nodes = EligibleNodes(nodes, requirements)
         self._by_value = nodes.domains(key)
-        self.eligible = self._admission.nodes.to_stay
+        self.eligible = self._eligible_nodes.nodes.to_stay
         self._values: list[str] | None = None
         self.size = sum(bool(nodes & self.eligible) for nodes in self._by_value.values())
 
@@ -117,7 +119,7 @@ class Domains:
 
         Returns the domain that appears or vanishes with it.
         """
-        if not host.within(self._admission.nodes.to_stay if sign > 0 else self.eligible):
+        if not host.within(self._eligible_nodes.nodes.to_stay if sign > 0 else self.eligible):
             return None
         value = host.labels[self.key]
         others = self._by_value[value] & self.eligible & ~host.bit

@@ -6,7 +6,7 @@ from streamer.model.labels import Selector, matches
 from streamer.model.pod import PodTerm
 
 
-class Target(NamedTuple):
+class PodSelector(NamedTuple):
     """Selects pods by their labels, in the named namespaces and in those that `namespace_selector` matches."""
 
     selector: Selector | None
@@ -14,12 +14,12 @@ class Target(NamedTuple):
     namespace_selector: Selector | None = None
 
     @classmethod
-    def of(cls, term: PodTerm, namespace: str) -> "Target":
+    def of(cls, term: PodTerm, namespace: str) -> "PodSelector":
         own = not term.namespaces and term.namespace_selector is None
         return cls(term.selector, (namespace,) if own else term.namespaces, term.namespace_selector)
 
-    def as_misread(self) -> "Target":
+    def as_misread(self) -> "PodSelector":
         """Kubernetes 1.34 to 1.36 also try a pod's own namespace selector on no labels, and then it may cover all."""
         if self.namespace_selector and matches(self.namespace_selector, {}):
-            return Target(self.selector, (), ())
+            return PodSelector(self.selector, (), ())
         return self

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from streamer.index.entries import Group
+from streamer.index.entries import PodGroup
 from streamer.model.labels import Requirement, Selector
 from streamer.model.objects import Node
 from streamer.model.pod import Pod, PodSpec, PodTerm, Resources, Spread
@@ -33,13 +33,15 @@ def shared_node(node: Node, name: str, labels: dict[str, str]) -> Node:
     return replace(node, name=name, labels=labels, allocatable=_shared_amounts(tuple(node.allocatable.items())))
 
 
-def shared_pod(pod: Pod, group: Group, name: str, node: str | None) -> Pod:
+def shared_pod(pod: Pod, group: PodGroup, name: str, node: str | None) -> Pod:
     """A copy of the pod that refers to its group's values, and to these copies of its own name and its node's."""
     labels = group.labels
     if len(pod.labels) != len(labels):
         labels = labels | shared_labels({key: value for key, value in pod.labels.items() if key not in labels}, name)
-    owner = group.siblings.owner
-    return replace(pod, namespace=group.space.name, name=name, spec=group.spec, labels=labels, owner=owner, node=node)
+    owner = group.controller.owner
+    return replace(
+        pod, namespace=group.namespace.name, name=name, spec=group.spec, labels=labels, owner=owner, node=node
+    )
 
 
 def shared_spec(spec: PodSpec) -> PodSpec:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.pod import Pod
 
 
@@ -15,14 +15,14 @@ class Simulation:
         self._cluster = cluster
         self._ignored_labels = cluster.grouping.ignored_labels
         # A pod that was added (+1), was removed (-1), or had to leave this group for a finer one.
-        self._log: list[tuple[Member, int | Group]] = []
-        self.touched: set[Group] = set()  # The groups whose verdict may differ from before.
+        self._log: list[tuple[PodInfo, int | PodGroup]] = []
+        self.touched: set[PodGroup] = set()  # The groups whose verdict may differ from before.
 
-    def remove(self, member: Member) -> None:
+    def remove(self, member: PodInfo) -> None:
         self._cluster.attach(member, -1)
         self._log.append((member, -1))
 
-    def add(self, pod: Pod) -> Member:
+    def add(self, pod: Pod) -> PodInfo:
         member, regrouped = self._cluster.new_member(pod)
         self._log += regrouped
         self._cluster.attach(member, 1)
@@ -32,7 +32,7 @@ class Simulation:
     def _roll_back(self) -> None:
         cluster = self._cluster
         for member, change in reversed(self._log):
-            if isinstance(change, Group):
+            if isinstance(change, PodGroup):
                 cluster.release(cluster.move(member, change))
             else:
                 cluster.attach(member, -change)

@@ -1,4 +1,4 @@
-"""How full the nodes are by requests, against thresholds. A gauge exists only once a rule has asked for it.
+"""How full the nodes are by requests, against thresholds. It is tracked only once a rule has asked for it.
 
 Terminating pods are left out: a node must count as relieved from the moment that a pod is evicted from it.
 """
@@ -7,7 +7,7 @@ from bisect import bisect_left, insort
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from streamer.index.entries import Group, Host, Member
+from streamer.index.entries import NodeInfo, PodGroup, PodInfo
 from streamer.index.nodes import Nodes
 from streamer.model.labels import Selector, matches
 
@@ -16,7 +16,7 @@ PERCENT = 10**6  # Shares are whole millionths of a percent, so that their sums 
 Amounts = dict[str, int]
 
 
-class Scale(NamedTuple):
+class Thresholds(NamedTuple):
     nodes: Selector
     low: tuple[tuple[str, float], ...]  # A node is under while each of these is at or below its percentage.
     high: tuple[tuple[str, float], ...] = ()  # Any other node is over in each of these that is above.
@@ -25,39 +25,39 @@ class Scale(NamedTuple):
     cordoned_can_be_under: bool = False
 
 
-class Gauge:
-    """Of the Ready nodes that its scale selects."""
+class Utilization:
+    """Sorts the Ready nodes that its thresholds select into underused, overused and neither."""
 
-    def __init__(self, scale: Scale, nodes: Nodes[Host]) -> None:
-        self._scale = scale
-        self._resources = sorted({name for name, _ in scale.low + scale.high})
-        self.used: dict[Host, Amounts] = {}
-        self.under: set[Host] = set()
-        self.over: dict[Host, tuple[str, ...]] = {}
-        self.open: set[Host] = set()  # Neither under nor cordoned, and with some of the resources.
-        self.shares: dict[Host, Amounts] = {}  # Of the resources that the node has.
+    def __init__(self, thresholds: Thresholds, nodes: Nodes[NodeInfo]) -> None:
+        self._thresholds = thresholds
+        self._resources = sorted({name for name, _ in thresholds.low + thresholds.high})
+        self.used: dict[NodeInfo, Amounts] = {}
+        self.under: set[NodeInfo] = set()
+        self.over: dict[NodeInfo, tuple[str, ...]] = {}
+        self.open: set[NodeInfo] = set()  # Neither under nor cordoned, and with some of the resources.
+        self.shares: dict[NodeInfo, Amounts] = {}  # Of the resources that the node has.
         self._sums = dict.fromkeys(self._resources, 0)
         self._ranked: dict[str, list[tuple[int, str]]] = {name: [] for name in self._resources}
         self._hosts = nodes.hosts
         self.low, self.high = self._bounds()
-        self.lopsided = False  # Enough nodes are under, and some other node is open.
+        self.imbalanced = False  # Enough nodes are under, and some other node is open.
         for host in nodes.each(nodes.all):
             self.see_node(host, set())
 
-    def see_node(self, host: Host, dirty: set[Group]) -> None:
+    def see_node(self, host: NodeInfo, dirty: set[PodGroup]) -> None:
         """After any change to the node."""
         was = self.used.pop(host, None)
-        if host.known and host.node.ready == "True" and matches(self._scale.nodes, host.labels):
+        if host.known and host.node.ready == "True" and matches(self._thresholds.nodes, host.labels):
             self.used[host] = was or self._total(member for member in host.members if member.running)
         self._update(host, dirty)
 
-    def count(self, member: Member, sign: int, dirty: set[Group]) -> None:
+    def count(self, member: PodInfo, sign: int, dirty: set[PodGroup]) -> None:
         if (used := self.used.get(member.host)) is not None:
             for name, amount in self._total([member]).items():
                 used[name] += sign * amount
             self._update(member.host, dirty)
 
-    def with_room(self, member: Member) -> Iterable[Host]:
+    def with_room(self, member: PodInfo) -> Iterable[NodeInfo]:
         """The nodes that the pod would not put over."""
         asked = self._total([member])
         for host, used in self.used.items():
@@ -68,7 +68,7 @@ class Gauge:
             else:
                 yield host
 
-    def _total(self, members: Iterable[Member]) -> Amounts:
+    def _total(self, members: Iterable[PodInfo]) -> Amounts:
         total = dict.fromkeys(self._resources, 0)
         for member in members:
             for name, amount in taken_by(member):
@@ -76,17 +76,17 @@ class Gauge:
                     total[name] += amount
         return total
 
-    def _update(self, host: Host, dirty: set[Group]) -> None:
+    def _update(self, host: NodeInfo, dirty: set[PodGroup]) -> None:
         self._rank(host)
         for affected in {host, *self._move_bounds()}:
             self._classify(affected, dirty)
-        lopsided = len(self.under) > self._scale.few and bool(self.open or self.over)
-        if lopsided != self.lopsided:
-            self.lopsided = lopsided
-            for affected in self.over if self._scale.high else self.under:
+        imbalanced = len(self.under) > self._thresholds.few and bool(self.open or self.over)
+        if imbalanced != self.imbalanced:
+            self.imbalanced = imbalanced
+            for affected in self.over if self._thresholds.high else self.under:
                 dirty.update(member.group for member in affected.members)
 
-    def _rank(self, host: Host) -> None:
+    def _rank(self, host: NodeInfo) -> None:
         for name, share in self.shares.pop(host, {}).items():
             self._sums[name] -= share
             del self._ranked[name][bisect_left(self._ranked[name], (share, host.name))]
@@ -99,19 +99,19 @@ class Gauge:
 
     def _bounds(self) -> tuple[Amounts, Amounts]:
         def bound(name: str, percentage: float, side: int) -> int:
-            if not self._scale.relative:
+            if not self._thresholds.relative:
                 return round(percentage * PERCENT)
             mean = self._sums[name] // (len(self._ranked[name]) or 1)
             return max(0, min(100 * PERCENT, mean + side * round(percentage * PERCENT)))
 
-        low, high = self._scale.low, self._scale.high
+        low, high = self._thresholds.low, self._thresholds.high
         return {name: bound(name, p, -1) for name, p in low}, {name: bound(name, p, 1) for name, p in high}
 
-    def _move_bounds(self) -> list[Host]:
+    def _move_bounds(self) -> list[NodeInfo]:
         """Follows the mean, and returns the nodes that a bound has passed."""
-        if not self._scale.relative:
+        if not self._thresholds.relative:
             return []
-        passed, before = list[Host](), (self.low, self.high)
+        passed, before = list[NodeInfo](), (self.low, self.high)
         self.low, self.high = self._bounds()
         for old, new in zip(before, (self.low, self.high), strict=True):
             for name in new:
@@ -120,7 +120,7 @@ class Gauge:
                 passed += (self._hosts[node] for _, node in ranked[start:end])
         return passed
 
-    def _classify(self, host: Host, dirty: set[Group]) -> None:
+    def _classify(self, host: NodeInfo, dirty: set[PodGroup]) -> None:
         before = self._verdict(host)
         self.under.discard(host)
         self.open.discard(host)
@@ -128,7 +128,7 @@ class Gauge:
         if shares := self.shares.get(host):  # A node that has none of the resources is neither empty nor full.
             cordoned = host.node.cordoned
             is_low = all(shares.get(name, 0) <= bound for name, bound in self.low.items())
-            if is_low and (self._scale.cordoned_can_be_under or not cordoned):
+            if is_low and (self._thresholds.cordoned_can_be_under or not cordoned):
                 self.under.add(host)
             else:
                 if not cordoned:
@@ -138,12 +138,12 @@ class Gauge:
         if self._verdict(host) != before:
             dirty.update(member.group for member in host.members)
 
-    def _verdict(self, host: Host) -> object:
-        """What the node's pods are judged by."""
-        return self.over.get(host) if self._scale.high else host in self.under
+    def _verdict(self, host: NodeInfo) -> object:
+        """What the node's pods are evaluated by."""
+        return self.over.get(host) if self._thresholds.high else host in self.under
 
 
-def taken_by(member: Member) -> tuple[tuple[str, int], ...]:
+def taken_by(member: PodInfo) -> tuple[tuple[str, int], ...]:
     pod = member.pod
     return (*(pod.spec.requests if pod.held is None else pod.held), ("pods", 1))
 

@@ -3,40 +3,40 @@
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Member, occupies_node
+from streamer.index.entries import PodInfo, occupies_node
 from streamer.index.nodes import union
 from streamer.model.objects import CSINode
 from streamer.placement.claims import Claim, claims_to_place
-from streamer.placement.refusal import Refusal
+from streamer.placement.start_failure import StartFailure
 
 
-def attachment_refusals(cluster: Cluster, member: Member) -> Iterator[Refusal]:
+def attachment_failures(cluster: Cluster, member: PodInfo) -> Iterator[StartFailure]:
     for claim in claims_to_place(cluster, member.pod):
         if claim.claim is not None and claim.claim.unusable:
-            yield Refusal(cluster.nodes.all, f"its claim {claim.name} is lost or being deleted", None)
+            yield StartFailure(cluster.nodes.all, f"its claim {claim.name} is lost or being deleted", None)
         if claim.claim is None or claim.volume is None:
             continue
         if claim.volume.deleting:
-            yield Refusal(cluster.nodes.all, f"the volume of its claim {claim.name} is being deleted", None)
+            yield StartFailure(cluster.nodes.all, f"the volume of its claim {claim.name} is being deleted", None)
         if not (claim.claim.multi_node or claim.volume.multi_node):
             yield from _held_by_other_pods(cluster, member, claim)
         if (driver := claim.volume.driver) and (lacking := _without_driver(cluster, member, driver)):
-            yield Refusal(lacking, f"the CSI driver {driver} of its claim {claim.name} is not registered there")
+            yield StartFailure(lacking, f"the CSI driver {driver} of its claim {claim.name} is not registered there")
 
 
-def _held_by_other_pods(cluster: Cluster, member: Member, claim: Claim) -> Iterator[Refusal]:
+def _held_by_other_pods(cluster: Cluster, member: PodInfo, claim: Claim) -> Iterator[StartFailure]:
     users: dict[str, str] = {}  # For each node, the first pod by name that uses the claim there.
-    for group in member.group.space.groups:
+    for group in member.group.namespace.groups:
         for other in group.members:
             pod = other.pod
             if claim.name in pod.claims and other is not member and occupies_node(pod):
                 users[other.host.name] = min(pod.name, users.get(other.host.name, pod.name))
     for node, user in sorted(users.items()):
         reason = f"the volume of its claim {claim.name} attaches to one node at a time, and {user} uses it on {node}"
-        yield Refusal(cluster.nodes.all & ~cluster.nodes.named(node), reason, None)
+        yield StartFailure(cluster.nodes.all & ~cluster.nodes.named(node), reason, None)
 
 
-def _without_driver(cluster: Cluster, member: Member, driver: str) -> int:
+def _without_driver(cluster: Cluster, member: PodInfo, driver: str) -> int:
     own = cluster.unscoped.get(CSINode, member.host.name)
     if own is None or driver not in (own.drivers or ()):
         return 0  # The volume works without a registered driver, or the drivers are not known.

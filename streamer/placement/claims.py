@@ -30,7 +30,7 @@ def claims_to_place(cluster: Cluster, pod: Pod) -> list[Claim]:
 
 
 def _look_up(cluster: Cluster, namespace: str, name: str) -> Claim:
-    claim = cluster.spaces[namespace].get(PersistentVolumeClaim, name)
+    claim = cluster.namespaces[namespace].get(PersistentVolumeClaim, name)
     if claim is None:
         return Claim(name, None, None, None)
     volume = cluster.unscoped.get(PersistentVolume, claim.volume or "")

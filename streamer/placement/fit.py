@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Host, Member
+from streamer.index.entries import NodeInfo, PodInfo
 from streamer.index.simulation import simulate
 from streamer.placement.claims import claims_to_place
 from streamer.placement.filters import (
@@ -30,7 +30,7 @@ class Fit:
     reads the pod, and both with and without the pods that are terminating.
     """
 
-    def __init__(self, cluster: Cluster, member: Member, *, certain: bool = False) -> None:
+    def __init__(self, cluster: Cluster, member: PodInfo, *, certain: bool = False) -> None:
         self._cluster, self._member, self._certain = cluster, member, certain
         self._claims = claims_to_place(cluster, member.pod)
         self.sets = self._work_out_sets()  # By filter, the nodes that pass it.
@@ -43,16 +43,16 @@ class Fit:
             "DiskConflict": volume_conflicts.check_disks(member.pod),
             "VolumeLimits": volume_limits.check(cluster, member.pod, self._claims),
         }
-        self._checks: dict[str, Callable[[Host], bool]] = {name: check for name, check in checks.items() if check}
+        self._checks: dict[str, Callable[[NodeInfo], bool]] = {name: check for name, check in checks.items() if check}
 
-    def feasible(self, among: int = -1) -> Iterator[Host]:
+    def feasible(self, among: int = -1) -> Iterator[NodeInfo]:
         return self.passing(self._cluster.nodes.each(self.candidates & among))
 
-    def passing(self, candidates: Iterator[Host]) -> Iterator[Host]:
+    def passing(self, candidates: Iterator[NodeInfo]) -> Iterator[NodeInfo]:
         hosts = self._checked(candidates)
         return (host for host in hosts if not self._refusals_with_nominees(host)) if self._cluster.nominated else hosts
 
-    def refusals(self, host: Host) -> list[str]:
+    def refusals(self, host: NodeInfo) -> list[str]:
         return list(dict.fromkeys(self._plain_refusals(host) + self._refusals_with_nominees(host)))
 
     def refusing(self, among: int) -> list[str]:
@@ -78,37 +78,37 @@ class Fit:
         hosts = self._checked(self._cluster.nodes.each(nodes))
         return any(filters.issuperset(self._refusals_with_nominees(host)) for host in hosts)
 
-    def _checked(self, hosts: Iterator[Host]) -> Iterator[Host]:
+    def _checked(self, hosts: Iterator[NodeInfo]) -> Iterator[NodeInfo]:
         for check in self._checks.values():
             hosts = filter(check, hosts)
         return hosts
 
     def _work_out_sets(self) -> dict[str, int]:
         cluster, pod, group = self._cluster, self._member.pod, self._member.group
-        admitted, every = group.admission.nodes, cluster.nodes.all
+        passing, every = group.eligible.nodes, cluster.nodes.all
         affinity = anti_affinity = every
         for reading in group.readings if self._certain else group.readings[:1]:
-            anti_affinity &= pod_anti_affinity.admitted(cluster, group, reading)
-            affinity &= pod_affinity.admitted(cluster, group, reading, with_terminating=True)
+            anti_affinity &= pod_anti_affinity.passing(cluster, group, reading)
+            affinity &= pod_affinity.passing(cluster, group, reading, with_terminating=True)
             if self._certain:
-                affinity &= pod_affinity.admitted(cluster, group, reading, with_terminating=False)
+                affinity &= pod_affinity.passing(cluster, group, reading, with_terminating=False)
         return {
-            "NodeAffinity": admitted.by_affinity & (every if pod.pin is None else cluster.nodes.named(pod.pin)),
-            "Cordon": admitted.by_cordon,
-            "NodeTaints": admitted.by_plain_taints if self._certain else admitted.by_taints,
-            "NodeDeclaredFeatures": admitted.by_features,
-            "VolumeTopology": volume_topology.admitted(cluster, self._claims),
+            "NodeAffinity": passing.by_affinity & (every if pod.pin is None else cluster.nodes.named(pod.pin)),
+            "Cordon": passing.by_cordon,
+            "NodeTaints": passing.by_plain_taints if self._certain else passing.by_taints,
+            "NodeDeclaredFeatures": passing.by_features,
+            "VolumeTopology": volume_topology.passing(cluster, self._claims),
             "ReadWriteOncePod": 0 if volume_conflicts.single_pod_claim_taken(group, self._claims) else every,
             "PodAffinity": affinity,
             "PodAntiAffinity": anti_affinity,
-            "TopologySpread": spread.admitted(cluster, group, group.spreads),
+            "TopologySpread": spread.passing(cluster, group, group.spreads),
         }
 
-    def _plain_refusals(self, host: Host) -> list[str]:
+    def _plain_refusals(self, host: NodeInfo) -> list[str]:
         refusals = [name for name, nodes in self.sets.items() if not host.within(nodes)]
         return refusals + [name for name, check in self._checks.items() if not check(host)]
 
-    def _refusals_with_nominees(self, host: Host) -> list[str]:
+    def _refusals_with_nominees(self, host: NodeInfo) -> list[str]:
         """A node must pass a second time with the pods added that wait for it and are at least as important."""
         pod = self._member.pod
         nominees = [
@@ -123,7 +123,9 @@ class Fit:
             for member in nominees:
                 simulation.add(replace(member.pod, node=host.name, nominated=None))
             refusals = Fit(self._cluster, self._member, certain=self._certain)._plain_refusals(host)
-        if spread.crowded_by_nominees(group, host, sum(member.group.space is group.space for member in nominees)):
+        if spread.crowded_by_nominees(
+            group, host, sum(member.group.namespace is group.namespace for member in nominees)
+        ):
             refusals.append("TopologySpread")
         if not self._certain and pod_anti_affinity.is_skipped(group):
             return [name for name in refusals if name != "PodAntiAffinity"]
@@ -131,7 +133,7 @@ class Fit:
 
 
 @contextmanager
-def replacement_fit(cluster: Cluster, member: Member) -> Iterator[Fit]:
+def replacement_fit(cluster: Cluster, member: PodInfo) -> Iterator[Fit]:
     """The scheduler's verdict on a copy of the pod, once the pod is gone."""
     with simulate(cluster) as simulation:
         simulation.remove(member)

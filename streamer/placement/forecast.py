@@ -3,7 +3,7 @@
 from itertools import islice
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Group, Host
+from streamer.index.entries import NodeInfo, PodGroup
 from streamer.placement.fit import Fit
 from streamer.placement.scores import node_affinity, pod_affinity, resources, spread, taints
 from streamer.settings.scopes import Policy
@@ -15,7 +15,7 @@ _SURE_TO_BE_SEEN = 5
 _ENOUGH_FOR_A_GUESS = 14  # Where any feasible node would do. It gives a step of 7, which zones don't fall in with.
 
 
-def points(cluster: Cluster, group: Group, hosts: list[Host], policy: Policy) -> list[list[int]]:
+def points(cluster: Cluster, group: PodGroup, hosts: list[NodeInfo], policy: Policy) -> list[list[int]]:
     """The weighted sums of the default scores, for each way in which releases score: Kubernetes 1.34's comes first.
 
     Image locality is not visible to us; the margin stands for it.
@@ -37,11 +37,11 @@ def _added(totals: list[int], weight: int, scores: list[int] | None) -> list[int
     return totals if scores is None else [total + weight * score for total, score in zip(totals, scores, strict=True)]
 
 
-def contenders(cluster: Cluster, group: Group, fit: Fit, policy: Policy, unwanted: int) -> list[Host]:
+def contenders(cluster: Cluster, group: PodGroup, fit: Fit, policy: Policy, unwanted: int) -> list[NodeInfo]:
     """The feasible nodes that the scheduler might choose, best first: all within the margin of the best score,
     under any release's scores.
 
-    Where it could not score them all, a sample is judged, in which `unwanted` nodes are sure to have their place.
+    Where it could not score them all, a sample is evaluated, in which `unwanted` nodes are sure to have their place.
     """
     hosts = list(islice(fit.passing(cluster.nodes.scattered(fit.candidates)), ALWAYS_SCORED + 1))
     sampled = len(hosts) > ALWAYS_SCORED
@@ -50,7 +50,7 @@ def contenders(cluster: Cluster, group: Group, fit: Fit, policy: Policy, unwante
         hosts = list(dict.fromkeys(hosts + doubtful)) if doubtful else hosts[:: ALWAYS_SCORED // _ENOUGH_FOR_A_GUESS]
     if not hosts:
         return []
-    likely: list[Host] = []
+    likely: list[NodeInfo] = []
     for scores in points(cluster, group, hosts, policy):
         ranked = sorted(zip(scores, hosts, strict=True), key=lambda pair: (-pair[0], pair[1].name))
         best = ranked[_SURE_TO_BE_SEEN - 1 if sampled else 0][0]

@@ -3,28 +3,28 @@
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Host, Member
+from streamer.index.entries import NodeInfo, PodInfo
 from streamer.index.nodes import union
 from streamer.model.labels import ARCH, OS, Requirement
 from streamer.model.taints import marks_unfit_node
 from streamer.placement.platforms import labelled_otherwise, named_values, operating_systems, unwanted_virtual_nodes
-from streamer.placement.refusal import Refusal
+from streamer.placement.start_failure import StartFailure
 
 _WINDOWS_BUILD = "node.kubernetes.io/windows-build"  # A Windows image runs only on the builds that it was made for.
 
 
-def kubelet_refusals(cluster: Cluster, member: Member) -> Iterator[Refusal]:
+def kubelet_failures(cluster: Cluster, member: PodInfo) -> Iterator[StartFailure]:
     yield from _by_platform(cluster, member)
     nodes = cluster.nodes
     if cluster.unhealthy:
-        yield Refusal(union(host.bit for host in cluster.unhealthy), "the node is not Ready, or reports a problem")
+        yield StartFailure(union(host.bit for host in cluster.unhealthy), "the node is not Ready, or reports a problem")
     for taint in sorted(filter(marks_unfit_node, nodes.tainted), key=lambda taint: taint.key):
-        yield Refusal(nodes.tainted[taint], f"the taint {taint.key} shows that the node is not fit for new pods")
+        yield StartFailure(nodes.tainted[taint], f"the taint {taint.key} shows that the node is not fit for new pods")
     if nodes.cordoned:
-        yield Refusal(nodes.cordoned, "the node is cordoned, so it may be drained next")
+        yield StartFailure(nodes.cordoned, "the node is cordoned, so it may be drained next")
 
 
-def _by_platform(cluster: Cluster, member: Member) -> Iterator[Refusal]:
+def _by_platform(cluster: Cluster, member: PodInfo) -> Iterator[StartFailure]:
     spec = member.pod.spec
     for key in (OS, ARCH, _WINDOWS_BUILD):
         values_present = cluster.nodes.domains(key)
@@ -37,14 +37,14 @@ def _by_platform(cluster: Cluster, member: Member) -> Iterator[Refusal]:
         if others := labelled_otherwise(cluster, key, known):
             values = tuple(sorted(known))
             reason = f"the pod is known to run only with {key}={' or '.join(values)}"
-            yield Refusal(others, reason, (Requirement(key, "In", values),))
+            yield StartFailure(others, reason, (Requirement(key, "In", values),))
     if virtual := unwanted_virtual_nodes(cluster, spec, _proven_hosts(member)):
-        yield Refusal(virtual, "it is a virtual node, which no pod of the workload is known to run on")
+        yield StartFailure(virtual, "it is a virtual node, which no pod of the workload is known to run on")
 
 
-def _proven_hosts(member: Member) -> Iterator[Host]:
+def _proven_hosts(member: PodInfo) -> Iterator[NodeInfo]:
     """Where its controller's pods with the same images are Ready; failing that, the pod's own node."""
     images = member.pod.spec.images
-    groups = [group for group in member.group.siblings.groups if group.spec.images == images]
+    groups = [group for group in member.group.controller.groups if group.spec.images == images]
     hosts = [other.host for group in groups for other in group.members if other.running and other.pod.ready]
     yield from hosts or ([member.host] if member.host.known else [])

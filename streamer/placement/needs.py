@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, product
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Group, Host, Member
+from streamer.index.entries import NodeInfo, PodGroup, PodInfo
 from streamer.model.labels import HOSTNAME, Requirement, Selector, parse_int64
 from streamer.model.pod import NodeTerm
 from streamer.model.quantities import format_quantity
@@ -18,7 +18,7 @@ _MOST_HOSTS_LISTED = 100  # A new node has a name of its own, so a cut list of h
 Values = dict[str, set[str]]
 
 
-def needs_of(cluster: Cluster, member: Member, also: Iterable[Requirement] = ()) -> Needs | None:
+def needs_of(cluster: Cluster, member: PodInfo, also: Iterable[Requirement] = ()) -> Needs | None:
     """None where no new node could help. The pod must be out of the counts; `also` is what a rule's cure asks."""
     pod, group = member.pod, member.group
     claims = claims_to_place(cluster, pod)
@@ -52,7 +52,7 @@ def needs_of(cluster: Cluster, member: Member, also: Iterable[Requirement] = ())
     )
 
 
-def other_than(hosts: Iterable[Host]) -> Selector:
+def other_than(hosts: Iterable[NodeInfo]) -> Selector:
     return (Requirement(HOSTNAME, "NotIn", tuple(host.labels.get(HOSTNAME, host.name) for host in hosts)),)
 
 
@@ -71,7 +71,7 @@ def describe_needs(needs: Needs | None) -> str:
     return f"it needs {node} with {', '.join(offers)}{', and ' * bool(offers)}room for {room}"
 
 
-def _asked_by_other_pods(group: Group) -> Iterator[Requirement]:
+def _asked_by_other_pods(group: PodGroup) -> Iterator[Requirement]:
     for reading in group.readings:
         first = pod_affinity.is_first_of_its_kind(group, reading, with_terminating=False)
         for term in reading.affinity:
@@ -86,7 +86,7 @@ def new_node_could_match(term: NodeTerm) -> bool:
     return bool(term.labels or term.fields) and all(field.operator == "NotIn" for field in term.fields)
 
 
-def _solve(cluster: Cluster, group: Group, requirements: list[Requirement]) -> tuple[Values, Values] | None:
+def _solve(cluster: Cluster, group: PodGroup, requirements: list[Requirement]) -> tuple[Values, Values] | None:
     """The labels and the values to avoid that meet all the requirements, if a new node can."""
     labels: Values = {}
     avoid: Values = {}
@@ -95,13 +95,13 @@ def _solve(cluster: Cluster, group: Group, requirements: list[Requirement]) -> t
         asked = [requirement for requirement in requirements if requirement.key == key]
         named = [requirement.values for requirement in asked if requirement.operator == "In"]
         operators = {requirement.operator for requirement in asked}
-        shunned = {value for requirement in asked if requirement.operator == "NotIn" for value in requirement.values}
+        repelled = {value for requirement in asked if requirement.operator == "NotIn" for value in requirement.values}
         if "DoesNotExist" in operators:
             if key == HOSTNAME or key in spread_over or operators - {"DoesNotExist", "NotIn"}:
                 return None
-            shunned |= cluster.nodes.domains(key).keys()
-        if shunned:
-            avoid[key] = shunned
+            repelled |= cluster.nodes.domains(key).keys()
+        if repelled:
+            avoid[key] = repelled
         if key == HOSTNAME:
             if named:
                 return None

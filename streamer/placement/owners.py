@@ -1,6 +1,6 @@
 """The objects that own a pod, where they were seen."""
 
-from streamer.index.entries import Siblings, Workload
+from streamer.index.entries import ControllerPods, Workload
 from streamer.model.objects import Controller, Deployment, ReplicaSet, ReplicationController, StatefulSet
 
 BUILT_IN_OWNERS: dict[str, type[Controller]] = {
@@ -8,19 +8,19 @@ BUILT_IN_OWNERS: dict[str, type[Controller]] = {
 }
 
 
-def owner_object(siblings: Siblings) -> Controller | None:
-    owner = siblings.owner
+def owner_object(controller: ControllerPods) -> Controller | None:
+    owner = controller.owner
     if owner is None or owner.kind not in BUILT_IN_OWNERS:
         return None
-    return siblings.workload.space.get(BUILT_IN_OWNERS[owner.kind], owner.name)
+    return controller.workload.namespace.get(BUILT_IN_OWNERS[owner.kind], owner.name)
 
 
 def deployment_of(workload: Workload) -> Deployment | None:
     kind, _, name = workload.name.partition("/")
-    return workload.space.get(Deployment, name) if kind == "Deployment" else None
+    return workload.namespace.get(Deployment, name) if kind == "Deployment" else None
 
 
-def min_ready_seconds(siblings: Siblings) -> int:
+def min_ready_seconds(controller: ControllerPods) -> int:
     """How long one of these pods must have been Ready before its controller counts it as Available."""
-    owners = (owner_object(siblings), deployment_of(siblings.workload))
+    owners = (owner_object(controller), deployment_of(controller.workload))
     return max((owner.min_ready_seconds for owner in owners if owner is not None), default=0)

@@ -1,7 +1,7 @@
 """Whether a replacement would stay Pending, which is the only thing that makes an autoscaler add a node."""
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Host, Member
+from streamer.index.entries import NodeInfo, PodInfo
 from streamer.index.simulation import simulate
 from streamer.placement.fit import Fit
 
@@ -9,7 +9,7 @@ _MOST_NODES_TRIED = 32  # With more nodes on which room might be made, one of th
 _UNCHANGED_BY_PREEMPTION = ("NodeAffinity", "Cordon", "NodeTaints", "NodeDeclaredFeatures", "VolumeTopology")
 
 
-def why_not_pending(cluster: Cluster, member: Member) -> str | None:
+def why_not_pending(cluster: Cluster, member: PodInfo) -> str | None:
     """The pod must be out of the counts."""
     fit = Fit(cluster, member)
     if host := min(fit.feasible(), key=lambda host: host.name, default=None):
@@ -30,7 +30,7 @@ def why_not_pending(cluster: Cluster, member: Member) -> str | None:
     return None
 
 
-def _could_leave(member: Member, host: Host) -> list[Member]:
+def _could_leave(member: PodInfo, host: NodeInfo) -> list[PodInfo]:
     spec = member.pod.spec
     return [
         other
@@ -39,7 +39,7 @@ def _could_leave(member: Member, host: Host) -> list[Member]:
     ]
 
 
-def _has_room_without(member: Member, host: Host, leaving: list[Member]) -> bool:
+def _has_room_without(member: PodInfo, host: NodeInfo, leaving: list[PodInfo]) -> bool:
     freed = [dict(other.pod.spec.requests if other.pod.held is None else other.pod.held) for other in leaving]
     return all(
         amount <= host.node.allocatable.get(name, 0) - host.used.get(name, 0) + sum(f.get(name, 0) for f in freed)
@@ -47,7 +47,7 @@ def _has_room_without(member: Member, host: Host, leaving: list[Member]) -> bool
     )
 
 
-def _fits_without(cluster: Cluster, member: Member, host: Host, leaving: list[Member]) -> bool:
+def _fits_without(cluster: Cluster, member: PodInfo, host: NodeInfo, leaving: list[PodInfo]) -> bool:
     with simulate(cluster) as simulation:
         for other in leaving:
             simulation.remove(other)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Group, Host
+from streamer.index.entries import NodeInfo, PodGroup
 from streamer.index.nodes import union
 from streamer.model.labels import OS
 from streamer.model.pod import PodSpec
@@ -12,19 +12,19 @@ from streamer.model.taints import marks_virtual_node
 _VIRTUAL_LABELS = (("type", "virtual-kubelet"), ("eks.amazonaws.com/compute-type", "fargate"))
 
 
-def operating_systems(group: Group, proven: Iterable[Host]) -> set[str]:
+def operating_systems(group: PodGroup, proven: Iterable[NodeInfo]) -> set[str]:
     """The kubelet enforces `spec.os` and the pod's own OS label. Without either, the images decide."""
     if stated := group.spec.os or group.labels.get(OS):
         return {stated}
     return {host.labels.get(OS, "linux") for host in proven} | set(named_values(group.spec, OS))
 
 
-def of_another_os(cluster: Cluster, group: Group) -> int:
+def of_another_os(cluster: Cluster, group: PodGroup) -> int:
     """The nodes whose operating system none of the controller's pods runs on."""
     present = cluster.nodes.domains(OS)
     if not present or (len(present) == 1 and "linux" in present and group.spec.os is None):
         return 0
-    return labelled_otherwise(cluster, OS, operating_systems(group, group.siblings.by_host))
+    return labelled_otherwise(cluster, OS, operating_systems(group, group.controller.by_host))
 
 
 def labelled_otherwise(cluster: Cluster, key: str, values: set[str]) -> int:
@@ -41,7 +41,7 @@ def named_values(spec: PodSpec, key: str) -> Iterator[str]:
     yield from (toleration.value for toleration in spec.tolerations if toleration.key == key and toleration.value)
 
 
-def unwanted_virtual_nodes(cluster: Cluster, spec: PodSpec, proven: Iterable[Host]) -> int:
+def unwanted_virtual_nodes(cluster: Cluster, spec: PodSpec, proven: Iterable[NodeInfo]) -> int:
     """They run only some pods. So they need a sibling that runs on one, or a spec that names their label or taint."""
     nodes, tolerated = cluster.nodes, {toleration.key for toleration in spec.tolerations}
     virtual = wanted = 0

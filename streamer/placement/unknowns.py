@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import matches
 from streamer.model.pod import NEVER_PULLS
 from streamer.placement.claims import claims_to_place
@@ -18,7 +18,7 @@ _GANG_LABELS = (
 )
 
 
-def unknowns(cluster: Cluster, member: Member, schedulers: Collection[str]) -> Iterator[str]:
+def unknowns(cluster: Cluster, member: PodInfo, schedulers: Collection[str]) -> Iterator[str]:
     pod = member.pod
     if pod.spec.scheduler not in schedulers:
         yield f"its scheduler is {pod.spec.scheduler}; add it to `schedulers` if it filters as kube-scheduler does"
@@ -46,12 +46,12 @@ def unknowns(cluster: Cluster, member: Member, schedulers: Collection[str]) -> I
         yield "an affinity term selects namespaces by label, and not all were seen; the input needs namespaces"
 
 
-def _rests_on_unseen_namespace(cluster: Cluster, group: Group) -> bool:
+def _rests_on_unseen_namespace(cluster: Cluster, group: PodGroup) -> bool:
     if any(term.namespace_selector for term in group.spec.affinity + group.spec.anti_affinity):
-        return any(space.namespace is None and space.groups for space in cluster.spaces.values())
-    return group.space.namespace is None and any(
+        return any(ns.object is None and ns.groups for ns in cluster.namespaces.values())
+    return group.namespace.object is None and any(
         isinstance(counter, TermCounter)
-        and counter.holders is not None
+        and counter.repelling_pods is not None
         and counter.targets[0].namespace_selector
         and matches(counter.targets[0].selector, group.labels)
         for counter in cluster.constraints.candidates(group)

@@ -9,38 +9,38 @@ from operator import and_
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation, node_changes
-from streamer.index.entries import Group
+from streamer.index.entries import PodGroup
 from streamer.model.pod import PodSpec, Resources
 from streamer.placement.filters import pod_affinity
 from streamer.placement.platforms import of_another_os
 
 
-def fewest_usable(cluster: Cluster, group: Group, among: int = -1) -> int:
+def fewest_usable(cluster: Cluster, group: PodGroup, among: int = -1) -> int:
     """How many of those nodes are usable, with or without the terminating pods: whichever are fewer."""
     return min((nodes & among).bit_count() for nodes in _usable(cluster, group))
 
 
-def any_usable(cluster: Cluster, group: Group, evaluation: Evaluation, among: int) -> bool:
+def any_usable(cluster: Cluster, group: PodGroup, evaluation: Evaluation, among: int) -> bool:
     """Whether one of those nodes is usable. A change to a node may add or remove only that node from `among`."""
     count = fewest_usable(cluster, group, among)
     evaluation.depend_on(node_changes(count))
     return count > 0
 
 
-def surely_usable(cluster: Cluster, group: Group, evaluation: Evaluation) -> int:
+def surely_usable(cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> int:
     """The nodes that are usable both with and without the terminating pods."""
     evaluation.depend_on(node_changes(1))
     return reduce(and_, _usable(cluster, group))
 
 
-def _usable(cluster: Cluster, group: Group) -> list[int]:
-    nodes = group.admission.nodes.to_enter
+def _usable(cluster: Cluster, group: PodGroup) -> list[int]:
+    nodes = group.eligible.nodes.to_enter
     if unsuited := cluster.capacities.too_small_for(_asked_of_the_node(group.spec)) | of_another_os(cluster, group):
         nodes &= ~unsuited
     if not group.spec.affinity:
         return [nodes]
     return [
-        nodes & pod_affinity.admitted(cluster, group, group.readings[0], with_terminating=with_terminating)
+        nodes & pod_affinity.passing(cluster, group, group.readings[0], with_terminating=with_terminating)
         for with_terminating in (True, False)
     ]
 

@@ -3,14 +3,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation, node_changes
-from streamer.index.entries import Group, Host, Member
+from streamer.index.entries import NodeInfo, PodGroup, PodInfo
 from streamer.index.nodes import union
 from streamer.model.labels import Selector
 from streamer.placement.needs import other_than
 from streamer.placement.usable import fewest_usable
-from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.messages import listing
+from streamer.rules.rule import Description, Finding, Rule, found, is_replicated
 from streamer.rules.volumes import volume_note
-from streamer.rules.wording import listing
 from streamer.settings.schema import RuleSettings
 
 
@@ -20,13 +20,13 @@ class Duplicates(Rule[RuleSettings]):
     name = "Duplicates"
     default_mode = "report"
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         return is_replicated(group)
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
-        if group.siblings.running == len(group.siblings.by_host):
+        if group.controller.running == len(group.controller.by_host):
             return ()
         by_host = _like_pods(group)
         pods, nodes = sum(by_host.values()), fewest_usable(cluster, group)
@@ -36,29 +36,29 @@ class Duplicates(Rule[RuleSettings]):
             return ()
         return found([member for member in group.running() if by_host[member.host] > share], evidence=share)
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
         by_host = _like_pods(finding.members[0].group)
         crowded = listing(f"{member.host.name} has {by_host[member.host]}" for member in finding.members)
         total = sum(by_host.values())
         share = finding.evidence
         note = volume_note(cluster, finding.members, lambda _: ~union(h.bit for h, n in by_host.items() if n >= share))
-        return Account(f"Of {total} like pods, {crowded}, where a usable node's fair share is {share}.{note}")
+        return Description(f"Of {total} like pods, {crowded}, where a usable node's fair share is {share}.{note}")
 
-    def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
+    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> int:
         by_host = _like_pods(member.group)
         share = _fair_share(sum(by_host.values()) + 1, fewest_usable(cluster, member.group)) or 0
         return ~union(host.bit for host, count in by_host.items() if count >= share)
 
-    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
-        crowded = cluster.nodes.all & ~self.helps(cluster, member, arguments)
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> Iterable[Selector]:
+        crowded = cluster.nodes.all & ~self.curing_nodes(cluster, member, arguments)
         yield other_than({member.host, *cluster.nodes.each(crowded)})
 
 
-def _like_pods(group: Group) -> Mapping[Host, int]:
-    siblings, images = group.siblings, set(group.spec.images)
-    alike = [other for other in siblings.groups if other.spec is group.spec or set(other.spec.images) == images]
-    if len(alike) == len(siblings.groups):
-        return siblings.by_host
+def _like_pods(group: PodGroup) -> Mapping[NodeInfo, int]:
+    controller, images = group.controller, set(group.spec.images)
+    alike = [other for other in controller.groups if other.spec is group.spec or set(other.spec.images) == images]
+    if len(alike) == len(controller.groups):
+        return controller.by_host
     return Counter(member.host for other in alike for member in other.running())
 
 

@@ -1,8 +1,8 @@
 from streamer.index.cluster import Cluster
 from streamer.model.pod import Pod
-from streamer.rules.rule import Account, Finding, Remedy
-from streamer.rules.states import TimedRule, aged_at, exited_with, is_in, names, reasons_of
-from streamer.rules.wording import listing
+from streamer.rules.messages import listing
+from streamer.rules.pod_states import TimedRule, aged_at, exited_with, is_in, names, reasons_of
+from streamer.rules.rule import Description, Finding, Remedy
 from streamer.settings.schema import RuleSettings
 from streamer.settings.values import Duration
 
@@ -27,6 +27,6 @@ class FailedPods(TimedRule[FailedPodsSettings]):
             return None
         return aged_at(pod, arguments.min_age) if exited_with(arguments.exit_codes, pod, init=init) else None
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: FailedPodsSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: FailedPodsSettings) -> Description:
         reasons = listing(reason for member in finding.members for reason in reasons_of(member.pod, init=True))
-        return Account(f"{names(finding.members)} failed{f' ({reasons})' if reasons else ''} and can be removed.")
+        return Description(f"{names(finding.members)} failed{f' ({reasons})' if reasons else ''} and can be removed.")

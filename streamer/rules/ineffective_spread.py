@@ -2,8 +2,8 @@ from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group
-from streamer.rules.rule import Account, Finding, Remedy, Rule, found
+from streamer.index.entries import PodGroup
+from streamer.rules.rule import Description, Finding, Remedy, Rule, found
 from streamer.settings.schema import RuleSettings
 
 
@@ -14,11 +14,11 @@ class IneffectiveSpread(Rule[RuleSettings]):
     default_mode = "report"
     remedy = Remedy.NONE
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         return bool(group.spreads)
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         findings: list[Finding] = []
         for spread, counter in group.spreads:
@@ -29,11 +29,11 @@ class IneffectiveSpread(Rule[RuleSettings]):
                     findings += found(inside, spread.key, counter)
         return findings
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
         [(value, count)] = finding.evidence.live.items()
-        return Account(
-            f"The spread by {finding.key} sees only one domain, {value}, so it holds with all {count} pods there and "
-            "keeps nothing apart. Add `minDomains: 2` (or as many as you need) to the constraint, or write a required "
-            "podAntiAffinity: surplus pods then stay Pending, which makes an autoscaler add nodes.",
+        return Description(
+            f"The spread by {finding.topology_key} sees only one domain, {value}, so it holds with all {count} pods "
+            "there and keeps nothing apart. Add `minDomains: 2` (or as many as you need) to the constraint, or write a "
+            "required podAntiAffinity: surplus pods then stay Pending, which makes an autoscaler add nodes.",
             {value: count},
         )

@@ -2,10 +2,10 @@ from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group
-from streamer.rules.rule import EVERY_NODE, Account, Finding, HardRule, HardRuleSettings, found
+from streamer.index.entries import PodGroup
+from streamer.rules.messages import listing, pods_on
+from streamer.rules.rule import EVERY_NODE, Description, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import volume_note
-from streamer.rules.wording import listing, pods_on
 
 
 class NodeDeclaredFeatures(HardRule[HardRuleSettings]):
@@ -13,18 +13,18 @@ class NodeDeclaredFeatures(HardRule[HardRuleSettings]):
 
     name = "NodeDeclaredFeatures"
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         return bool(group.spec.features)
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: HardRuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
-        if not group.strays:
+        if not group.misplaced:
             return ()
-        admitted = group.admission.nodes.by_features
-        return found([member for member in group.running() if not member.host.within(admitted)])
+        passing = group.eligible.nodes.by_features
+        return found([member for member in group.running() if not member.host.within(passing)])
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Description:
         missing = listing(
             feature
             for member in finding.members
@@ -32,6 +32,6 @@ class NodeDeclaredFeatures(HardRule[HardRuleSettings]):
             if feature not in member.host.node.features
         )
         note = volume_note(cluster, finding.members, lambda _: EVERY_NODE)
-        return Account(
+        return Description(
             f"{pods_on(finding.members)} must have {missing}, which status.declaredFeatures there lacks.{note}"
         )

@@ -3,13 +3,13 @@ from collections.abc import Sequence
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
 from streamer.index.eligible_nodes import tolerates
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.index.nodes import union
 from streamer.model.objects import Taint
 from streamer.model.taints import is_reserved, is_transient, marks_virtual_node
-from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.messages import listing, pods_on
+from streamer.rules.rule import Description, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import volume_note
-from streamer.rules.wording import listing, pods_on
 
 
 class NodeTaintsSettings(HardRuleSettings, frozen=True, kw_only=True):
@@ -25,29 +25,29 @@ class NodeTaints(HardRule[NodeTaintsSettings]):
     default_mode = "report"
     Arguments = NodeTaintsSettings
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: NodeTaintsSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: NodeTaintsSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
-        if not group.strays and not arguments.include_prefer_no_schedule:
+        if not group.misplaced and not arguments.include_prefer_no_schedule:
             return ()
-        tainted = union(_minded(cluster, group, arguments).values())
+        tainted = union(_counted_taints(cluster, group, arguments).values())
         return found([member for member in group.running() if member.host.within(tainted)]) if tainted else ()
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: NodeTaintsSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: NodeTaintsSettings) -> Description:
         hosts = union(member.host.bit for member in finding.members)
         taints = listing(
             f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}"
-            for taint, nodes in _minded(cluster, finding.members[0].group, arguments).items()
+            for taint, nodes in _counted_taints(cluster, finding.members[0].group, arguments).items()
             if nodes & hosts
         )
-        note = volume_note(cluster, finding.members, lambda member: self.helps(cluster, member, arguments))
-        return Account(f"{pods_on(finding.members)}: the taint {taints} there is not tolerated.{note}")
+        note = volume_note(cluster, finding.members, lambda member: self.curing_nodes(cluster, member, arguments))
+        return Description(f"{pods_on(finding.members)}: the taint {taints} there is not tolerated.{note}")
 
-    def helps(self, cluster: Cluster, member: Member, arguments: NodeTaintsSettings) -> int:
-        return ~union(_minded(cluster, member.group, arguments).values())
+    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: NodeTaintsSettings) -> int:
+        return ~union(_counted_taints(cluster, member.group, arguments).values())
 
 
-def _minded(cluster: Cluster, group: Group, arguments: NodeTaintsSettings) -> dict[Taint, int]:
+def _counted_taints(cluster: Cluster, group: PodGroup, arguments: NodeTaintsSettings) -> dict[Taint, int]:
     return {
         taint: nodes
         for taint, nodes in cluster.nodes.tainted.items()
@@ -55,7 +55,7 @@ def _minded(cluster: Cluster, group: Group, arguments: NodeTaintsSettings) -> di
     }
 
 
-def _is_home_of(group: Group, taint: Taint) -> bool:
+def _is_home_of(group: PodGroup, taint: Taint) -> bool:
     """The control plane's static pods never pass the scheduler, so they need not tolerate their nodes' taint."""
     return taint.key.startswith("node-role.kubernetes.io/") and any(member.pod.mirror for member in group.members)
 

@@ -2,11 +2,11 @@ from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.placement.filters.pod_affinity import refused_in_place
-from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.messages import RELEASES_DIFFER, listing, pods_on, selected
+from streamer.rules.rule import Description, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import volume_note
-from streamer.rules.wording import RELEASES_DIFFER, listing, pods_on, selected
 
 
 class PodAffinity(HardRule[HardRuleSettings]):
@@ -14,26 +14,26 @@ class PodAffinity(HardRule[HardRuleSettings]):
 
     name = "PodAffinity"
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         return bool(group.spec.affinity)
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: HardRuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         return found(refused_in_place(group, group.readings[0]))
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Description:
         terms = finding.members[0].group.readings[0].affinity
         own = {member.host.labels.get(terms[0].key) for member in finding.members}
         elsewhere = terms[0].live.keys() - own
         where = f"such pods run in {listing(elsewhere)}" if elsewhere else "none runs elsewhere either"
         note = volume_note(cluster, finding.members, lambda _: cluster.nodes.in_domains(terms[0].key, elsewhere))
-        return Account(
+        return Description(
             f"{pods_on(finding.members)} must share a {' and a '.join(term.key for term in terms)} with a pod that "
             f"matches {selected(terms[0])}, but none is there; {where}.{note}"
         )
 
-    def doubt(self, member: Member) -> str | None:
+    def unknown_reason(self, member: PodInfo) -> str | None:
         readings = member.group.readings
         differ = len(readings) > 1 and member not in refused_in_place(member.group, readings[-1])
         return RELEASES_DIFFER if differ else None

@@ -3,11 +3,11 @@ from collections.abc import Sequence
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.placement.filters.pod_anti_affinity import Conflict, refused_in_place
-from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.messages import RELEASES_DIFFER, listing, pods_on, selected
+from streamer.rules.rule import Description, Finding, HardRule, HardRuleSettings, found
 from streamer.rules.volumes import in_other_domains, volume_note
-from streamer.rules.wording import RELEASES_DIFFER, listing, pods_on, selected
 
 
 class PodAntiAffinity(HardRule[HardRuleSettings]):
@@ -15,42 +15,42 @@ class PodAntiAffinity(HardRule[HardRuleSettings]):
 
     name = "PodAntiAffinity"
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: HardRuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         if not group.counted_in and not group.spec.anti_affinity:
             return ()
         conflicts = refused_in_place(group, group.readings[0])
         return found(_involved(conflicts), evidence=conflicts) if conflicts else ()
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
-        conflicts: dict[Conflict, list[Member]] = finding.evidence
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Description:
+        conflicts: dict[Conflict, list[PodInfo]] = finding.evidence
         _, message, key = min((each.incoming, _tell(each, pods), each.term.key) for each, pods in conflicts.items())
-        return Account(message + volume_note(cluster, finding.members, in_other_domains(cluster, key)))
+        return Description(message + volume_note(cluster, finding.members, in_other_domains(cluster, key)))
 
-    def relief(self, member: Member) -> int:
+    def priority(self, member: PodInfo) -> int:
         """Its conflicts beyond the first: of two pods against three, the two move."""
         group, labels = member.group, member.host.labels
         held = group.readings[-1].anti_affinity
         repelled = sum(term.live.get(labels.get(term.key, ""), 0) - (term in group.counted_in) for term in held)
         repelling = sum(
-            term.holders.live.get(labels.get(term.key, ""), 0) - (term in held)
+            term.repelling_pods.live.get(labels.get(term.key, ""), 0) - (term in held)
             for term in group.counted_in
-            if isinstance(term, TermCounter) and term.holders is not None
+            if isinstance(term, TermCounter) and term.repelling_pods is not None
         )
         return max(repelled, repelling, 1) - 1
 
-    def doubt(self, member: Member) -> str | None:
+    def unknown_reason(self, member: PodInfo) -> str | None:
         readings = member.group.readings
         differ = len(readings) > 1 and member not in _involved(refused_in_place(member.group, readings[-1]))
         return RELEASES_DIFFER if differ else None
 
 
-def _involved(conflicts: dict[Conflict, list[Member]]) -> list[Member]:
+def _involved(conflicts: dict[Conflict, list[PodInfo]]) -> list[PodInfo]:
     return list({member: None for members in conflicts.values() for member in members})
 
 
-def _tell(conflict: Conflict, members: list[Member]) -> str:
+def _tell(conflict: Conflict, members: list[PodInfo]) -> str:
     term = conflict.term
     shared = f"{term.key}={listing(member.host.labels[term.key] for member in members)}"
     if conflict.incoming:

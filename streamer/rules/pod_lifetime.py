@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Member
+from streamer.index.entries import PodInfo
 from streamer.model.pod import Pod
-from streamer.rules.rule import Account, Finding, Remedy
-from streamer.rules.states import TimedRule, aged_at, earliest, exited_with, is_in, names, seniority
+from streamer.rules.pod_states import TimedRule, aged_at, earliest, exited_with, is_in, names, seniority
+from streamer.rules.rule import Description, Finding, Remedy
 from streamer.settings.schema import RuleSettings
 from streamer.settings.values import Duration, Section, format_duration
 
@@ -42,7 +42,7 @@ class PodLifetime(TimedRule[PodLifetimeSettings]):
         met = earliest(_conditions_met_at(pod, arguments.conditions)) if arguments.conditions else 0.0
         return None if old is None or met is None else max(old, met)
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: PodLifetimeSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: PodLifetimeSettings) -> Description:
         facts = {
             f"older than {format_duration(arguments.max_age)}": arguments.max_age,
             f"in the state {' or '.join(arguments.states)}": arguments.states,
@@ -50,9 +50,9 @@ class PodLifetime(TimedRule[PodLifetimeSettings]):
             "in one of the listed conditions": arguments.conditions,
         }
         why = " and ".join(fact for fact, asked in facts.items() if asked) or "no lifetime is allowed"
-        return Account(f"The lifetime of {names(finding.members)} is over: {why}.")
+        return Description(f"The lifetime of {names(finding.members)} is over: {why}.")
 
-    def relief(self, member: Member) -> int:
+    def priority(self, member: PodInfo) -> int:
         return seniority(member)
 
 

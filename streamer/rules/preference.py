@@ -6,60 +6,60 @@ from itertools import combinations
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.index.nodes import union
 from streamer.model.labels import Requirement, Selector
 from streamer.placement.scores.pod_affinity import counter_of
 from streamer.placement.usable import surely_usable
+from streamer.rules.messages import selected
 from streamer.rules.rule import Finding, Rule, found
 from streamer.rules.volumes import volume_note
-from streamer.rules.wording import selected
 from streamer.settings.schema import RuleSettings
 
-Wishes = list[tuple[int, int]]  # Each term's weight, and the nodes that meet it.
+Preferences = list[tuple[int, int]]  # Each term's weight, and the nodes that meet it.
 
 _MOST_TERMS_COMBINED = 8
 
 
 class PreferenceRule(Rule[RuleSettings]):
-    def wishes(self, cluster: Cluster, member: Member) -> Wishes:
+    def preferences(self, cluster: Cluster, member: PodInfo) -> Preferences:
         """As they stand without the pod itself, whether or not it is in the counts."""
         raise NotImplementedError
 
-    def asked_by_terms(self, cluster: Cluster, group: Group) -> list[tuple[int, Selector]]:
+    def asked_by_terms(self, cluster: Cluster, group: PodGroup) -> list[tuple[int, Selector]]:
         """The weight of each term that a new node could meet, and the labels that it would need."""
         raise NotImplementedError
 
-    def might_gain(self, cluster: Cluster, group: Group) -> list[Member]:
+    def might_gain(self, cluster: Cluster, group: PodGroup) -> list[PodInfo]:
         """The running pods, less any that are quickly seen to have all that they wish for."""
         raise NotImplementedError
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         members = self.might_gain(cluster, group)
         if not members:
             return ()
         nodes = surely_usable(cluster, group, evaluation)
         by_host = {member.host: member for member in members}
-        losing = {host for host, member in by_host.items() if self.helps(cluster, member, arguments) & nodes}
+        losing = {host for host, member in by_host.items() if self.curing_nodes(cluster, member, arguments) & nodes}
         return found([member for member in members if member.host in losing])
 
-    def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
-        wishes = self.wishes(cluster, member)
+    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> int:
+        preferences = self.preferences(cluster, member)
         by_weight = {0: cluster.nodes.all}
-        for weight, meeting in wishes:
+        for weight, meeting in preferences:
             split: dict[int, int] = {}
             for total, nodes in by_weight.items():
                 for earned, part in ((total, nodes & ~meeting), (total + weight, nodes & meeting)):
                     if part:
                         split[earned] = split.get(earned, 0) | part
             by_weight = split
-        own = _earned(member, wishes)
+        own = _earned(member, preferences)
         return union(nodes for total, nodes in by_weight.items() if total > own)
 
-    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
-        own = _earned(member, self.wishes(cluster, member))
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> Iterable[Selector]:
+        own = _earned(member, self.preferences(cluster, member))
         terms = sorted(self.asked_by_terms(cluster, member.group), reverse=True)[:_MOST_TERMS_COMBINED]
         for size in range(1, len(terms) + 1):
             for some in combinations(terms, size):
@@ -67,21 +67,21 @@ class PreferenceRule(Rule[RuleSettings]):
                     yield tuple(requirement for _, selector in some for requirement in selector)
 
     def volume_note(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> str:
-        return volume_note(cluster, finding.members, lambda member: self.helps(cluster, member, arguments))
+        return volume_note(cluster, finding.members, lambda member: self.curing_nodes(cluster, member, arguments))
 
 
-def _earned(member: Member, wishes: Wishes) -> int:
-    return sum(weight for weight, meeting in wishes if member.host.within(meeting))
+def _earned(member: PodInfo, preferences: Preferences) -> int:
+    return sum(weight for weight, meeting in preferences if member.host.within(meeting))
 
 
 class PodPreferenceRule(PreferenceRule):
     attracts: bool
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         return any((term.weight > 0) == self.attracts for term in group.spec.preferred_pods)
 
-    def might_gain(self, cluster: Cluster, group: Group) -> list[Member]:
-        unmet: set[Member] = set()
+    def might_gain(self, cluster: Cluster, group: PodGroup) -> list[PodInfo]:
+        unmet: set[PodInfo] = set()
         for _, counter in self._terms(cluster, group):
             itself, key, live = counter in group.counted_in, counter.key, counter.live
             if self.attracts or counter.total > (len(live) if itself else 0):
@@ -91,26 +91,26 @@ class PodPreferenceRule(PreferenceRule):
                         unmet.add(member)
         return list(unmet)
 
-    def wishes(self, cluster: Cluster, member: Member) -> Wishes:
-        wishes = []
+    def preferences(self, cluster: Cluster, member: PodInfo) -> Preferences:
+        preferences = []
         for weight, counter in self._terms(cluster, member.group):
             own = member.host.labels.get(counter.key) if member.running and counter in member.group.counted_in else None
             others = (value for value, count in counter.live.items() if count > (value == own))
             beside = cluster.nodes.in_domains(counter.key, others)
-            wishes.append((weight, beside if self.attracts else ~beside))
-        return wishes
+            preferences.append((weight, beside if self.attracts else ~beside))
+        return preferences
 
-    def asked_by_terms(self, cluster: Cluster, group: Group) -> list[tuple[int, Selector]]:
+    def asked_by_terms(self, cluster: Cluster, group: PodGroup) -> list[tuple[int, Selector]]:
         operator = "In" if self.attracts else "NotIn"
         return [
             (weight, (Requirement(counter.key, operator, tuple(sorted(counter.live))),))
             for weight, counter in self._terms(cluster, group)
         ]
 
-    def wording(self, cluster: Cluster, group: Group) -> str:
+    def terms_in_words(self, cluster: Cluster, group: PodGroup) -> str:
         terms = self._terms(cluster, group)
         return " and ".join(f"a {counter.key} with pods that match {selected(counter)}" for _, counter in terms)
 
-    def _terms(self, cluster: Cluster, group: Group) -> list[tuple[int, TermCounter[Group]]]:
+    def _terms(self, cluster: Cluster, group: PodGroup) -> list[tuple[int, TermCounter[PodGroup]]]:
         terms = [term for term in group.spec.preferred_pods if (term.weight > 0) == self.attracts]
         return [(abs(term.weight), counter_of(cluster, group, term)) for term in terms]

@@ -1,7 +1,7 @@
 from streamer.index.cluster import Cluster
+from streamer.rules.messages import pods_on
 from streamer.rules.preference import PodPreferenceRule
-from streamer.rules.rule import Account, Finding
-from streamer.rules.wording import pods_on
+from streamer.rules.rule import Description, Finding
 from streamer.settings.schema import RuleSettings
 
 
@@ -11,9 +11,9 @@ class PreferredPodAntiAffinity(PodPreferenceRule):
     name = "PreferredPodAntiAffinity"
     attracts = False
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
-        wished = self.wording(cluster, finding.members[0].group)
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
+        preferred = self.terms_in_words(cluster, finding.members[0].group)
         note = self.volume_note(cluster, finding, arguments)
-        return Account(
-            f"{pods_on(finding.members)} would prefer not to share {wished}; a usable node allows that.{note}"
+        return Description(
+            f"{pods_on(finding.members)} would prefer not to share {preferred}; a usable node allows that.{note}"
         )

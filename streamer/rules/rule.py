@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import Selector
 from streamer.model.records import Needs
 from streamer.settings.schema import Mode, RuleSettings
@@ -28,12 +28,12 @@ class Remedy(Enum):
 class Finding(NamedTuple):
     """The pods of one group that break a rule."""
 
-    members: list[Member]
-    key: str = ""  # A spread rule's topology key: each key has a violation of its own.
+    members: list[PodInfo]
+    topology_key: str = ""  # Of a spread rule. Each key has a violation of its own.
     evidence: Any = None  # For the rule's own `describe`.
 
 
-class Account(NamedTuple):
+class Description(NamedTuple):
     message: str
     counts: dict[str, int] | UnsetType = UNSET
     needs: Needs | UnsetType | None = UNSET
@@ -56,37 +56,37 @@ class Rule(Generic[Args]):
     hard = False  # One of the scheduler's filters enforces it.
     Arguments: type[Args] = RuleSettings  # type: ignore[assignment]
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         """Asked once, so it may rest only on the group's spec, labels and owner."""
         return True
 
-    def judge(self, cluster: Cluster, group: Group, arguments: Args, evaluation: Evaluation) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, arguments: Args, evaluation: Evaluation) -> Sequence[Finding]:
         raise NotImplementedError
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: Args) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: Args) -> Description:
         raise NotImplementedError
 
-    def wake_at(self, group: Group, arguments: Args, now: float) -> float | None:
+    def wake_at(self, group: PodGroup, arguments: Args, now: float) -> float | None:
         """When time alone may change the verdict."""
         return None
 
-    def helps(self, cluster: Cluster, member: Member, arguments: Args) -> int:
+    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: Args) -> int:
         """The nodes on which the replacement would be better off. The pod is out of the counts."""
         return EVERY_NODE
 
-    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: Args) -> Iterable[Selector]:
-        """The ways in which a node that has yet to join could be one that `helps`, the simplest first."""
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: Args) -> Iterable[Selector]:
+        """The ways in which a node that has yet to join could be one that `curing_nodes`, the simplest first."""
         return ((),)
 
-    def detours(self, finding: Finding) -> Iterable[Member]:
+    def detours(self, finding: Finding) -> Iterable[PodInfo]:
         """Its pods that no shortest cure moves. They are moved only where the others can't be."""
         return ()
 
-    def relief(self, member: Member) -> int:
+    def priority(self, member: PodInfo) -> int:
         """How much nearer to a cure the pod's leaving brings others; it decides between moves that cure as many."""
         return 0
 
-    def doubt(self, member: Member) -> str | None:
+    def unknown_reason(self, member: PodInfo) -> str | None:
         """Why the cluster's own scheduler might see no violation here."""
         return None
 
@@ -97,13 +97,13 @@ class HardRule(Rule[Args]):
     Arguments: type[Args] = HardRuleSettings  # type: ignore[assignment]
 
 
-def found(members: list[Member], key: str = "", evidence: Any = None) -> Sequence[Finding]:
+def found(members: list[PodInfo], key: str = "", evidence: Any = None) -> Sequence[Finding]:
     return (Finding(members, key, evidence),) if members else ()
 
 
-def is_replicated(group: Group) -> bool:
+def is_replicated(group: PodGroup) -> bool:
     """Whether its pods have a controller that could put them anywhere. A mirror pod's controller is its node."""
-    owner = group.siblings.owner
+    owner = group.controller.owner
     if owner is None or owner.kind in ("DaemonSet", "Node"):
         return False
     return not any(member.pod.mirror for member in group.members)

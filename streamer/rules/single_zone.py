@@ -2,10 +2,10 @@ from collections.abc import Iterable, Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import ZONE, Requirement, Selector
 from streamer.placement.usable import any_usable
-from streamer.rules.rule import Account, Finding, Rule, found, is_replicated
+from streamer.rules.rule import Description, Finding, Rule, found, is_replicated
 from streamer.rules.volumes import pinned_by_volumes
 from streamer.settings.schema import RuleSettings
 
@@ -16,15 +16,15 @@ class SingleZone(Rule[RuleSettings]):
     name = "SingleZone"
     default_mode = "report"
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         return is_replicated(group)
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
-        if group.siblings.running < 2:
+        if group.controller.running < 2:
             return ()
-        hosts = iter(group.siblings.by_host)
+        hosts = iter(group.controller.by_host)
         zone = next(hosts).labels.get(ZONE)
         for host in hosts:
             if host.labels.get(ZONE) != zone:
@@ -33,19 +33,19 @@ class SingleZone(Rule[RuleSettings]):
             return ()
         return found(group.running()) if any_usable(cluster, group, evaluation, _other_zones(cluster, zone)) else ()
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
         member = finding.members[0]
-        pinned = pinned_by_volumes(cluster, finding.members, lambda each: self.helps(cluster, each, arguments))
+        pinned = pinned_by_volumes(cluster, finding.members, lambda each: self.curing_nodes(cluster, each, arguments))
         outlook = "their volumes tie them to that zone" if pinned else "a node of another zone could take one"
-        return Account(
-            f"All {member.group.siblings.running} replicas run in the zone {member.host.labels[ZONE]}, so losing "
+        return Description(
+            f"All {member.group.controller.running} replicas run in the zone {member.host.labels[ZONE]}, so losing "
             f"that zone loses them all; {outlook}."
         )
 
-    def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
+    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> int:
         return _other_zones(cluster, member.host.labels[ZONE])
 
-    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> Iterable[Selector]:
         yield Requirement(ZONE, "Exists"), Requirement(ZONE, "NotIn", (member.host.labels[ZONE],))
 
 

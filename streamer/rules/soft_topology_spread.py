@@ -3,13 +3,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import Requirement, Selector
 from streamer.placement.filters.spread import without_surplus
 from streamer.placement.usable import surely_usable
-from streamer.rules.rule import Account, Finding, Rule, found
+from streamer.rules.messages import domain_counts, in_brief, pods_on, selected
+from streamer.rules.rule import Description, Finding, Rule, found
 from streamer.rules.volumes import in_other_domains, volume_note
-from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
 from streamer.settings.schema import RuleSettings
 
 
@@ -18,11 +18,11 @@ class SoftTopologySpread(Rule[RuleSettings]):
 
     name = "SoftTopologySpread"
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         return any(not spread.hard for spread in group.spec.spreads)
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         findings: list[Finding] = []
         for spread, counter in cluster.constraints.spreads(group, hard=False):
@@ -34,32 +34,32 @@ class SoftTopologySpread(Rule[RuleSettings]):
                 findings += found(crowded, spread.key, (spread, counter))
         return findings
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
         spread, counter = finding.evidence
         counts = domain_counts(counter)
         note = volume_note(cluster, finding.members, in_other_domains(cluster, spread.key))
-        return Account(
+        return Description(
             f"Pods that match {selected(counter)} sit {in_brief(counts)} by {spread.key}, which puts "
             f"{pods_on(finding.members)} over the preferred maxSkew {spread.max_skew}.{note}",
             counts,
         )
 
-    def helps(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> int:
+    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> int:
         """A domain that is emptier by more than maxSkew, under any of the constraints."""
         nodes = 0
         for counter, fuller in _too_full(cluster, member):
             nodes |= counter.domains.eligible & ~cluster.nodes.in_domains(counter.key, fuller)
         return nodes
 
-    def asks_of_new_node(self, cluster: Cluster, member: Member, arguments: RuleSettings) -> Iterable[Selector]:
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> Iterable[Selector]:
         for counter, fuller in _too_full(cluster, member):
             yield Requirement(counter.key, "Exists"), Requirement(counter.key, "NotIn", tuple(fuller))
 
-    def detours(self, finding: Finding) -> list[Member]:
+    def detours(self, finding: Finding) -> list[PodInfo]:
         return without_surplus(finding.members, *finding.evidence)
 
 
-def _too_full(cluster: Cluster, member: Member) -> Iterator[tuple[SpreadCounter[Group], list[str]]]:
+def _too_full(cluster: Cluster, member: PodInfo) -> Iterator[tuple[SpreadCounter[PodGroup], list[str]]]:
     """For each constraint that a move could ease, the domains that would be no better."""
     for spread, counter in cluster.constraints.spreads(member.group, hard=False):
         most = _beside(member, counter) - spread.max_skew
@@ -67,12 +67,14 @@ def _too_full(cluster: Cluster, member: Member) -> Iterator[tuple[SpreadCounter[
             yield counter, [value for value, count in counter.live.items() if count > most]
 
 
-def _beside(member: Member, counter: SpreadCounter[Group]) -> int:
+def _beside(member: PodInfo, counter: SpreadCounter[PodGroup]) -> int:
     host = member.host
     return counter.live.get(host.labels[counter.key], 0) if host.within(counter.domains.eligible) else 0
 
 
-def _lowest_usable(cluster: Cluster, group: Group, counter: SpreadCounter[Group], evaluation: Evaluation) -> int | None:
+def _lowest_usable(
+    cluster: Cluster, group: PodGroup, counter: SpreadCounter[PodGroup], evaluation: Evaluation
+) -> int | None:
     nodes = surely_usable(cluster, group, evaluation) & counter.domains.eligible
     if nodes & ~cluster.nodes.in_domains(counter.key, counter.live):
         return 0

@@ -5,10 +5,10 @@ from msgspec import Meta
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.pod import Pod
-from streamer.rules.rule import Account, Finding, Remedy, Rule, found
-from streamer.rules.states import bound_pods, containers_of, is_in, names
+from streamer.rules.pod_states import bound_pods, containers_of, is_in, names
+from streamer.rules.rule import Description, Finding, Remedy, Rule, found
 from streamer.settings.schema import RuleSettings
 
 
@@ -25,21 +25,21 @@ class TooManyRestarts(Rule[TooManyRestartsSettings]):
     remedy = Remedy.RESTART
     Arguments = TooManyRestartsSettings
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: TooManyRestartsSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: TooManyRestartsSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         init = arguments.including_init_containers
         troubled = (member for member in bound_pods(group, evaluation) if member.pod.trouble is not None)
         restless = (member for member in troubled if _restarts(member.pod, init=init) >= arguments.threshold)
         return found([member for member in restless if is_in(arguments.states, member.pod, init=init)])
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: TooManyRestartsSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: TooManyRestartsSettings) -> Description:
         # The count itself would publish the violation anew with each restart.
-        return Account(
+        return Description(
             f"The containers of {names(finding.members)} have restarted {arguments.threshold} times or more."
         )
 
-    def relief(self, member: Member) -> int:
+    def priority(self, member: PodInfo) -> int:
         return _restarts(member.pod, init=True)
 
 

@@ -2,11 +2,11 @@ from collections.abc import Sequence
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.placement.filters.spread import refused_in_place, without_surplus
-from streamer.rules.rule import Account, Finding, HardRule, HardRuleSettings
+from streamer.rules.messages import domain_counts, in_brief, pods_on, selected
+from streamer.rules.rule import Description, Finding, HardRule, HardRuleSettings
 from streamer.rules.volumes import in_other_domains, volume_note
-from streamer.rules.wording import domain_counts, in_brief, pods_on, selected
 
 
 class TopologySpread(HardRule[HardRuleSettings]):
@@ -14,11 +14,11 @@ class TopologySpread(HardRule[HardRuleSettings]):
 
     name = "TopologySpread"
 
-    def applies(self, group: Group) -> bool:
+    def applies(self, group: PodGroup) -> bool:
         return bool(group.spreads)
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: HardRuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: HardRuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         return [
             Finding(members, spread.key, (spread, counter))
@@ -26,21 +26,21 @@ class TopologySpread(HardRule[HardRuleSettings]):
             if (members := refused_in_place(group, spread, counter, evaluation))
         ]
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Description:
         spread, counter = finding.evidence
         counts = domain_counts(counter)
         note = volume_note(cluster, finding.members, in_other_domains(cluster, spread.key))
         if all(spread.key not in member.host.labels for member in finding.members):
-            return Account(
+            return Description(
                 f"{pods_on(finding.members)} must spread by {spread.key}, a label that is missing there.{note}", counts
             )
         skew = f"Pods that match {selected(counter)} sit {in_brief(counts) or 'nowhere'} by {spread.key}"
         few = ""
         if spread.min_domains is not None and counter.domains.size < spread.min_domains:
             few = f", measured from 0 as there are fewer domains than minDomains {spread.min_domains}"
-        return Account(
+        return Description(
             f"{skew}, which puts {pods_on(finding.members)} over maxSkew {spread.max_skew}{few}.{note}", counts
         )
 
-    def detours(self, finding: Finding) -> list[Member]:
+    def detours(self, finding: Finding) -> list[PodInfo]:
         return without_surplus(finding.members, *finding.evidence)

@@ -1,13 +1,13 @@
 from collections.abc import Hashable, Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.dependencies import Evaluation, On
-from streamer.index.entries import Group, Member, is_active
+from streamer.index.dependencies import DependsOn, Evaluation
+from streamer.index.entries import PodGroup, PodInfo, is_active
 from streamer.index.simulation import simulate
 from streamer.placement.fit import INTER_POD_FILTERS, Fit
 from streamer.placement.needs import describe_needs, needs_of
-from streamer.rules.rule import Account, Finding, Remedy, Rule, found
-from streamer.rules.wording import listing
+from streamer.rules.messages import listing
+from streamer.rules.rule import Description, Finding, Remedy, Rule, found
 from streamer.settings.schema import RuleSettings
 
 
@@ -18,13 +18,13 @@ class Unplaceable(Rule[RuleSettings]):
     default_mode = "report"
     remedy = Remedy.NONE
 
-    def judge(
-        self, cluster: Cluster, group: Group, arguments: RuleSettings, evaluation: Evaluation
+    def evaluate(
+        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
     ) -> Sequence[Finding]:
         if not group.unschedulable:
             return ()
-        evaluation.depend_on(On.ANYTHING)
-        alike: dict[Hashable, list[Member]] = {}
+        evaluation.depend_on(DependsOn.ANYTHING)
+        alike: dict[Hashable, list[PodInfo]] = {}
         for member in group.members:
             pod = member.pod
             if pod.unschedulable and pod.node is None and is_active(pod):
@@ -34,18 +34,18 @@ class Unplaceable(Rule[RuleSettings]):
             [member for members in alike.values() if _stuck_for_good(cluster, members[0]) for member in members]
         )
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Account:
+    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
         member = min(finding.members, key=lambda member: member.pod.name)
         fit, needs = Fit(cluster, member), needs_of(cluster, member)
         causes = [name for name in sorted(INTER_POD_FILTERS) if cluster.nodes.all & ~fit.sets[name]]
-        return Account(
+        return Description(
             f"No node takes {listing(member.pod.name for member in finding.members)}: those with room are ruled out "
             f"by {' and '.join(causes) or 'pods that wait for them'}, so {describe_needs(needs)}.",
             needs=needs,
         )
 
 
-def _stuck_for_good(cluster: Cluster, member: Member) -> bool:
+def _stuck_for_good(cluster: Cluster, member: PodInfo) -> bool:
     if not _stuck(cluster, member):
         return False
     if not cluster.terminating:
@@ -56,7 +56,7 @@ def _stuck_for_good(cluster: Cluster, member: Member) -> bool:
         return _stuck(cluster, member)
 
 
-def _stuck(cluster: Cluster, member: Member) -> bool:
+def _stuck(cluster: Cluster, member: PodInfo) -> bool:
     fit = Fit(cluster, member)
     if not cluster.nominated and all(fit.sets[name] == cluster.nodes.all for name in INTER_POD_FILTERS):
         return False

@@ -3,18 +3,18 @@
 from collections.abc import Callable
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Member
+from streamer.index.entries import PodInfo
 from streamer.index.nodes import union
-from streamer.placement.attachments import attachment_refusals
+from streamer.placement.attachments import attachment_failures
 from streamer.placement.claims import claims_to_place
 from streamer.placement.filters import volume_topology
 
-Better = Callable[[Member], int]
+Better = Callable[[PodInfo], int]
 
 _MOST_PODS_LOOKED_AT = 32
 
 
-def pinned_by_volumes(cluster: Cluster, members: list[Member], better: Better) -> bool:
+def pinned_by_volumes(cluster: Cluster, members: list[PodInfo], better: Better) -> bool:
     """Whether each pod could enter a better node, but for its volumes."""
     if not all(member.pod.claims for member in members):
         return False
@@ -22,24 +22,24 @@ def pinned_by_volumes(cluster: Cluster, members: list[Member], better: Better) -
     return all(_is_pinned(cluster, member, better) for member in some)
 
 
-def volume_note(cluster: Cluster, members: list[Member], better: Better) -> str:
+def volume_note(cluster: Cluster, members: list[PodInfo], better: Better) -> str:
     """A sentence to end a message with, or nothing."""
     if not pinned_by_volumes(cluster, members, better):
         return ""
     return f" {'Its' if len(members) == 1 else 'Their'} volumes can't be attached on any node that would cure this."
 
 
-def _is_pinned(cluster: Cluster, member: Member, better: Better) -> bool:
-    nodes = better(member) & member.group.admission.nodes.to_enter & ~member.host.bit
+def _is_pinned(cluster: Cluster, member: PodInfo, better: Better) -> bool:
+    nodes = better(member) & member.group.eligible.nodes.to_enter & ~member.host.bit
     if not nodes:
         return False
     seen = [claim for claim in claims_to_place(cluster, member.pod) if claim.volume is not None]
-    nodes &= volume_topology.admitted(cluster, seen)
-    return not nodes or not nodes & ~union(refusal.nodes for refusal in attachment_refusals(cluster, member))
+    nodes &= volume_topology.passing(cluster, seen)
+    return not nodes or not nodes & ~union(refusal.nodes for refusal in attachment_failures(cluster, member))
 
 
 def in_other_domains(cluster: Cluster, key: str) -> Better:
-    def better(member: Member) -> int:
+    def better(member: PodInfo) -> int:
         own = member.host.labels.get(key)
         return cluster.nodes.labelled(key) & ~cluster.nodes.in_domains(key, () if own is None else (own,))
 

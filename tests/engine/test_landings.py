@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from streamer.engine.following.states import Event, State, after
+from streamer.engine.evictions.states import EvictionEvent, EvictionState, after
 from streamer.model.errors import IllegalTransition
 from streamer.model.objects import Deployment, ReplicaSet
 from tests.engine.building import budget, node, replicas, term
@@ -19,7 +19,10 @@ def landings(driver):
     return [(landing.pod, landing.node, landing.helped) for landing in driver.landings]
 
 
-@pytest.mark.parametrize(("state", "event"), [(State.LANDED, Event.POD_RUNNING), (State.RELEASED, Event.ABANDONED)])
+@pytest.mark.parametrize(
+    ("state", "event"),
+    [(EvictionState.LANDED, EvictionEvent.POD_RUNNING), (EvictionState.RELEASED, EvictionEvent.ABANDONED)],
+)
 def test_an_illegal_transition_raises(state, event):
     with pytest.raises(IllegalTransition, match=state.name):
         after(state, event)

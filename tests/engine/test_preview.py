@@ -7,8 +7,8 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from streamer.engine.deciding import current_plan
 from streamer.engine.planning.effects import PLANNED
+from streamer.engine.stream import current_plan
 from streamer.model.pod import Pod
 from tests.engine.building import DRAIN, budget, check, node, replicas, spread, term
 from tests.engine.driving import DRAINING, Driver, draining

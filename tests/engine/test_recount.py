@@ -113,8 +113,11 @@ def counts_of(cluster):
         member.pod.full_name: (
             [(counter.live, counter.histogram, counter.domains.size) for _, counter in group.spreads],
             [(term.live, term.leaving) for reading in group.readings for term in reading.affinity],
-            [(term.live, term.holders.live, term.holders.leaving) for term in group.readings[-1].anti_affinity],
-            {host.name: count for host, count in group.siblings.by_host.items()},
+            [
+                (term.live, term.repelling_pods.live, term.repelling_pods.leaving)
+                for term in group.readings[-1].anti_affinity
+            ],
+            {host.name: count for host, count in group.controller.by_host.items()},
         )
         for group in cluster.groups()
         for member in group.members
@@ -132,6 +135,6 @@ def test_nothing_is_left_once_every_object_is_deleted(seed):
 
     assert stream.violations() == {}
     cluster = stream.engine.cluster
-    assert not (cluster.spaces or cluster.nodes.hosts or cluster.terminating or cluster.pod_count)
+    assert not (cluster.namespaces or cluster.nodes.hosts or cluster.terminating or cluster.pod_count)
     assert not (cluster.constraints.counters or cluster.constraints.domains or cluster.constraints.reaching)
     assert not cluster.dependencies

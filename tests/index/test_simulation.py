@@ -26,7 +26,7 @@ def test_the_objects_that_are_indexed_stay_as_they_were(seed):
 
 
 def layout(cluster):
-    groups = {group: (set(group.members), group.enrolled, group.counted_in) for group in cluster.groups()}
+    groups = {group: (set(group.members), group.references, group.counted_in) for group in cluster.groups()}
     return groups, set(cluster.constraints.counters), cluster.grouping.ignored_labels
 
 

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from streamer.index.cluster import Cluster
-from streamer.index.utilization import Scale
+from streamer.index.utilization import Thresholds
 from streamer.model.objects import Node
 from tests.engine.building import check, node, replicas
 from tests.engine.driving import Driver
@@ -43,12 +43,13 @@ def recount(objects, scale):
 
 
 @pytest.mark.parametrize(
-    "scale", [Scale((), (("cpu", 20),), (("cpu", 40),)), Scale((), (("cpu", 5),), (("cpu", 10),), relative=True)]
+    "scale",
+    [Thresholds((), (("cpu", 20),), (("cpu", 40),)), Thresholds((), (("cpu", 5),), (("cpu", 10),), relative=True)],
 )
 @pytest.mark.parametrize("seed", range(10))
 def test_a_gauge_equals_a_recount(scale, seed):
     cluster, state = Cluster(), {}
-    gauge = cluster.gauge(scale)
+    gauge = cluster.utilization(scale)
     for item, deleted in changes(seed):
         if deleted:
             state.pop(item.name, None)

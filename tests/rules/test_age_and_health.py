@@ -105,7 +105,7 @@ def test_with_these_rules_off_a_restart_has_nothing_judged():
     [pod] = aged(1)
     cluster = Driver([node("n1"), pod]).engine.cluster
     cluster.put(replace(pod, trouble=Trouble(regular=LOOPING)))
-    assert not cluster.dirty and not cluster.gauges
+    assert not cluster.dirty and not cluster.utilizations
 
 
 @pytest.mark.parametrize(

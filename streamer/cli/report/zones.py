@@ -37,11 +37,11 @@ def zone_rows(
     zone_of = {host.name: zone for zone, nodes in domains.items() for host in cluster.nodes.each(nodes)}
     rows: dict[tuple[str, str], Row] = {}
     for group in cluster.groups():
-        key = group.space.name, group.siblings.workload.name
+        key = group.namespace.name, group.controller.workload.name
         if (running := group.running()) and (not namespaces or key[0] in namespaces):
             row = rows.setdefault(key, Row(*key))
             row.now.update(zone_of.get(member.host.name, NO_ZONE) for member in running)
-            row.zones.update(zone for zone, nodes in domains.items() if nodes & group.admission.nodes.to_enter)
+            row.zones.update(zone for zone, nodes in domains.items() if nodes & group.eligible.nodes.to_enter)
     for row in rows.values():
         row.zones |= row.now.keys() - {NO_ZONE}
         row.after = row.now.copy()

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from streamer.engine.holds import Hold
-from streamer.index.entries import Member
+from streamer.engine.blocked import Blocked
+from streamer.index.entries import PodInfo
 from streamer.model.labels import matches
 from streamer.model.objects import PodDisruptionBudget
 from streamer.model.pod import FINISHED_PHASES
@@ -12,8 +12,8 @@ from streamer.model.pod import FINISHED_PHASES
 BudgetKey = tuple[str, str]  # Namespace and name.
 
 
-class Refusal(NamedTuple):
-    hold: Hold
+class BudgetRefusal(NamedTuple):
+    blocked: Blocked
     one_more_would_do: bool = False  # With one more Ready pod the budget would allow it.
 
 
@@ -32,7 +32,7 @@ class Budgets:
         other._healed, other._recovering = self._healed.copy(), self._recovering.copy()
         return other
 
-    def refusal(self, member: Member) -> Refusal | None:
+    def refusal(self, member: PodInfo) -> BudgetRefusal | None:
         budgets = _governing(member)
         if len(budgets) > 1:
             names = " and ".join(sorted(budget.name for budget in budgets))
@@ -53,7 +53,7 @@ class Budgets:
         detail = f"the budget {budget.name} allows no disruption; more Ready pods or a looser budget would lift this"
         return _refusal(detail, one_more_would_do=budget.healthy >= budget.desired)
 
-    def spend(self, member: Member, *, replaced: bool = False) -> None:
+    def spend(self, member: PodInfo, *, replaced: bool = False) -> None:
         for budget in _governing(member):
             self._spent[budget.namespace, budget.name] += not _is_free(member, budget)
             self._healing[budget.namespace, budget.name] += replaced and not member.pod.ready
@@ -66,7 +66,7 @@ class Budgets:
         self._healing.clear()
         return gained
 
-    def suppose_recovered(self, member: Member) -> None:
+    def suppose_recovered(self, member: PodInfo) -> None:
         """For a workload of which we have just evicted a pod. Its budget allowed that, and soon will again."""
         self._recovering.update((budget.namespace, budget.name) for budget in _governing(member))
 
@@ -76,16 +76,16 @@ class Budgets:
         return max(budget.allowed, healed, int(key in self._recovering))
 
 
-def _refusal(detail: str, *, one_more_would_do: bool = False) -> Refusal:
-    return Refusal(Hold("DisruptionBudget", detail), one_more_would_do)
+def _refusal(detail: str, *, one_more_would_do: bool = False) -> BudgetRefusal:
+    return BudgetRefusal(Blocked("DisruptionBudget", detail), one_more_would_do)
 
 
-def _governing(member: Member) -> list[PodDisruptionBudget]:
+def _governing(member: PodInfo) -> list[PodDisruptionBudget]:
     if member.pod.phase in ("Pending", *FINISHED_PHASES):
         return []
-    budgets = member.group.space.each(PodDisruptionBudget)
+    budgets = member.group.namespace.each(PodDisruptionBudget)
     return [budget for budget in budgets if matches(budget.selector, member.pod.labels)]
 
 
-def _is_free(member: Member, budget: PodDisruptionBudget) -> bool:
+def _is_free(member: PodInfo, budget: PodDisruptionBudget) -> bool:
     return not member.pod.ready and (budget.always_evict_unhealthy or budget.healthy >= budget.desired > 0)

@@ -1,32 +1,32 @@
 """A planned move as an eviction command."""
 
-from streamer.engine.cases import account_of, digest
 from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.policies import Policies
+from streamer.engine.violations import describe_violation, digest
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Group
+from streamer.index.entries import PodGroup
 from streamer.model.pod import controller_of, revision_of
 from streamer.model.records import Eviction, moment
 
 
 def reason_for(cluster: Cluster, policies: Policies, planner: Planner, move: Move) -> str:
     """To be asked before the move is made, while the counts that led to it still stand."""
-    findings = [finding for finding in planner.findings(move.case) if move.member in finding.members]
-    reason = account_of(cluster, policies, move.case, findings).message
+    findings = [finding for finding in planner.findings(move.violation) if move.member in finding.members]
+    reason = describe_violation(cluster, policies, move.violation, findings).message
     if move.without_fit:
         return f"{reason} No node has room: the replacement is to wait, so that an autoscaler adds one."
     return f"{reason} The replacement is expected on {move.target.name}." if move.target else reason
 
 
-def command_for(cluster: str, move: Move, reason: str, *, attempt: str, now: float, expires: float) -> Eviction:
-    """`attempt` tells this command from others for the same pod."""
+def command_for(cluster: str, move: Move, reason: str, *, nonce: str, now: float, expires: float) -> Eviction:
+    """`nonce` tells this command from others for the same pod."""
     pod = move.member.pod
     return Eviction(
-        id=digest(cluster, pod.full_name, pod.uid, attempt),
+        id=digest(cluster, pod.full_name, pod.uid, nonce),
         cluster=cluster,
-        rule=move.case.rule,
-        violation=move.case.id(cluster),
-        workload=move.case.workload,
+        rule=move.violation.rule,
+        violation=move.violation.id(cluster),
+        workload=move.violation.workload,
         pod=pod.full_name,
         uid=pod.uid,
         node=pod.node,
@@ -41,7 +41,7 @@ def command_for(cluster: str, move: Move, reason: str, *, attempt: str, now: flo
     )
 
 
-def circumstances_of(cluster: Cluster, group: Group) -> str:
+def circumstances_of(cluster: Cluster, group: PodGroup) -> str:
     """Changes with the group's template, and with the nodes that it may enter."""
-    nodes = sorted(host.name for host in cluster.nodes.each(group.admission.nodes.to_enter))
-    return digest(getattr(group.siblings.owner, "name", ""), revision_of(group.labels) or "", *nodes)
+    nodes = sorted(host.name for host in cluster.nodes.each(group.eligible.nodes.to_enter))
+    return digest(getattr(group.controller.owner, "name", ""), revision_of(group.labels) or "", *nodes)

@@ -2,81 +2,87 @@
 
 from functools import cached_property
 
-from streamer.engine.holds import Hold
-from streamer.index.entries import Member, Siblings, is_active
+from streamer.engine.blocked import Blocked
+from streamer.index.entries import ControllerPods, PodInfo, is_active
 from streamer.model.labels import REVISION_HASH
 from streamer.model.objects import StatefulSet
 from streamer.model.pod import Pod
 from streamer.placement.owners import deployment_of, owner_object
 
 
-class Replacements:
+class ReplacementCheck:
     """Answers for all the pods of one controller, and is good only until they change."""
 
-    def __init__(self, siblings: Siblings, available: int) -> None:
-        self._siblings, self._available = siblings, available
-        self._name = siblings.owner.name if siblings.owner else ""
-        self._owner, self._deployment = owner_object(siblings), deployment_of(siblings.workload)
+    def __init__(self, controller: ControllerPods, available: int) -> None:
+        self._controller, self._available = controller, available
+        self._name = controller.owner.name if controller.owner else ""
+        self._owner, self._deployment = owner_object(controller), deployment_of(controller.workload)
 
-    def hold(self, member: Member) -> Hold | None:
+    def blocked(self, member: PodInfo) -> Blocked | None:
         """No setting lifts it."""
-        if hold := self._hold_of_all:
-            return hold
+        if blocked := self._blocks_all:
+            return blocked
         if member.pod.released:
-            return Hold("Pacing", f"a surge has released {member.pod.name}; the evictor will evict it or give it back")
-        if self._siblings.owner is not None and self._siblings.owner.kind == "StatefulSet":
-            return self._stateful_hold(member.pod)
+            return Blocked(
+                "Pacing", f"a surge has released {member.pod.name}; the evictor will evict it or give it back"
+            )
+        if self._controller.owner is not None and self._controller.owner.kind == "StatefulSet":
+            return self._blocked_by_order(member.pod)
         return self._surplus
 
     @cached_property
-    def _hold_of_all(self) -> Hold | None:
-        space = self._siblings.workload.space
-        if space.namespace is not None and space.namespace.terminating:
-            return Hold("Unknown", f"the namespace {space.name} is being deleted, so no replacement would come")
+    def _blocks_all(self) -> Blocked | None:
+        ns = self._controller.workload.namespace
+        if ns.object is not None and ns.object.terminating:
+            return Blocked("Unknown", f"the namespace {ns.name} is being deleted, so no replacement would come")
         for owner in (self._owner, self._deployment):
             if owner is not None and owner.deleting:
-                return Hold("Unknown", f"its owner {owner.name} is being deleted, so no replacement would come")
+                return Blocked("Unknown", f"its owner {owner.name} is being deleted, so no replacement would come")
         owner = self._owner or self._deployment
         if owner is None:
             return None
         if owner.create_failing:
             detail = f"{owner.name} fails to create pods, so no replacement would come; its ReplicaFailure says why"
-            return Hold("WorkloadDegraded", detail)
+            return Blocked("WorkloadDegraded", detail)
         if owner.sets_node_name:
-            return Hold("WouldReturn", f"the template of {owner.name} sets nodeName, which bypasses the scheduler")
+            return Blocked("WouldReturn", f"the template of {owner.name} sets nodeName, which bypasses the scheduler")
         if owner.gated:
-            return Hold("Unknown", f"the template of {owner.name} has scheduling gates, so a replacement would wait")
+            return Blocked("Unknown", f"the template of {owner.name} has scheduling gates, so a replacement would wait")
         return None
 
     @cached_property
-    def _surplus(self) -> Hold | None:
+    def _surplus(self) -> Blocked | None:
         owner = self._owner or self._deployment
         if owner is None:
             return None
-        pods = sum([is_active(member.pod) and not member.pod.released for member in self._siblings.members()])
+        pods = sum([is_active(member.pod) and not member.pod.released for member in self._controller.members()])
         if pods <= owner.replicas:
             return None
-        return Hold("RollingOut", f"{owner.name} has {pods} pods and wants {owner.replicas}, so none would be replaced")
+        return Blocked(
+            "RollingOut", f"{owner.name} has {pods} pods and wants {owner.replicas}, so none would be replaced"
+        )
 
-    def _stateful_hold(self, pod: Pod) -> Hold | None:
+    def _blocked_by_order(self, pod: Pod) -> Blocked | None:
         ordinal = self._ordinal(pod)
         if ordinal is None:
             return None
         owner = self._owner if isinstance(self._owner, StatefulSet) else None
-        if owner is not None and (hold := _unwanted_or_outdated(owner, pod, ordinal)):
-            return _with_age_of_informer(hold, owner)
+        if owner is not None and (blocked := _unwanted_or_outdated(owner, pod, ordinal)):
+            return _with_age_of_informer(blocked, owner)
         if (owner is not None and owner.pod_management == "Parallel") or self._first_obstacle is None:
             return None
         at, obstacle = self._first_obstacle
         if ordinal <= at:
             return None
         detail = f"the StatefulSet {self._name} creates its pods in order, so it would not replace {pod.name}"
-        return _with_age_of_informer(Hold("WorkloadDegraded", f"{detail} while {obstacle}"), owner)
+        return _with_age_of_informer(Blocked("WorkloadDegraded", f"{detail} while {obstacle}"), owner)
 
     @cached_property
     def _first_obstacle(self) -> tuple[int, str] | None:
         """The lowest ordinal at which an OrderedReady StatefulSet may be waiting, and what for."""
-        pods = {at: member.pod for member in self._siblings.members() if (at := self._ordinal(member.pod)) is not None}
+        pods = {
+            at: member.pod for member in self._controller.members() if (at := self._ordinal(member.pod)) is not None
+        }
         first = self._owner.first_ordinal if isinstance(self._owner, StatefulSet) else min(pods)
         if self._available < sum([pod.ready and is_active(pod) for pod in pods.values()]):
             return first, "one of its pods has not been Ready for minReadySeconds"  # The status does not say which.
@@ -94,20 +100,22 @@ class Replacements:
         return int(number) if name == self._name and number.isascii() and number.isdigit() else None
 
 
-def _unwanted_or_outdated(owner: StatefulSet, pod: Pod, ordinal: int) -> Hold | None:
+def _unwanted_or_outdated(owner: StatefulSet, pod: Pod, ordinal: int) -> Blocked | None:
     place = ordinal - owner.first_ordinal
     if not 0 <= place < owner.replicas:
-        return Hold("RollingOut", f"{pod.name} is outside the ordinals that {owner.name} wants, so it is not replaced")
+        return Blocked(
+            "RollingOut", f"{pod.name} is outside the ordinals that {owner.name} wants, so it is not replaced"
+        )
     revision = owner.current_revision if place < owner.partition else owner.update_revision
     if revision and pod.labels.get(REVISION_HASH, revision) != revision:
         detail = f"the replacement of {pod.name} would be of another revision, {revision}; finish or undo that update"
-        return Hold("RollingOut", detail)
+        return Blocked("RollingOut", detail)
     return None
 
 
-def _with_age_of_informer(hold: Hold, owner: StatefulSet | None) -> Hold:
+def _with_age_of_informer(blocked: Blocked, owner: StatefulSet | None) -> Blocked:
     if owner is None or owner.pod_management is not None:
-        return hold
-    return hold._replace(
-        detail=f"{hold.detail}. This assumes OrderedReady and ordinals from 0; upgrade the informer to report them"
+        return blocked
+    return blocked._replace(
+        detail=f"{blocked.detail}. This assumes OrderedReady and ordinals from 0; upgrade the informer to report them"
     )

@@ -7,49 +7,49 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from streamer.engine.holds import Hold
-from streamer.engine.policies import Effective
+from streamer.engine.blocked import Blocked
+from streamer.engine.policies import EffectivePolicy
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Host, Member
+from streamer.index.entries import NodeInfo, PodInfo
 from streamer.index.nodes import union
 from streamer.index.simulation import simulate
 from streamer.model.labels import TEMPLATE_HASH
 from streamer.model.pod import RELEASED_LABEL, Pod
 from streamer.model.records import Method, Needs
-from streamer.placement.attachments import attachment_refusals
+from streamer.placement.attachments import attachment_failures
 from streamer.placement.fit import Fit
 from streamer.placement.forecast import contenders
-from streamer.placement.kubelet import kubelet_refusals
+from streamer.placement.kubelet import kubelet_failures
 from streamer.placement.needs import describe_needs, needs_of
 from streamer.placement.pending import why_not_pending
-from streamer.placement.refusal import Refusal
+from streamer.placement.start_failure import StartFailure
 from streamer.rules.rule import Remedy, Rule
 
 _MOST_NODES_NAMED = 500
 
 
 class Destination(NamedTuple):
-    contenders: list[Host]  # The scheduler might choose any of these, the first most likely. Each of them helps.
+    contenders: list[NodeInfo]  # The scheduler might choose any of these, the first most likely. Each of them helps.
     no_better: list[str]  # For a surge: other feasible nodes, which would not.
 
 
 def destination(
-    cluster: Cluster, member: Member, rule: Rule[Any], effective: Effective, method: Method
-) -> Destination | Hold:
+    cluster: Cluster, member: PodInfo, rule: Rule[Any], effective: EffectivePolicy, method: Method
+) -> Destination | Blocked:
     pod, group, policy = member.pod, member.group, effective.policy_for(rule.name)
-    refusals = [*attachment_refusals(cluster, member), *kubelet_refusals(cluster, member)]
+    failures = [*attachment_failures(cluster, member), *kubelet_failures(cluster, member)]
     with simulate(cluster) as simulation:
         simulation.remove(member)
-        curing = rule.helps(cluster, member, effective.arguments[rule.name]) & cluster.nodes.all
+        curing = rule.curing_nodes(cluster, member, effective.arguments[rule.name]) & cluster.nodes.all
         if rule.remedy is Remedy.MOVE:
             curing &= ~member.host.bit
-        helpful = curing & ~union(refusal.nodes for refusal in refusals)
+        helpful = curing & ~union(failure.nodes for failure in failures)
 
-        def no_feasible_node(fit: Fit, among: int, when: str = "") -> Hold:
-            needs = _needs(cluster, member, rule, effective, refusals)
-            why = _why_refused(fit, among, refusals)
+        def no_feasible_node(fit: Fit, among: int, when: str = "") -> Blocked:
+            needs = _needs(cluster, member, rule, effective, failures)
+            why = _why_refused(fit, among, failures)
             detail = f"no node takes the replacement of {pod.name}{when}: {why}; {describe_needs(needs)}"
-            return Hold("NoFeasibleNode", detail, needs=needs)
+            return Blocked("NoFeasibleNode", detail, needs=needs)
 
         gone = Fit(cluster, member, certain=True)
         if next(gone.feasible(helpful), None) is None:
@@ -66,7 +66,9 @@ def destination(
                     return no_feasible_node(overlap, curing & gone.candidates, " while the old pod still runs")
                 likely = contenders(cluster, group, overlap, policy, ~helpful)
                 others = islice(overlap.feasible(~helpful & ~member.host.bit), _MOST_NODES_NAMED)
-                return _vain(member, likely, helpful, refusals) or Destination(likely, [host.name for host in others])
+                return _would_return(member, likely, helpful, failures) or Destination(
+                    likely, [host.name for host in others]
+                )
 
         likely = feared = contenders(cluster, group, gone, policy, ~helpful)
         # Under a hard rule the filters nearly always leave only nodes that help, and then the scores don't matter.
@@ -74,10 +76,10 @@ def destination(
         if scores_matter and _is_replaced_at_once(pod):
             with _beside(cluster, member, replace(pod, terminating=True)) as overlap:
                 feared = likely + contenders(cluster, group, overlap, policy, ~helpful)
-        return _vain(member, feared, helpful, refusals) or Destination(likely, [])
+        return _would_return(member, feared, helpful, failures) or Destination(likely, [])
 
 
-def why_no_node_would_be_added(cluster: Cluster, member: Member, method: Method) -> str | None:
+def why_no_node_would_be_added(cluster: Cluster, member: PodInfo, method: Method) -> str | None:
     """For a move without a fit, which is in vain unless the replacement stays Pending."""
     with simulate(cluster) as simulation:
         simulation.remove(member)
@@ -98,7 +100,7 @@ def _is_replaced_at_once(pod: Pod) -> bool:
 
 
 @contextmanager
-def _beside(cluster: Cluster, member: Member, old_pod: Pod) -> Iterator[Fit]:
+def _beside(cluster: Cluster, member: PodInfo, old_pod: Pod) -> Iterator[Fit]:
     with simulate(cluster) as simulation:
         simulation.add(old_pod)
         yield Fit(cluster, member, certain=True)
@@ -109,51 +111,53 @@ def _released(pod: Pod) -> Pod:
     return replace(pod, labels=pod.labels | {RELEASED_LABEL: pod.labels[TEMPLATE_HASH]}, released=True)
 
 
-def _vain(member: Member, likely: list[Host], helpful: int, refusals: list[Refusal]) -> Hold | None:
+def _would_return(
+    member: PodInfo, likely: list[NodeInfo], helpful: int, failures: list[StartFailure]
+) -> Blocked | None:
     no_better = [host for host in likely if not host.within(helpful)]
     if not no_better:
         return None
-    if unable := _unable_to_start(no_better, refusals):
-        return Hold(
+    if unable := _unable_to_start(no_better, failures):
+        return Blocked(
             "WouldReturn",
             f"a better node is feasible, but the scheduler might put the replacement of {member.pod.name} on {unable}; "
             "a nodeSelector or a taint that keeps the pod off such nodes would lift this",
         )
     where = f"back on {member.host.name}" if member.host in no_better else "on a node that is no better"
-    return Hold(
+    return Blocked(
         "WouldReturn",
         f"a better node is feasible, but the scheduler might put the replacement of {member.pod.name} {where}; "
         "a hard rule or a weightier preference in the pod's spec would lift this",
     )
 
 
-def _why_refused(fit: Fit, among: int, refusals: list[Refusal]) -> str:
+def _why_refused(fit: Fit, among: int, failures: list[StartFailure]) -> str:
     """For nodes of which none both passes the filters and could start the pod."""
-    if unable := _unable_to_start(fit.feasible(among), refusals):
+    if unable := _unable_to_start(fit.feasible(among), failures):
         return f"the scheduler would accept {unable}"
     filters = fit.refusing(among)
-    for refusal in refusals:
-        if refusal.asks is None and among and not among & ~refusal.nodes:
-            return refusal.reason  # It rules out each of them and any new node, so it says more than a filter's name.
+    for failure in failures:
+        if failure.asks is None and among and not among & ~failure.nodes:
+            return failure.reason  # It rules out each of them and any new node, so it says more than a filter's name.
     return f"each is refused by {' or '.join(filters)}" if filters else "there is no other node that would cure it"
 
 
-def _unable_to_start(hosts: Iterable[Host], refusals: list[Refusal]) -> str | None:
-    for host in sorted(hosts, key=lambda host: host.name) if refusals else ():
-        for refusal in refusals:
-            if host.within(refusal.nodes):
-                return f"{host.name}, where it might not start: {refusal.reason}"
+def _unable_to_start(hosts: Iterable[NodeInfo], failures: list[StartFailure]) -> str | None:
+    for host in sorted(hosts, key=lambda host: host.name) if failures else ():
+        for failure in failures:
+            if host.within(failure.nodes):
+                return f"{host.name}, where it might not start: {failure.reason}"
     return None
 
 
 def _needs(
-    cluster: Cluster, member: Member, rule: Rule[Any], effective: Effective, refusals: list[Refusal]
+    cluster: Cluster, member: PodInfo, rule: Rule[Any], effective: EffectivePolicy, failures: list[StartFailure]
 ) -> Needs | None:
     target_nodes = effective.policy_for(rule.name).target_nodes
     always = target_nodes.selector if target_nodes else ()
-    for refusal in refusals:
-        if refusal.asks is None:
+    for failure in failures:
+        if failure.asks is None:
             return None
-        always += refusal.asks
+        always += failure.asks
     ways = rule.asks_of_new_node(cluster, member, effective.arguments[rule.name])
     return next(filter(None, (needs_of(cluster, member, way + always) for way in ways)), None)

@@ -1,31 +1,31 @@
-"""What a move would do to every pod's standing under the rules that a move must mind."""
+"""What a move would do to every pod's violations of the rules that a move must respect."""
 
 from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec.structs import replace
 
-from streamer.engine.cases import Case
-from streamer.engine.holds import Hold
+from streamer.engine.blocked import Blocked
 from streamer.engine.policies import Policies
+from streamer.engine.violations import ViolationKey
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Host, Member
+from streamer.index.entries import NodeInfo, PodGroup, PodInfo
 from streamer.index.simulation import Simulation, simulate
 from streamer.model.pod import Pod
 from streamer.model.records import moment
 from streamer.rules import RULES
-from streamer.rules.wording import listing
+from streamer.rules.messages import listing
 
 PLANNED = "planned"  # The UID of a replacement that exists only in a simulation.
 
 PodKey = tuple[str, str]  # Namespace and name. A planned replacement goes by the name of the pod that it replaces.
-Breaches = dict[PodKey, set[Case]]
-Offenders = dict[Case, set[Member]]
+ViolationsByPod = dict[PodKey, set[ViolationKey]]
+Violators = dict[ViolationKey, set[PodInfo]]
 
 
 class Effect:
-    def __init__(self, before: Breaches, after: Breaches) -> None:
+    def __init__(self, before: ViolationsByPod, after: ViolationsByPod) -> None:
         """Pods that are missing from either break no rule there."""
         changed = [pod for pod in before.keys() | after.keys() if before.get(pod) != after.get(pod)]
         self._before = {pod: before.get(pod, set()) for pod in changed}
@@ -35,26 +35,34 @@ class Effect:
         return Effect(_some(later._before | self._before), _some(self._after | later._after))
 
     @cached_property
-    def cured(self) -> set[tuple[Case, PodKey]]:
-        return {(case, pod) for pod, cases in self._before.items() for case in cases - self._after[pod]}
+    def cured(self) -> set[tuple[ViolationKey, PodKey]]:
+        return {
+            (violation, pod) for pod, violations in self._before.items() for violation in violations - self._after[pod]
+        }
 
     @cached_property
-    def broken(self) -> set[tuple[Case, PodKey]]:
-        return {(case, pod) for pod, cases in self._after.items() for case in cases - self._before[pod]}
+    def broken(self) -> set[tuple[ViolationKey, PodKey]]:
+        return {
+            (violation, pod) for pod, violations in self._after.items() for violation in violations - self._before[pod]
+        }
 
     @cached_property
     def gain(self) -> int:
         """Cures less breaks. Nothing is gained on a pod that must still move for another hard rule."""
-        stuck = {pod for pod, cases in self._after.items() if any(RULES[case.rule].hard for case in cases)}
+        stuck = {
+            pod
+            for pod, violations in self._after.items()
+            if any(RULES[violation.rule].hard for violation in violations)
+        }
         return sum(pod not in stuck for _, pod in self.cured) - len(self.broken)
 
     @property
     def pods_cured(self) -> int:
-        return sum(not cases for cases in self._after.values())
+        return sum(not violations for violations in self._after.values())
 
     @property
     def pods_broken(self) -> int:
-        return sum(not cases for cases in self._before.values())
+        return sum(not violations for violations in self._before.values())
 
     def is_worth_it(self, *, hard: bool) -> bool:
         """A move for a hard rule may trade one pod's trouble for another's. Any other must leave less than it
@@ -64,39 +72,39 @@ class Effect:
         return not self.broken or (bool(self.cured) if hard else len(self.cured) > len(self.broken))
 
 
-def breaks_others(pod: str, effect: Effect) -> Hold:
-    cases = {case for case, _ in effect.broken}
-    others = listing(f"{case.rule} for {case.namespace}/{case.workload}" for case in cases)
+def breaks_others(pod: str, effect: Effect) -> Blocked:
+    violations = {violation for violation, _ in effect.broken}
+    others = listing(f"{violation.rule} for {violation.namespace}/{violation.workload}" for violation in violations)
     detail = (
         f"moving {pod} would break {others}: {effect.pods_broken} more in violation, against "
         f"{effect.pods_cured} wholly cured; that is lifted when those pods can move too"
     )
-    if any(RULES[case.rule].hard for case in cases):
-        return Hold("WouldBreakOthers", detail)
-    flags = " ".join(f"--mode {rule}=report" for rule in sorted({case.rule for case in cases}))
-    return Hold("WouldBreakOthers", f"{detail}, or by {flags}", flags)
+    if any(RULES[violation.rule].hard for violation in violations):
+        return Blocked("WouldBreakOthers", detail)
+    flags = " ".join(f"--mode {rule}=report" for rule in sorted({violation.rule for violation in violations}))
+    return Blocked("WouldBreakOthers", f"{detail}, or by {flags}", flags)
 
 
-def _some(breaches: Breaches) -> Breaches:
-    return {pod: cases for pod, cases in breaches.items() if cases}
+def _some(by_pod: ViolationsByPod) -> ViolationsByPod:
+    return {pod: violations for pod, violations in by_pod.items() if violations}
 
 
-def offenders(cluster: Cluster, policies: Policies, groups: Iterable[Group], now: float) -> Offenders:
-    found: Offenders = {}
+def find_violators(cluster: Cluster, policies: Policies, groups: Iterable[PodGroup], now: float) -> Violators:
+    found: Violators = {}
     evaluation = Evaluation(now)
     for group in groups:
         for rule, arguments in policies.of(group).guarded if group.members else ():
-            for finding in rule.judge(cluster, group, arguments, evaluation):
-                found.setdefault(Case.of(group, rule.name, finding), set()).update(finding.members)
+            for finding in rule.evaluate(cluster, group, arguments, evaluation):
+                found.setdefault(ViolationKey.of(group, rule.name, finding), set()).update(finding.members)
     return found
 
 
-def _breaches(found: Offenders, among: set[Member]) -> Breaches:
-    breaches: Breaches = {}
-    for case, members in found.items():
+def _by_pod(found: Violators, among: set[PodInfo]) -> ViolationsByPod:
+    by_pod: ViolationsByPod = {}
+    for violation, members in found.items():
         for member in members & among:
-            breaches.setdefault((case.namespace, member.pod.name), set()).add(case)
-    return breaches
+            by_pod.setdefault((violation.namespace, member.pod.name), set()).add(violation)
+    return by_pod
 
 
 def replacement(pod: Pod, node: str | None, now: float) -> Pod:
@@ -115,18 +123,18 @@ def replacement(pod: Pod, node: str | None, now: float) -> Pod:
     )
 
 
-def carry_out(simulation: Simulation, member: Member, target: Host | None, now: float, *, replaced: bool) -> None:
+def carry_out(simulation: Simulation, member: PodInfo, target: NodeInfo | None, now: float, *, replaced: bool) -> None:
     simulation.remove(member)
     if replaced:
         simulation.add(replacement(member.pod, target.name if target else None, now))
 
 
-def effect_of(cluster: Cluster, policies: Policies, member: Member, target: Host | None, now: float) -> Effect:
+def effect_of(cluster: Cluster, policies: Policies, member: PodInfo, target: NodeInfo | None, now: float) -> Effect:
     with simulate(cluster) as simulation:
         carry_out(simulation, member, target, now, replaced=target is not None)
-        after = offenders(cluster, policies, simulation.touched, now)
-    before = offenders(cluster, policies, simulation.touched, now)
-    changed: set[Member] = set()  # Of a large workload's violators, few.
-    for case in before.keys() | after.keys():
-        changed |= before.get(case, set()) ^ after.get(case, set())
-    return Effect(_breaches(before, changed), _breaches(after, changed))
+        after = find_violators(cluster, policies, simulation.touched, now)
+    before = find_violators(cluster, policies, simulation.touched, now)
+    changed: set[PodInfo] = set()  # Of a large workload's violators, few.
+    for violation in before.keys() | after.keys():
+        changed |= before.get(violation, set()) ^ after.get(violation, set())
+    return Effect(_by_pod(before, changed), _by_pod(after, changed))

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from streamer.engine.holds import Hold
-from streamer.engine.planning.conditions import outside_nodes, unmet_conditions
-from streamer.engine.planning.controllers import Replacements
+from streamer.engine.blocked import Blocked
+from streamer.engine.planning.controllers import ReplacementCheck
 from streamer.engine.planning.effects import PLANNED
+from streamer.engine.planning.scope_conditions import outside_nodes, unmet_conditions
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Member, Siblings, Workload, is_active, is_finished
+from streamer.index.entries import ControllerPods, PodInfo, Workload, is_active, is_finished
 from streamer.model.pod import OPT_OUT_ANNOTATION, PREFER_NO_EVICTION, Pod, revision_of
 from streamer.model.taints import DELETION_TAINTS
 from streamer.placement.claims import claims_of
@@ -22,41 +22,41 @@ _DESPITE_THE_ANNOTATION = frozenset({"Mirror", "LastReplica", "RollingOut", "Wor
 _UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
 
 
-class Standing:
+class WorkloadHealth:
     """How a workload is doing. Worked out once for all its pods, so it is good only until they change."""
 
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         self._deployment = deployment_of(workload)
-        self._owners = [owner for siblings in workload.controllers if (owner := owner_object(siblings))]
+        self._owners = [owner for controller in workload.controllers if (owner := owner_object(controller))]
         self._active: list[Pod] = []
-        self._ready: dict[Siblings, int] = {}
-        self._replacements: dict[Siblings, Replacements] = {}
-        for siblings in workload.controllers:
-            active = [m.pod for group in siblings.groups for m in group.members if m.running or is_active(m.pod)]
+        self._ready: dict[ControllerPods, int] = {}
+        self._replacements: dict[ControllerPods, ReplacementCheck] = {}
+        for controller in workload.controllers:
+            active = [m.pod for group in controller.groups for m in group.members if m.running or is_active(m.pod)]
             self._active += active
-            self._ready[siblings] = sum([pod.ready for pod in active])
-            owner = owner_object(siblings) or self._deployment
+            self._ready[controller] = sum([pod.ready for pod in active])
+            owner = owner_object(controller) or self._deployment
             if owner is not None and owner.available is not None:
                 # The owner's status knows neither a plan's replacements nor a pod that a surge has released.
                 uncounted = sum([pod.ready and (pod.uid == PLANNED or pod.released) for pod in active])
-                self._ready[siblings] = min(self._ready[siblings], owner.available + uncounted)
+                self._ready[controller] = min(self._ready[controller], owner.available + uncounted)
 
-    def ready(self, siblings: Siblings | None = None) -> int:
+    def ready(self, controller: ControllerPods | None = None) -> int:
         """The pods that are Available: Ready, and for minReadySeconds where the owner sets that."""
-        return sum(self._ready.values()) if siblings is None else self._ready.get(siblings, 0)
+        return sum(self._ready.values()) if controller is None else self._ready.get(controller, 0)
 
-    def owner_hold(self, member: Member) -> Hold | None:
+    def blocked_by_owner(self, member: PodInfo) -> Blocked | None:
         """Where the pod would get no replacement that the scheduler places."""
-        siblings = member.group.siblings
-        if siblings not in self._replacements:
-            self._replacements[siblings] = Replacements(siblings, self.ready(siblings))
-        return self._replacements[siblings].hold(member)
+        controller = member.group.controller
+        if controller not in self._replacements:
+            self._replacements[controller] = ReplacementCheck(controller, self.ready(controller))
+        return self._replacements[controller].blocked(member)
 
     @cached_property
     def rollout(self) -> str | None:
         groups = [group for group in self._workload.groups() if any(member.running for member in group.members)]
-        revisions = {(getattr(group.siblings.owner, "name", None), revision_of(group.labels)) for group in groups}
+        revisions = {(getattr(group.controller.owner, "name", None), revision_of(group.labels)) for group in groups}
         if len(revisions) > 1:
             return f"{self._workload.name} has running pods of {len(revisions)} revisions"
         if any(owner is not None and owner.rolling_out for owner in (self._deployment, *self._owners)):
@@ -78,7 +78,9 @@ class Standing:
         return None
 
 
-def protections(cluster: Cluster, member: Member, policy: Policy, standing: Standing, now: float) -> dict[str, Hold]:
+def protections(
+    cluster: Cluster, member: PodInfo, policy: Policy, health: WorkloadHealth, now: float
+) -> dict[str, Blocked]:
     """Those that hold the pod, by name, in the order in which they are told."""
     pod, until, in_force = member.pod, member.pod.opt_out_until, policy.protections
     held = dict(outside_nodes(cluster, member, policy))
@@ -89,19 +91,19 @@ def protections(cluster: Cluster, member: Member, policy: Policy, standing: Stan
     else:
         held.update(unmet_conditions(member, policy, now))
     return held | {
-        name: Hold(
+        name: Blocked(
             name if name in _BY_THEIR_OWN_NAME else "Protected",
             f"{name}: {reason}; --unprotect {name} lifts this",
             f"--unprotect {name}",
             until=until.timestamp() if until is not None and name == "OptOut" and not opted_out else None,
         )
-        for name, reason in _reasons(cluster, member, policy, standing, opted_out, now)
+        for name, reason in _reasons(cluster, member, policy, health, opted_out, now)
         if name in in_force
     }
 
 
 def _reasons(
-    cluster: Cluster, member: Member, policy: Policy, standing: Standing, opted_out: str | None, now: float
+    cluster: Cluster, member: PodInfo, policy: Policy, health: WorkloadHealth, opted_out: str | None, now: float
 ) -> Iterator[tuple[str, str]]:
     pod, spec = member.pod, member.pod.spec
     kind = pod.owner.kind if pod.owner else None
@@ -125,8 +127,8 @@ def _reasons(
         yield "LocalStorage", f"{pod.name} keeps data in {'a hostPath' if spec.host_path else 'an emptyDir'}"
     if spec.empty_dir and kind == "ReplicaSet":
         yield "ScratchVolume", f"{pod.name} has an emptyDir"
-    if kind is not None and member.running and pod.ready and standing.ready(member.group.siblings) <= 1:
-        if min_ready_seconds(member.group.siblings):
+    if kind is not None and member.running and pod.ready and health.ready(member.group.controller) <= 1:
+        if min_ready_seconds(member.group.controller):
             yield "LastReplica", f"the {kind} of {pod.name} has no Available pod to spare"
         else:
             yield "LastReplica", f"{pod.name} is the only Ready pod of its {kind}"
@@ -134,19 +136,19 @@ def _reasons(
         yield "OptOut", f"{opted_out} has the annotation {OPT_OUT_ANNOTATION}"
     elif pod.opt_out is not None and (pod.opt_out_until is None or now < pod.opt_out_until.timestamp()):
         yield "OptOut", f"{pod.name} has the annotation {pod.opt_out}"
-    if standing.rollout and not is_finished(pod):
-        yield "RollingOut", standing.rollout
-    if pod.ready and standing.degradation:
-        yield "WorkloadDegraded", standing.degradation
+    if health.rollout and not is_finished(pod):
+        yield "RollingOut", health.rollout
+    if pod.ready and health.degradation:
+        yield "WorkloadDegraded", health.degradation
 
 
-def _opted_out_owner(member: Member) -> str | None:
+def _opted_out_owner(member: PodInfo) -> str | None:
     """The workload or namespace that opts out. A Deployment speaks for its ReplicaSets.
 
     Kubernetes copies a Deployment's annotations to them, and never removes one there.
     """
     group = member.group
-    for owner in (deployment_of(group.siblings.workload) or owner_object(group.siblings), group.space.namespace):
+    for owner in (deployment_of(group.controller.workload) or owner_object(group.controller), group.namespace.object):
         if owner is not None and owner.opt_out:
             return f"{type(owner).__name__}/{owner.name}"
     return None
@@ -159,15 +161,17 @@ def _has_protected_claim(cluster: Cluster, pod: Pod, classes: tuple[str, ...]) -
     return any(not name or name in classes for name in found)  # A class that is unknown may be one of them.
 
 
-def node_hold(member: Member) -> Hold | None:
+def blocked_by_node(member: PodInfo) -> Blocked | None:
     """No setting lifts this: the eviction could not finish, or would race with the autoscaler's own."""
     if not member.running:
         return None
     node = member.host.node
     keys = [taint.key for taint in node.taints]
     if node.ready == "Unknown" or _UNREACHABLE_TAINT in keys:
-        return Hold("NodeUnavailable", f"{node.name} is unreachable, so its pods can't be stopped until it is back")
+        return Blocked("NodeUnavailable", f"{node.name} is unreachable, so its pods can't be stopped until it is back")
     for key in keys:
         if key in DELETION_TAINTS:
-            return Hold("NodeUnavailable", f"an autoscaler is removing {node.name} ({key}), and will drain it itself")
+            return Blocked(
+                "NodeUnavailable", f"an autoscaler is removing {node.name} ({key}), and will drain it itself"
+            )
     return None

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Hashable, Iterator
 
 from streamer.index.counters import Counter, SpreadCounter, TermCounter
-from streamer.index.entries import Group, Host, Member
+from streamer.index.entries import NodeInfo, PodGroup, PodInfo
 from streamer.model.labels import HOSTNAME, ZONE
 
 _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
@@ -12,41 +12,41 @@ _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
 TieBreak = tuple[bool, int, int, int, float, str, str]
 
 
-def tie_break(member: Member) -> TieBreak:
+def tie_break(member: PodInfo) -> TieBreak:
     """Unready first, then lower priority, QoS and deletion cost, the younger, the name."""
     pod = member.pod
     youth = -pod.created.timestamp() if pod.created else 0.0
     return pod.ready, pod.spec.priority, _QOS_ORDER[pod.spec.qos], pod.deletion_cost, youth, pod.namespace, pod.name
 
 
-def in_order(members: list[Member], key: Callable[[Member], TieBreak]) -> Iterator[Member]:
+def in_order(members: list[PodInfo], key: Callable[[PodInfo], TieBreak]) -> Iterator[PodInfo]:
     """Sorted, but the first pod nearly always serves, so the rest wait until they are asked for."""
     yield from heapq.nsmallest(1, members, key=key)
     yield from sorted(members, key=key)[1:]
 
 
-def as_source(member: Member, *, hard: bool) -> Hashable:
+def as_source(member: PodInfo, *, hard: bool) -> Hashable:
     """Equal for pods whose leaving would come to the same. A soft rule's forecast weighs the pod's own node too."""
     group, pod = member.group, member.pod
     if not member.running:
         return member
     host, counters = member.host, group.counted_in + group.reads
     place = (*(host.labels.get(counter.key) for counter in counters), _traits(group, host)) if hard else host
-    admitted = tuple(map(host.within, group.admission.nodes))
-    return group, pod.claims, pod.pin, pod.ready, place, admitted
+    passing = tuple(map(host.within, group.eligible.nodes))
+    return group, pod.claims, pod.pin, pod.ready, place, passing
 
 
-def as_target(group: Group, host: Host) -> Hashable:
+def as_target(group: PodGroup, host: NodeInfo) -> Hashable:
     """Equal for nodes on which the replacement would have the same effect on other pods."""
     return _traits(group, host), *(_place_in(counter, host) for counter in group.counted_in)
 
 
-def _traits(group: Group, host: Host) -> Hashable:
+def _traits(group: PodGroup, host: NodeInfo) -> Hashable:
     eligible = [host.within(c.domains.eligible) for c in group.counted_in if isinstance(c, SpreadCounter)]
-    return host.labels.get(ZONE), group.siblings.by_host.get(host, 0), *eligible
+    return host.labels.get(ZONE), group.controller.by_host.get(host, 0), *eligible
 
 
-def _place_in(counter: Counter[Group], host: Host) -> Hashable:
+def _place_in(counter: Counter[PodGroup], host: NodeInfo) -> Hashable:
     value = host.labels.get(counter.key)
     if counter.key != HOSTNAME or value is None:
         return value

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from streamer.engine.cases import Case
-from streamer.engine.holds import Hold
+from streamer.engine.blocked import Blocked
 from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.planning.steps import Step, StepSearch, recheck, suppose
+from streamer.engine.violations import ViolationKey
 from streamer.index.simulation import Simulation
 from streamer.rules import RULES
 
@@ -13,15 +13,17 @@ WorkloadKey = tuple[str, str]  # Namespace, and `Kind/name`.
 
 _MOST_STEPS_RECHECKED = 16
 # A workload's status shows these for a moment after each of our own moves.
-_HOLDS_AFTER_A_MOVE = ("Protected", "RollingOut", "WorkloadDegraded")
+_REASONS_AFTER_A_MOVE = ("Protected", "RollingOut", "WorkloadDegraded")
 
 
 class PlanReview(StepSearch):
-    """Makes the remaining steps again. The plan `stands` if each still works, and `cases` then have no move left."""
+    """Makes the remaining steps again. The plan `stands` if each works, and `violations` have no move left."""
 
-    def __init__(self, steps: Iterable[Step], cases: Iterable[Case], recovering: Collection[WorkloadKey]) -> None:
+    def __init__(
+        self, steps: Iterable[Step], violations: Iterable[ViolationKey], recovering: Collection[WorkloadKey]
+    ) -> None:
         super().__init__()
-        self._remaining, self._cases, self._recovering = list(steps), list(cases), recovering
+        self._remaining, self._violations, self._recovering = list(steps), list(violations), recovering
         self.stands = False
 
     def _search(self) -> Iterator[None]:
@@ -38,9 +40,9 @@ class PlanReview(StepSearch):
                 return
             yield
         self._planner.budgets.recover()
-        for case in self._cases:
+        for violation in self._violations:
             self.looks += 1
-            if isinstance(self._planner.choose(case), Move):
+            if isinstance(self._planner.choose(violation), Move):
                 return
             yield
         self.stands = True
@@ -58,7 +60,7 @@ def may_go_first(
         if member is None:
             return False
         # A hard rule's move works on any feasible node. Any other rests on scores, which every move shifts.
-        at_risk = member.group in touched or other.target == step.target or not RULES[other.case.rule].hard
+        at_risk = member.group in touched or other.target == step.target or not RULES[other.violation.rule].hard
         if at_risk and rechecks < _MOST_STEPS_RECHECKED:
             rechecks += 1
             outcome = recheck(planner, other)
@@ -69,6 +71,6 @@ def may_go_first(
     return True
 
 
-def _passes_by_itself(outcome: Move | Hold | None, step: Step, recovering: Collection[WorkloadKey]) -> bool:
-    held = isinstance(outcome, Hold) and outcome.blocked in _HOLDS_AFTER_A_MOVE
-    return held and (step.case.namespace, step.case.workload) in recovering
+def _passes_by_itself(outcome: Move | Blocked | None, step: Step, recovering: Collection[WorkloadKey]) -> bool:
+    held = isinstance(outcome, Blocked) and outcome.reason in _REASONS_AFTER_A_MOVE
+    return held and (step.violation.namespace, step.violation.workload) in recovering

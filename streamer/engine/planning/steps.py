@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from streamer.engine.cases import Case
-from streamer.engine.holds import Hold
+from streamer.engine.blocked import Blocked
 from streamer.engine.planning.effects import carry_out
 from streamer.engine.planning.planner import Move, Planner
+from streamer.engine.violations import ViolationKey
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Member
+from streamer.index.entries import PodInfo
 from streamer.index.simulation import Simulation
 from streamer.model.records import Method
 
@@ -16,7 +16,7 @@ _STEPS_SUPPOSED_FOR_ONE_LOOK = 16  # Supposing this many steps costs about as mu
 
 
 class Step(NamedTuple):
-    case: Case
+    violation: ViolationKey
     pod: str
     uid: str
     target: str | None
@@ -27,19 +27,19 @@ class Step(NamedTuple):
     @classmethod
     def of(cls, move: Move) -> "Step":
         pod, target = move.member.pod, move.target.name if move.target else None
-        return cls(move.case, pod.name, pod.uid, target, move.method, move.without_fit, move.detour)
+        return cls(move.violation, pod.name, pod.uid, target, move.method, move.without_fit, move.detour)
 
-    def member(self, cluster: Cluster) -> Member | None:
+    def member(self, cluster: Cluster) -> PodInfo | None:
         """Its pod, unless that has left, or a simulation has taken it out."""
-        member = cluster.pod(self.case.namespace, self.pod)
+        member = cluster.pod(self.violation.namespace, self.pod)
         if member is None or member.pod.uid != self.uid or member.pod.terminating:
             return None
         return member if member in member.group.members else None
 
 
-def recheck(planner: Planner, step: Step) -> Move | Hold | None:
+def recheck(planner: Planner, step: Step) -> Move | Blocked | None:
     """Plans the step's pod again. The step keeps its method, and its target if the scheduler might still choose it."""
-    move = planner.choose(step.case, {step.pod}, surge=step.method == "surge")
+    move = planner.choose(step.violation, {step.pod}, surge=step.method == "surge")
     if not isinstance(move, Move):
         return move
     if move.member.pod.uid != step.uid or move.detour > step.detour or move.without_fit > step.without_fit:
@@ -67,7 +67,9 @@ class StepSearch:
     def __init__(self) -> None:
         self.steps: list[Step] = []
         self.looks = 0  # How often it has asked the planner, as a measure of its cost.
-        self._moves: dict[Case, Move | Hold | None] = {}  # They hold pods of the index, so a suspension drops them.
+        self._moves: dict[
+            ViolationKey, Move | Blocked | None
+        ] = {}  # They hold pods of the index, so a suspension drops them.
         self._work: Iterator[None] | None = None
 
     def run(self, planner: Planner, simulation: Simulation, out_of_time: Callable[[], bool] = lambda: False) -> bool:

@@ -1,16 +1,16 @@
 """Which pods may run beside their replacement."""
 
-from streamer.engine.holds import Hold
-from streamer.index.entries import Member
+from streamer.engine.blocked import Blocked
+from streamer.index.entries import PodInfo
 from streamer.model.labels import TEMPLATE_HASH
 from streamer.placement.owners import deployment_of
 
 
-def can_surge(member: Member) -> bool:
+def can_surge(member: PodInfo) -> bool:
     return _is_of_deployment(member) and surge_refusal(member) is None
 
 
-def surge_refusal(member: Member) -> str | None:
+def surge_refusal(member: PodInfo) -> str | None:
     """Why this pod of a Deployment may not run beside its replacement."""
     if not _is_of_deployment(member):
         return None
@@ -18,7 +18,7 @@ def surge_refusal(member: Member) -> str | None:
         return "two pods may be unable to share its volume claim"
     if not all(disk.shareable for disk in member.pod.spec.disks):
         return "two pods can't share its disk"
-    deployment = deployment_of(member.group.siblings.workload)
+    deployment = deployment_of(member.group.controller.workload)
     if deployment is None:
         return None  # The evictor reads the Deployment before it surges.
     if deployment.strategy is None:
@@ -30,10 +30,14 @@ def surge_refusal(member: Member) -> str | None:
     return None
 
 
-def with_surge_refusal(hold: Hold, member: Member) -> Hold:
+def with_surge_refusal(blocked: Blocked, member: PodInfo) -> Blocked:
     why = surge_refusal(member)
-    return hold._replace(detail=f"{hold.detail}. It is not surged: {why}") if why and why not in hold.detail else hold
+    return (
+        blocked._replace(detail=f"{blocked.detail}. It is not surged: {why}")
+        if why and why not in blocked.detail
+        else blocked
+    )
 
 
-def _is_of_deployment(member: Member) -> bool:
-    return member.group.siblings.workload.name.startswith("Deployment/") and TEMPLATE_HASH in member.pod.labels
+def _is_of_deployment(member: PodInfo) -> bool:
+    return member.group.controller.workload.name.startswith("Deployment/") and TEMPLATE_HASH in member.pod.labels

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.entries import Group, Member, Reading
+from streamer.index.entries import PodGroup, PodInfo, TermCounters
 
 
-def admitted(cluster: Cluster, group: Group, reading: Reading, *, with_terminating: bool) -> int:
+def passing(cluster: Cluster, group: PodGroup, reading: TermCounters, *, with_terminating: bool) -> int:
     nodes = cluster.nodes.all
     first = is_first_of_its_kind(group, reading, with_terminating=with_terminating)
     for term in reading.affinity:
@@ -18,7 +18,7 @@ def admitted(cluster: Cluster, group: Group, reading: Reading, *, with_terminati
     return nodes
 
 
-def is_first_of_its_kind(group: Group, reading: Reading, *, with_terminating: bool) -> bool:
+def is_first_of_its_kind(group: PodGroup, reading: TermCounters, *, with_terminating: bool) -> bool:
     """A pod that meets its own terms may go anywhere while no other pod meets them."""
     return all(
         term in group.counted_in and not term.live and not (with_terminating and term.leaving)
@@ -26,17 +26,17 @@ def is_first_of_its_kind(group: Group, reading: Reading, *, with_terminating: bo
     )
 
 
-def occupied(term: TermCounter[Group], *, with_terminating: bool) -> Iterable[str]:
+def occupied(term: TermCounter[PodGroup], *, with_terminating: bool) -> Iterable[str]:
     return term.live.keys() | term.leaving.keys() if with_terminating else term.live
 
 
-def refused_in_place(group: Group, reading: Reading) -> list[Member]:
+def refused_in_place(group: PodGroup, reading: TermCounters) -> list[PodInfo]:
     """The running pods that would be refused where they are, both with and without the terminating pods."""
     terms = reading.affinity
     if not terms:
         return []
     itself = int(terms[0] in group.counted_in)
-    refused: dict[Member, None] = {}
+    refused: dict[PodInfo, None] = {}
     for term in terms:
         key, live = term.key, term.live
         for member in group.members:
@@ -45,7 +45,7 @@ def refused_in_place(group: Group, reading: Reading) -> list[Member]:
     return [member for member in refused if not _passes_narrowly(member, terms, itself)]
 
 
-def _passes_narrowly(member: Member, terms: tuple[TermCounter[Group], ...], itself: int) -> bool:
+def _passes_narrowly(member: PodInfo, terms: tuple[TermCounter[PodGroup], ...], itself: int) -> bool:
     """As the only one of its kind, or thanks to a pod that is terminating."""
     labels = member.host.labels
     if any(term.key not in labels for term in terms):

@@ -5,46 +5,48 @@ from typing import NamedTuple
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.entries import Group, Member, Reading
+from streamer.index.entries import PodGroup, PodInfo, TermCounters
 from streamer.index.nodes import union
 
 
 class Conflict(NamedTuple):
-    term: TermCounter[Group]
+    term: TermCounter[PodGroup]
     incoming: bool  # The term is another pod's.
 
 
-def admitted(cluster: Cluster, group: Group, reading: Reading) -> int:
+def passing(cluster: Cluster, group: PodGroup, reading: TermCounters) -> int:
     nodes = cluster.nodes
     return nodes.all & ~union(nodes.in_domains(key, values) for key, values in closed_domains(group, reading))
 
 
-def closed_domains(group: Group, reading: Reading) -> Iterator[tuple[str, Iterable[str]]]:
+def closed_domains(group: PodGroup, reading: TermCounters) -> Iterator[tuple[str, Iterable[str]]]:
     """By key, the values that the pod may not join. A terminating pod still repels."""
     for term in reading.anti_affinity:
         yield term.key, term.live.keys() | term.leaving.keys()
     for counter in group.counted_in:
-        if isinstance(counter, TermCounter) and counter.holders is not None:
-            yield counter.key, counter.holders.live.keys() | counter.holders.leaving.keys()
+        if isinstance(counter, TermCounter) and counter.repelling_pods is not None:
+            yield counter.key, counter.repelling_pods.live.keys() | counter.repelling_pods.leaving.keys()
 
 
-def is_skipped(group: Group) -> bool:
+def is_skipped(group: PodGroup) -> bool:
     """The scheduler drops this filter where no placed pod bears on it, and so misses nominated pods that would."""
     spec = group.spec
-    return not (spec.affinity or spec.anti_affinity or any(values for _, values in closed_domains(group, Reading())))
+    return not (
+        spec.affinity or spec.anti_affinity or any(values for _, values in closed_domains(group, TermCounters()))
+    )
 
 
-def refused_in_place(group: Group, reading: Reading) -> dict[Conflict, list[Member]]:
+def refused_in_place(group: PodGroup, reading: TermCounters) -> dict[Conflict, list[PodInfo]]:
     """The running pods that would be refused where they are, even without the terminating pods."""
     tests = [
         (Conflict(term, incoming=False), term.live, term.total, term in group.counted_in)
         for term in reading.anti_affinity
     ]
     for counter in group.counted_in:
-        if isinstance(counter, TermCounter) and (holders := counter.holders) is not None:
+        if isinstance(counter, TermCounter) and (repelling_pods := counter.repelling_pods) is not None:
             holds_it_too = counter in group.readings[-1].anti_affinity
-            tests.append((Conflict(counter, incoming=True), holders.live, holders.total, holds_it_too))
-    refused: dict[Conflict, list[Member]] = {}
+            tests.append((Conflict(counter, incoming=True), repelling_pods.live, repelling_pods.total, holds_it_too))
+    refused: dict[Conflict, list[PodInfo]] = {}
     own_domains: dict[str, set[str | None]] = {}
     for conflict, counts, total, itself in tests:
         if total == (len(counts) if itself else 0):  # Each is alone in its domain, or there are none.

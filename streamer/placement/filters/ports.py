@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from streamer.index.entries import Host
+from streamer.index.entries import NodeInfo
 from streamer.model.pod import HostPort, Pod
 
 _EVERY_ADDRESS = "0.0.0.0"  # The scheduler does not treat `::` so.
 
 
-def check(pod: Pod) -> Callable[[Host], bool] | None:
-    def free(host: Host) -> bool:
+def check(pod: Pod) -> Callable[[NodeInfo], bool] | None:
+    def free(host: NodeInfo) -> bool:
         taken = (port for member in host.members for port in member.pod.spec.ports)
         return not any(_clash(theirs, ours) for theirs in taken for ours in pod.spec.ports)
 

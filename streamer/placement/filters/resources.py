@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Callable
 
-from streamer.index.entries import Host
+from streamer.index.entries import NodeInfo
 from streamer.model.pod import Pod, Resources
 
 
-def check(pod: Pod, *, certain: bool) -> Callable[[Host], bool]:
+def check(pod: Pod, *, certain: bool) -> Callable[[NodeInfo], bool]:
     requests = pod.spec.requests
 
-    def fits(host: Host) -> bool:
+    def fits(host: NodeInfo) -> bool:
         allocatable, used = host.node.allocatable, host.used
         for name, amount in requests:
             if amount > allocatable.get(name, 0) - used.get(name, 0):
@@ -22,7 +22,7 @@ def check(pod: Pod, *, certain: bool) -> Callable[[Host], bool]:
     return fits
 
 
-def _fits_despite_disputes(requests: Resources, host: Host) -> bool:
+def _fits_despite_disputes(requests: Resources, host: NodeInfo) -> bool:
     """Releases count a pod that is being resized differently."""
     used = Counter(host.used)
     for member in host.members:

@@ -3,12 +3,12 @@
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
 from streamer.index.dependencies import Evaluation
-from streamer.index.entries import Group, Host, Member
+from streamer.index.entries import NodeInfo, PodGroup, PodInfo
 from streamer.model.labels import matches
 from streamer.model.pod import Spread
 
 
-def admitted(cluster: Cluster, group: Group, spreads: tuple[tuple[Spread, SpreadCounter[Group]], ...]) -> int:
+def passing(cluster: Cluster, group: PodGroup, spreads: tuple[tuple[Spread, SpreadCounter[PodGroup]], ...]) -> int:
     nodes = cluster.nodes.all
     for spread, counter in spreads:
         crowded = cluster.nodes.in_domains(spread.key, crowded_domains(group, spread, counter))
@@ -16,13 +16,13 @@ def admitted(cluster: Cluster, group: Group, spreads: tuple[tuple[Spread, Spread
     return nodes
 
 
-def crowded_domains(group: Group, spread: Spread, counter: SpreadCounter[Group]) -> list[str]:
+def crowded_domains(group: PodGroup, spread: Spread, counter: SpreadCounter[PodGroup]) -> list[str]:
     """Those where count + self - minimum > maxSkew. The minimum is taken before the pod is placed."""
     most = counter.lowest(spread.min_domains) + spread.max_skew - matches(spread.selector, group.labels)
     return [value for value, count in counter.live.items() if count > most]
 
 
-def crowded_by_nominees(group: Group, host: Host, nominees: int) -> bool:
+def crowded_by_nominees(group: PodGroup, host: NodeInfo, nominees: int) -> bool:
     """An empty selector counts no placed pod, and yet every pod of the namespace that is nominated to the node."""
     for spread, counter in group.spreads:
         if spread.selector == () and host.within(counter.domains.eligible):
@@ -33,8 +33,8 @@ def crowded_by_nominees(group: Group, host: Host, nominees: int) -> bool:
 
 
 def refused_in_place(
-    group: Group, spread: Spread, counter: SpreadCounter[Group], evaluation: Evaluation
-) -> list[Member]:
+    group: PodGroup, spread: Spread, counter: SpreadCounter[PodGroup], evaluation: Evaluation
+) -> list[PodInfo]:
     """The running pods that would be refused where they are.
 
     A counted pod leaves its domain one lower and adds itself back. That could lower the minimum only if its domain
@@ -44,7 +44,7 @@ def refused_in_place(
     most = counter.lowest(spread.min_domains) + spread.max_skew
     if highest > spread.max_skew:
         evaluation.depend_on(domains)  # A domain that comes or goes moves the minimum.
-    if highest <= most and not group.strays and not group.admission.nodes.to_stay & ~domains.eligible:
+    if highest <= most and not group.misplaced and not group.eligible.nodes.to_stay & ~domains.eligible:
         return []
     evaluation.depend_on(domains)
     itself = matches(spread.selector, group.labels)
@@ -57,7 +57,7 @@ def refused_in_place(
     return [member for member in running if member.host in refused]
 
 
-def without_surplus(members: list[Member], spread: Spread, counter: SpreadCounter[Group]) -> list[Member]:
+def without_surplus(members: list[PodInfo], spread: Spread, counter: SpreadCounter[PodGroup]) -> list[PodInfo]:
     """Those whose domain gives up no pod on a shortest way to an even spread: of 6, 3 and 0, the 3."""
     size, skew = counter.domains.size, spread.max_skew
     if size < (spread.min_domains or 1):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Host
+from streamer.index.entries import NodeInfo
 from streamer.model.objects import CSINode, PersistentVolume
 from streamer.model.pod import Pod
 from streamer.placement.claims import Claim, claims_of
@@ -14,10 +14,10 @@ _MIGRATED_DISKS = {"ebs": "ebs.csi.aws.com", "gce": "pd.csi.storage.gke.io"}
 Volume = tuple[str, str]  # A driver and a handle.
 
 
-def check(cluster: Cluster, pod: Pod, claims: list[Claim]) -> Callable[[Host], bool] | None:
+def check(cluster: Cluster, pod: Pod, claims: list[Claim]) -> Callable[[NodeInfo], bool] | None:
     wanted = _volumes(pod, claims)
 
-    def within_limits(host: Host) -> bool:
+    def within_limits(host: NodeInfo) -> bool:
         csi_node = cluster.unscoped.get(CSINode, host.name)
         if csi_node is None or not csi_node.limits:
             return True
@@ -44,7 +44,7 @@ def _volumes(pod: Pod, claims: list[Claim]) -> set[Volume]:
     return volumes
 
 
-def _attached(cluster: Cluster, host: Host) -> set[Volume]:
+def _attached(cluster: Cluster, host: NodeInfo) -> set[Volume]:
     return {
         (attachment.driver, volume.handle)
         for attachment in cluster.attachments.get(host.name, {}).values()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Host
+from streamer.index.entries import NodeInfo
 from streamer.index.nodes import Nodes, union
 from streamer.model.labels import ZONE
 from streamer.model.objects import PersistentVolume
@@ -14,14 +14,14 @@ _REGION = "topology.kubernetes.io/region"
 _PRESENT_FORM = {"failure-domain.beta.kubernetes.io/zone": ZONE, "failure-domain.beta.kubernetes.io/region": _REGION}
 
 
-def admitted(cluster: Cluster, claims: list[Claim]) -> int:
+def passing(cluster: Cluster, claims: list[Claim]) -> int:
     nodes = cluster.nodes.all
     for claim in claims:
         if not can_be_scheduled(claim):
             return 0
-        nodes &= _admitted_by_terms(cluster.nodes, terms_of(claim))
+        nodes &= _passing_terms(cluster.nodes, terms_of(claim))
         if claim.volume is not None:
-            nodes &= _admitted_by_labels(cluster.nodes, claim.volume)
+            nodes &= _passing_labels(cluster.nodes, claim.volume)
         elif claim.claim is not None and claim.claim.selected_node is not None:
             nodes &= cluster.nodes.named(claim.claim.selected_node)
     return nodes
@@ -55,14 +55,14 @@ def present_form(key: str) -> str:
     return _PRESENT_FORM.get(key, key)
 
 
-def _admitted_by_terms(nodes: Nodes[Host], terms: tuple[NodeTerm, ...] | None) -> int:
+def _passing_terms(nodes: Nodes[NodeInfo], terms: tuple[NodeTerm, ...] | None) -> int:
     if terms is None:
         return nodes.all
     # The scheduler supplies only the node's labels here, so a term's fields hold for every node.
     return union(nodes.matching(term.labels) for term in terms if term.labels or term.fields)
 
 
-def _admitted_by_labels(nodes: Nodes[Host], volume: PersistentVolume) -> int:
+def _passing_labels(nodes: Nodes[NodeInfo], volume: PersistentVolume) -> int:
     inside = nodes.all
     for key, values in zone_labels(volume):
         inside &= nodes.in_domains(key, values) | (nodes.in_domains(present_form(key), values) & ~nodes.labelled(key))

@@ -5,27 +5,27 @@ from collections import Counter, defaultdict
 from streamer.index.cluster import Cluster
 from streamer.index.constraints import counted
 from streamer.index.counters import TermCounter
-from streamer.index.entries import Group, Host
-from streamer.index.selectors import Target
+from streamer.index.entries import NodeInfo, PodGroup
+from streamer.index.selectors import PodSelector
 from streamer.model.pod import PodTerm
 
 WEIGHT = 2
 _REQUIRED_TERM_WEIGHT = 1  # What a placed pod's required affinity to the newcomer is worth.
 
 
-def counter_of(cluster: Cluster, group: Group, term: PodTerm) -> TermCounter[Group]:
-    return cluster.constraints.term(group, term.key, Target.of(term, group.space.name).as_misread())
+def counter_of(cluster: Cluster, group: PodGroup, term: PodTerm) -> TermCounter[PodGroup]:
+    return cluster.constraints.term(group, term.key, PodSelector.of(term, group.namespace.name).as_misread())
 
 
-def score(cluster: Cluster, group: Group, hosts: list[Host]) -> list[int] | None:
+def score(cluster: Cluster, group: PodGroup, hosts: list[NodeInfo]) -> list[int] | None:
     pull: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for term in group.spec.preferred_pods:
         counter = counter_of(cluster, group, term)
         for counts in (counter.live, counter.leaving):
             pull[term.key].update({value: term.weight * count for value, count in counts.items()})
-    for other in group.space.groups | cluster.constraints.reaching:
+    for other in group.namespace.groups | cluster.constraints.reaching:
         for term in other.spec.affinity + other.spec.preferred_pods:
-            if group.matches(Target.of(term, other.space.name)):
+            if group.matches(PodSelector.of(term, other.namespace.name)):
                 for member in counted(other):
                     if term.key in member.host.labels:
                         pull[term.key][member.host.labels[term.key]] += term.weight or _REQUIRED_TERM_WEIGHT

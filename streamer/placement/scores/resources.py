@@ -1,12 +1,12 @@
 """How full a node would be, and how evenly in cpu and memory."""
 
-from streamer.index.entries import Group, Host
+from streamer.index.entries import NodeInfo, PodGroup
 
 WEIGHT = 1
 _SCORED = ("cpu", "memory")
 
 
-def allocation(group: Group, hosts: list[Host], *, pack: bool) -> list[int]:
+def allocation(group: PodGroup, hosts: list[NodeInfo], *, pack: bool) -> list[int]:
     """LeastAllocated, or MostAllocated if the scheduler packs."""
     requests, assumed = dict(group.spec.requests), dict(group.spec.assumed)
     asked = [(name, requests.get(name, 0) + assumed.get(name, 0)) for name in _SCORED]
@@ -22,7 +22,7 @@ def allocation(group: Group, hosts: list[Host], *, pack: bool) -> list[int]:
     return scores
 
 
-def balance(group: Group, hosts: list[Host], *, by_change: bool = False) -> list[int] | None:
+def balance(group: PodGroup, hosts: list[NodeInfo], *, by_change: bool = False) -> list[int] | None:
     """Up to Kubernetes 1.35, how even the node is with the pod. From 1.36, how much the pod improves that."""
     requests = dict(group.spec.requests)
     cpu, memory = (requests.get(name, 0) for name in _SCORED)
@@ -33,7 +33,7 @@ def balance(group: Group, hosts: list[Host], *, by_change: bool = False) -> list
     return [_evenness(host, cpu, memory) for host in hosts]
 
 
-def _evenness(host: Host, cpu: int, memory: int) -> int:
+def _evenness(host: NodeInfo, cpu: int, memory: int) -> int:
     room, used, deviation = host.node.allocatable, host.used, 0.0
     if room.get("cpu") and room.get("memory"):
         cpu_share = min(1, (used.get("cpu", 0) + cpu) / room["cpu"])

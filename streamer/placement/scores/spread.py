@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Group, Host
+from streamer.index.entries import NodeInfo, PodGroup
 from streamer.model.labels import HOSTNAME, ZONE, matches
 from streamer.model.objects import Service
 from streamer.placement.owners import BUILT_IN_OWNERS, owner_object
@@ -21,7 +21,7 @@ class _Counts(NamedTuple):
     by_value: Mapping[str, int]
 
 
-def score(cluster: Cluster, group: Group, hosts: list[Host]) -> list[int] | None:
+def score(cluster: Cluster, group: PodGroup, hosts: list[NodeInfo]) -> list[int] | None:
     if group.spec.spreads:
         soft = cluster.constraints.spreads(group, hard=False)
         constraints = [_Counts(spread.key, spread.max_skew, counter.live) for spread, counter in soft]
@@ -42,12 +42,12 @@ def score(cluster: Cluster, group: Group, hosts: list[Host]) -> list[int] | None
     return [0 if host not in raw else 100 * (most + least - raw[host]) // most if most else 100 for host in hosts]
 
 
-def _default_counts(group: Group) -> list[_Counts]:
-    kin = _kin(group)
-    if kin is None:
+def _default_counts(group: PodGroup) -> list[_Counts]:
+    selected = _selected_groups(group)
+    if selected is None:
         return []
-    eligible = group.admission.nodes.by_affinity
-    by_host = Counter(member.host for other in kin for member in other.members if member.running)
+    eligible = group.eligible.nodes.by_affinity
+    by_host = Counter(member.host for other in selected for member in other.members if member.running)
     constraints = []
     for key, max_skew in _DEFAULT_SKEWS.items():
         by_value: Counter[str] = Counter()
@@ -58,14 +58,14 @@ def _default_counts(group: Group) -> list[_Counts]:
     return constraints
 
 
-def _kin(group: Group) -> Iterable[Group] | None:
+def _selected_groups(group: PodGroup) -> Iterable[PodGroup] | None:
     """The groups that all of the pod's Services and its owner select. An unseen owner selects its own pods."""
-    services = (service for service in group.space.each(Service) if matches(service.selector, group.labels))
+    services = (service for service in group.namespace.each(Service) if matches(service.selector, group.labels))
     selector = tuple(requirement for service in services for requirement in service.selector)
-    owner = group.siblings.owner
+    owner = group.controller.owner
     if owner is not None and owner.kind in BUILT_IN_OWNERS:
-        seen = owner_object(group.siblings)
+        seen = owner_object(group.controller)
         if seen is None or seen.selector is None:
-            return [other for other in group.siblings.groups if matches(selector, other.labels)]
+            return [other for other in group.controller.groups if matches(selector, other.labels)]
         selector = seen.selector + selector
-    return group.space.matching(selector) if selector else None
+    return group.namespace.matching(selector) if selector else None

@@ -2,12 +2,12 @@
 
 from streamer.index.cluster import Cluster
 from streamer.index.eligible_nodes import tolerates
-from streamer.index.entries import Group, Host
+from streamer.index.entries import NodeInfo, PodGroup
 
 WEIGHT = 3
 
 
-def score(cluster: Cluster, group: Group, hosts: list[Host]) -> list[int] | None:
+def score(cluster: Cluster, group: PodGroup, hosts: list[NodeInfo]) -> list[int] | None:
     minded = [
         nodes
         for taint, nodes in cluster.nodes.tainted.items()

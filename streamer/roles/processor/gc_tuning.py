@@ -81,7 +81,7 @@ class GcTuner:
 
 
 def _contents(engine: Engine) -> Iterator[tuple[str, str, str]]:
-    for space in list(engine.cluster.spaces.values()):
+    for space in list(engine.cluster.namespaces.values()):
         for name in list(space.pods):
             yield "Pod", space.name, name
     for name in list(engine.cluster.nodes.hosts):

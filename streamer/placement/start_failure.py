@@ -5,7 +5,7 @@ from typing import NamedTuple
 from streamer.model.labels import Selector
 
 
-class Refusal(NamedTuple):
+class StartFailure(NamedTuple):
     nodes: int
     reason: str
     asks: Selector | None = ()  # What a new node would need in order to pass. None: no new node would.

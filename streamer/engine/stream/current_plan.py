@@ -6,12 +6,12 @@ A plan is made only when some move is due. It is kept for as long as its remaini
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from streamer.engine.cases import Case, Docket
-from streamer.engine.following.moves import RECOVERY_SECONDS, Moves
+from streamer.engine.evictions.tracker import RECOVERY_SECONDS, EvictionTracker
 from streamer.engine.planning.plan import PlanSearch
 from streamer.engine.planning.planner import Planner
 from streamer.engine.planning.review import PlanReview, WorkloadKey, may_go_first
 from streamer.engine.planning.steps import Step
+from streamer.engine.violations import OpenViolations, ViolationKey
 from streamer.index.cluster import Cluster
 from streamer.index.simulation import Simulation, simulate
 from streamer.model.records import Landing
@@ -26,15 +26,21 @@ _QUICK_SEARCH_SECONDS = 0.1  # After such a search, a violation that has just be
 class CurrentPlan:
     """Holds the steps that have yet to be ordered, and makes or reviews the plan when a violation waits for it."""
 
-    def __init__(self, cluster: Cluster, docket: Docket, moves: Moves, new_planner: Callable[[float], Planner]) -> None:
-        self._cluster, self._docket, self._moves, self._new_planner = cluster, docket, moves, new_planner
+    def __init__(
+        self,
+        cluster: Cluster,
+        open_violations: OpenViolations,
+        tracker: EvictionTracker,
+        new_planner: Callable[[float], Planner],
+    ) -> None:
+        self._cluster, self._open, self._tracker, self._new_planner = cluster, open_violations, tracker, new_planner
         self.is_cut_short = False  # It has MOST_STEPS, so a violation with no step may still have a move.
         self._steps: list[Step] = []
         self._ordered: dict[str, Step] = {}  # By the ids of the open commands.
         self._replacements: set[str] = set()  # The pods that its steps have made, as `namespace/name`.
         self._is_begun = False
         self._search: PlanSearch | PlanReview | None = None
-        self._waiting: dict[Case, None] = {}
+        self._waiting: dict[ViolationKey, None] = {}
         self._is_outdated = False  # Something has happened since the last search began.
         self._search_began = self._search_ended = self._rest_until = 0.0
 
@@ -48,10 +54,10 @@ class CurrentPlan:
             return float("-inf")
         return self._rest_until if self._waiting and self._is_outdated else None
 
-    def next_step(self, case: Case, now: float) -> Step | None:
+    def next_step(self, violation: ViolationKey, now: float) -> Step | None:
         if not self._is_begun and self._steps and now > self._search_ended + _UNUSED_PLAN_SECONDS:
             self._steps, self.is_cut_short, self._is_outdated = [], False, True
-        return next((step for step in self._steps if step.case == case), None)
+        return next((step for step in self._steps if step.violation == violation), None)
 
     def may_go(self, step: Step, now: float) -> bool:
         """A step may overtake earlier ones that pacing holds back, but only if it changes none of them."""
@@ -77,24 +83,24 @@ class CurrentPlan:
         elif step is not None and landing is not None and landing.pod is not None:
             self._replacements.add(landing.pod)
 
-    def see_resolved(self, case: Case, now: float) -> None:
+    def see_resolved(self, violation: ViolationKey, now: float) -> None:
         """If no move of ours is the cause, the cluster is no longer the one that was planned for."""
-        self.stop_waiting(case)
-        if any(step.case == case for step in self._steps) and not self._moves.recent(now):
+        self.stop_waiting(violation)
+        if any(step.violation == violation for step in self._steps) and not self._tracker.recent(now):
             self.discard()
 
     def see_change(self) -> None:
         self._is_outdated = True
 
-    def wait(self, case: Case) -> None:
+    def wait(self, violation: ViolationKey) -> None:
         """For a violation that has a move, or a step, and that the plan does not let go ahead."""
-        if case not in self._waiting:
-            self._waiting[case], self._is_outdated = None, True
+        if violation not in self._waiting:
+            self._waiting[violation], self._is_outdated = None, True
             if self._search_ended - self._search_began < _QUICK_SEARCH_SECONDS:
                 self._rest_until = float("-inf")
 
-    def stop_waiting(self, case: Case) -> None:
-        self._waiting.pop(case, None)
+    def stop_waiting(self, violation: ViolationKey) -> None:
+        self._waiting.pop(violation, None)
 
     def discard(self) -> None:
         self._steps, self._ordered, self._search = [], {}, None
@@ -102,9 +108,9 @@ class CurrentPlan:
 
     def next_review(self, now: float) -> float | None:
         """When a step that is spared because of a recent move has to be looked at again."""
-        return now + RECOVERY_SECONDS if self._moves.recent(now) else None
+        return now + RECOVERY_SECONDS if self._tracker.recent(now) else None
 
-    def work(self, now: float, out_of_time: Callable[[], bool]) -> list[Case]:
+    def work(self, now: float, out_of_time: Callable[[], bool]) -> list[ViolationKey]:
         """Goes on with the search, or starts one that is due. At its end, returns who was waiting, in turn."""
         if (wakeup := self.next_wakeup) is None or now < wakeup:
             return []
@@ -121,8 +127,8 @@ class CurrentPlan:
             return [] if out_of_time() else self.work(now, out_of_time)
         self._steps, self._search_ended = search.steps, now
         self._rest_until = now + max(_LEAST_REST, (now - self._search_began) * _REST_PER_SECOND_OF_WORK)
-        first_steps = {step.case: position for position, step in reversed(list(enumerate(self._steps)))}
-        return sorted(self._waiting, key=lambda case: first_steps.get(case, MOST_STEPS))
+        first_steps = {step.violation: position for position, step in reversed(list(enumerate(self._steps)))}
+        return sorted(self._waiting, key=lambda violation: first_steps.get(violation, MOST_STEPS))
 
     def _new_search(self, now: float) -> PlanSearch | PlanReview:
         if self._is_begun and self._steps:
@@ -131,15 +137,15 @@ class CurrentPlan:
 
     def _new_plan(self) -> PlanSearch:
         self._ordered, self._replacements, self._is_begun = {}, set(), False
-        return PlanSearch(self._docket.cases, most_steps=MOST_STEPS)
+        return PlanSearch(self._open.findings, most_steps=MOST_STEPS)
 
     def _recovering(self, now: float) -> set[WorkloadKey]:
-        return {(attempt.namespace, attempt.workload) for attempt in self._moves.recent(now)}
+        return {(eviction.namespace, eviction.workload) for eviction in self._tracker.recent(now)}
 
     @contextmanager
     def _as_if_moves_had_ended(self, now: float) -> Iterator[tuple[Planner, Simulation]]:
         planner = self._new_planner(now)
         planner.real_replacements = self._replacements
         with simulate(self._cluster) as simulation:
-            self._moves.suppose_ended(planner, simulation)
+            self._tracker.suppose_ended(planner, simulation)
             yield planner, simulation

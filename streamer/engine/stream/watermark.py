@@ -8,17 +8,17 @@ from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
 
-from streamer.engine.cases import Case
-from streamer.engine.holds import Hold
+from streamer.engine.blocked import Blocked
+from streamer.engine.violations import ViolationKey
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Member
+from streamer.index.entries import PodInfo
 from streamer.model.heartbeat import Heartbeat
 from streamer.rules.rule import Finding
 
 _MOST_HEARTBEATS_KEPT = 64
 
 
-class Confirmation:
+class Watermark:
     """It goes by the cluster's version and the informer's clock alone, so neither skew nor lag can mislead it."""
 
     def __init__(self, cluster: Cluster, needed: bool) -> None:
@@ -26,11 +26,11 @@ class Confirmation:
         self._needed = needed
         self._confirmed = -1  # The latest version that is confirmed.
         self._versions_at: deque[tuple[datetime, int]] = deque(maxlen=_MOST_HEARTBEATS_KEPT)  # Unconfirmed ones.
-        self._violating_since: dict[Case, dict[Member, int]] = {}
-        self._waiting: dict[Case, None] = {}
+        self._violating_since: dict[ViolationKey, dict[PodInfo, int]] = {}
+        self._waiting: dict[ViolationKey, None] = {}
 
-    def hear(self, heartbeat: Heartbeat) -> list[Case]:
-        """Takes a healthy, matching heartbeat. Returns the cases that may have been waiting for it."""
+    def see_heartbeat(self, heartbeat: Heartbeat) -> list[ViolationKey]:
+        """Takes a healthy, matching heartbeat. Returns the violations that may have been waiting for it."""
         before, versions, until = self._confirmed, self._versions_at, heartbeat.confirmed_until
         while versions and versions[-1][0] > heartbeat.time:  # A clock was set back, or another informer leads.
             versions.pop()
@@ -42,20 +42,20 @@ class Confirmation:
         waiting, self._waiting = list(self._waiting), {}
         return waiting
 
-    def see_violators(self, case: Case, findings: Iterable[Finding]) -> None:
-        known, version = self._violating_since.get(case, {}), self._cluster.version
+    def see_violators(self, violation: ViolationKey, findings: Iterable[Finding]) -> None:
+        known, version = self._violating_since.get(violation, {}), self._cluster.version
         members = (member for finding in findings for member in finding.members)
-        self._violating_since[case] = {member: known.get(member, version) for member in members}
+        self._violating_since[violation] = {member: known.get(member, version) for member in members}
 
-    def forget(self, case: Case) -> None:
-        self._violating_since.pop(case, None)
-        self._waiting.pop(case, None)
+    def forget(self, violation: ViolationKey) -> None:
+        self._violating_since.pop(violation, None)
+        self._waiting.pop(violation, None)
 
-    def hold(self, case: Case, member: Member) -> Hold | None:
-        """After a hold, `hear` returns the case when that may have changed."""
-        if not self._needed or self._violating_since[case].get(member, self._cluster.version) <= self._confirmed:
+    def blocked(self, violation: ViolationKey, member: PodInfo) -> Blocked | None:
+        """After a hold, `see_heartbeat` returns the violation when that may have changed."""
+        if not self._needed or self._violating_since[violation].get(member, self._cluster.version) <= self._confirmed:
             return None
-        self._waiting[case] = None
-        return Hold(
+        self._waiting[violation] = None
+        return Blocked(
             "Settling", "the informer has yet to confirm that its watches have missed nothing; that takes seconds"
         )

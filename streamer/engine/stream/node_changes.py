@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from streamer.index.eligible_nodes import tolerates
-from streamer.index.entries import Group
+from streamer.index.entries import PodGroup
 from streamer.model.labels import ZONE
 from streamer.model.objects import Node, Taint
 from streamer.model.taints import is_transient
@@ -52,7 +52,7 @@ class NodeChanges:
             if not self._by_aspect[aspect]:
                 del self._by_aspect[aspect]
 
-    def aspects_for(self, group: Group) -> list[Aspect]:
+    def aspects_for(self, group: PodGroup) -> list[Aspect]:
         """Of the aspects in which any node has changed, those that bear on where the group's pods may run."""
         spec = group.spec
         terms = (*(spec.node_affinity or ()), *spec.preferred_nodes)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamer.engine.holds import Hold
+from streamer.engine.blocked import Blocked
 from streamer.model.heartbeat import Heartbeat
 from streamer.model.ledger import PackedLedger
 from streamer.model.objects import KINDS
@@ -42,14 +42,14 @@ class Freshness:
     def replay_ended(self) -> None:
         self._replaying = False
 
-    def hear(self, value: bytes, now: float) -> bool:
+    def see_heartbeat(self, value: bytes, now: float) -> bool:
         """False if the heartbeat is unreadable."""
         try:
             heartbeat = _DECODER.decode(value)
         except (msgspec.MsgspecError, UnicodeError, RecursionError):
             return False
         mismatch = self._mismatch(heartbeat)
-        self._problem = _sickness(heartbeat) or mismatch or self._other_doubt(heartbeat, now)
+        self._problem = _unhealthy_watch(heartbeat) or mismatch or self._other_doubt(heartbeat, now)
         if mismatch is None or self._replaying:
             self._mismatched_since = None
         elif self._mismatched_since is None:
@@ -79,9 +79,9 @@ class Freshness:
         """The time that the state is known to reach."""
         return now if self.heartbeat is None else self.heartbeat.time.timestamp()
 
-    def validity(self, now: float) -> CommandValidity | Hold:
+    def validity(self, now: float) -> CommandValidity | Blocked:
         if self.heartbeat is not None and self._problem is not None:  # Not yet Stale, but in doubt.
-            return Hold("Stale", f"nothing is evicted until a good heartbeat comes: {self._problem}")
+            return Blocked("Stale", f"nothing is evicted until a good heartbeat comes: {self._problem}")
         cluster_uid = self.heartbeat.cluster_uid if self.heartbeat else None
         return CommandValidity(self.known_until(now) + self._timings.command_lifetime, cluster_uid)
 
@@ -111,7 +111,7 @@ class Freshness:
         return None
 
 
-def _sickness(heartbeat: Heartbeat) -> str | None:
+def _unhealthy_watch(heartbeat: Heartbeat) -> str | None:
     for kind, state in heartbeat.kinds.items():
         if not state.healthy:
             return f"the informer's watch of {kind} is unhealthy{f' ({state.problem})' if state.problem else ''}"

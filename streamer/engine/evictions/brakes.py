@@ -1,11 +1,11 @@
 """All that holds a pod on the stream but not in `check`."""
 
-from streamer.engine.following.breaker import Breaker
-from streamer.engine.following.moves import Moves
-from streamer.engine.following.pacing import Pacing
-from streamer.engine.holds import Hold
+from streamer.engine.blocked import Blocked
+from streamer.engine.evictions.breaker import Breaker
+from streamer.engine.evictions.pacing import Pacing
+from streamer.engine.evictions.tracker import EvictionTracker
 from streamer.engine.planning.planner import Brakes
-from streamer.index.entries import Member
+from streamer.index.entries import PodInfo
 from streamer.model.objects import PAUSE_ANNOTATION
 from streamer.model.records import Pause
 from streamer.settings.scopes import Policy
@@ -15,8 +15,8 @@ from streamer.settings.windows import is_open, next_change
 class StreamBrakes(Brakes):
     """Answers whether a pause, the breaker, a back-off or a cap holds a pod."""
 
-    def __init__(self, breaker: Breaker, pacing: Pacing, moves: Moves) -> None:
-        self._breaker, self._pacing, self._moves = breaker, pacing, moves
+    def __init__(self, breaker: Breaker, pacing: Pacing, tracker: EvictionTracker) -> None:
+        self._breaker, self._pacing, self._tracker = breaker, pacing, tracker
         self.pauses: list[Pause] = []
         self._kill_switch = False
         self._changed = False
@@ -36,35 +36,37 @@ class StreamBrakes(Brakes):
         changed, self._changed = self._changed or cause != self._breaker.cause, False
         return changed
 
-    def pause(self, policy: Policy, now: float) -> Hold | None:
+    def pause(self, policy: Policy, now: float) -> Blocked | None:
         for pause in self.pauses:
             if pause.until is None:
-                return Hold("Paused", "an operator paused evictions; `streamer resume` lifts this")
+                return Blocked("Paused", "an operator paused evictions; `streamer resume` lifts this")
             if now < pause.until.timestamp():
                 until = pause.until.isoformat(timespec="seconds")
                 detail = f"an operator paused evictions until {until}; `streamer resume` lifts this"
-                return Hold("Paused", detail, until=pause.until.timestamp())
+                return Blocked("Paused", detail, until=pause.until.timestamp())
         if self._kill_switch:
-            return Hold(
+            return Blocked(
                 "Paused", f"the cluster's kill switch is on; removing the annotation {PAUSE_ANNOTATION} lifts this"
             )
         if policy.windows and not is_open(policy.windows, now):
-            return Hold("Paused", "none of the `windows` for evicting is open", until=next_change(policy.windows, now))
+            return Blocked(
+                "Paused", "none of the `windows` for evicting is open", until=next_change(policy.windows, now)
+            )
         return None
 
     def allow_all(self, now: float) -> bool:
         """Whether nothing holds the cluster as a whole. Windows don't: a move that began inside one may finish."""
         return self.pause(Policy(), now) is None and self._breaker.cause is None
 
-    def first(self, policy: Policy, now: float) -> Hold | None:
-        if hold := self.pause(policy, now):
-            return hold
-        return None if self._breaker.cause is None else Hold("ClusterDegraded", self._breaker.detail)
+    def first(self, policy: Policy, now: float) -> Blocked | None:
+        if blocked := self.pause(policy, now):
+            return blocked
+        return None if self._breaker.cause is None else Blocked("ClusterDegraded", self._breaker.detail)
 
-    def last(self, member: Member, policy: Policy, now: float) -> Hold | None:
-        if reason := self._moves.held_namespaces.get(member.pod.namespace):
-            return Hold("Backoff", f"the namespace is held: {reason}")
-        return self._pacing.bar(member, policy.limits, now)
+    def last(self, member: PodInfo, policy: Policy, now: float) -> Blocked | None:
+        if reason := self._tracker.held_namespaces.get(member.pod.namespace):
+            return Blocked("Backoff", f"the namespace is held: {reason}")
+        return self._pacing.backoff(member, policy.limits, now)
 
-    def delay(self, member: Member, policy: Policy, now: float) -> Hold | None:
+    def delay(self, member: PodInfo, policy: Policy, now: float) -> Blocked | None:
         return self._pacing.delay(member, policy.limits, now)

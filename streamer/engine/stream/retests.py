@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from streamer.engine.cases import Case
-from streamer.index.entries import Group
+from streamer.engine.violations import ViolationKey
+from streamer.index.entries import PodGroup
 
 PERIOD = 1.0
 BUDGET = 0.1  # Seconds of work in each period.
@@ -22,22 +22,26 @@ class Retests:
     """Holds what is left of the current round. A new round starts only when something has changed."""
 
     def __init__(self, stopwatch: Callable[[], float]) -> None:
-        self.groups: list[Group] = []  # Those whose verdict rests on too much for an event to mark them.
-        self.cases: dict[Case, None] = {}
+        self.groups: list[PodGroup] = []  # Those whose verdict rests on too much for an event to mark them.
+        self.violations: dict[ViolationKey, None] = {}
         self._stopwatch = stopwatch
         self._allowance = 0.0
         self._tested: Versions | None = None
         self._next_period = float("-inf")
 
     def tick(
-        self, now: float, versions: Versions, groups: Iterable[Group], cases: Callable[[], Iterable[Case]]
+        self,
+        now: float,
+        versions: Versions,
+        groups: Iterable[PodGroup],
+        violations: Callable[[], Iterable[ViolationKey]],
     ) -> None:
         """Renews the budget if a period has begun, and starts a round of these if the last one is over."""
         if now < self._next_period or not (self._is_unfinished or versions != self._tested):
             return
         self._next_period, self._allowance = now + PERIOD, BUDGET
         if not self._is_unfinished:
-            self._tested, self.groups, self.cases = versions, list(groups), dict.fromkeys(cases())
+            self._tested, self.groups, self.violations = versions, list(groups), dict.fromkeys(violations())
 
     @property
     def has_time(self) -> bool:
@@ -57,4 +61,4 @@ class Retests:
 
     @property
     def _is_unfinished(self) -> bool:
-        return bool(self.groups or self.cases)
+        return bool(self.groups or self.violations)

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from streamer.engine.following.states import Event, State, after
+from streamer.engine.evictions.states import EvictionEvent, EvictionState, after
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Member, Workload, is_active
+from streamer.index.entries import PodInfo, Workload, is_active
 from streamer.model.objects import Controller
 from streamer.model.pod import Pod, PodSpec, controller_of
 from streamer.model.records import LONGEST_LIFETIME, Eviction, Landing, Result, moment
@@ -27,7 +27,7 @@ class _Replacement(NamedTuple):
     ready_since: float | None
 
 
-class Attempt:
+class TrackedEviction:
     """Follows one eviction command, with its renewals, through the states of states.py."""
 
     def __init__(self, command: Eviction, cluster: Cluster, *, inherited: bool) -> None:
@@ -39,7 +39,7 @@ class Attempt:
         self.controller = command.controller
         self.node = command.node
         self.issued = command.issued.timestamp()
-        self.state = State.ORDERED
+        self.state = EvictionState.ORDERED
         self.result: Result | None = None
         self.landing: Landing | None = None
         self.pod: Pod | None = None  # As it was while it still ran, if we saw that. Dropped once the move has ended.
@@ -49,7 +49,7 @@ class Attempt:
         self._answered: set[str] = set()
         self._pod_is_known = self._owner_was_seen = False
         self._first_seen = self._left = self._gone = _NEVER
-        self._elders: set[str] | None = None  # The UIDs that can't be the replacement.
+        self._older_pods: set[str] | None = None  # The UIDs that can't be the replacement.
         self._replacement: _Replacement | None = None
 
     def renew(self, command: Eviction) -> None:
@@ -71,32 +71,32 @@ class Attempt:
         if member is None:
             # Only a processor names the controller. It knew the pod, which left while nobody was looking.
             self._pod_is_known |= self._inherited and self.controller is not None and now <= self.expires
-            self._take(Event.POD_ABSENT)
+            self._take(EvictionEvent.POD_ABSENT)
         else:
             self._see_old_pod(member)
-        self._left = min(self._left, now) if self.state in (State.TERMINATING, State.GONE) else _NEVER
-        self._gone = min(self._gone, now) if self.state is State.GONE else _NEVER
+        self._left = min(self._left, now) if self.state in (EvictionState.TERMINATING, EvictionState.GONE) else _NEVER
+        self._gone = min(self._gone, now) if self.state is EvictionState.GONE else _NEVER
         self._owner_was_seen |= self.owner() is not None
         if new := self.replacement():
             self._see_replacement(new, now)
 
     def conclude(
-        self, now: float, heard: float, patience: float, helped: Callable[[Member], bool], *, outlasted: bool
+        self, now: float, known_until: float, patience: float, helped: Callable[[PodInfo], bool], *, outlasted: bool
     ) -> bool:
         """Ends the move if its time has come, and returns whether it did.
 
-        `heard` is the time that the cluster's state is known to reach, and `patience` the replacement's deadline.
+        `known_until` is the time that the cluster's state is known to reach, and `patience` the replacement's deadline.
         `outlasted` says that the same pod was ordered out again after this command had expired.
         """
-        expired = heard > self.expires
+        expired = known_until > self.expires
         if self.landing is None and self._is_abandoned(expired=expired, outlasted=outlasted):
-            self._take(Event.ABANDONED)
+            self._take(EvictionEvent.ABANDONED)
         elif landing := self.landing or self._landing(now, patience, helped, expired=expired):
             self.landing = landing
-            self._take(Event.LANDING)
+            self._take(EvictionEvent.LANDING)
         else:
             return False
-        self.pod = self._elders = self._replacement = None
+        self.pod = self._older_pods = self._replacement = None
         return True
 
     def deadlines(self, patience: float) -> tuple[float, ...]:
@@ -124,17 +124,19 @@ class Attempt:
     @property
     def is_surging(self) -> bool:
         """Whether its workload may have one pod more than it wants."""
-        return self.state in (State.RELEASED, State.GIVEN_BACK)
+        return self.state in (EvictionState.RELEASED, EvictionState.GIVEN_BACK)
 
     @property
     def may_have_evicted(self) -> bool:
-        return self.evicted or (self.result is None and self.state is not State.NOT_MADE and not self.is_surging)
+        return self.evicted or (
+            self.result is None and self.state is not EvictionState.NOT_MADE and not self.is_surging
+        )
 
     @property
     def counts_against_caps(self) -> bool:
         """Also where the pod left while no processor was looking, and nobody says that the command was turned down."""
         if self.is_move:
-            return self.state is not State.NOT_MADE
+            return self.state is not EvictionState.NOT_MADE
         in_doubt = self.result is None or self.result.outcome in ("Gone", "Failed")
         return in_doubt and self._inherited and self.controller is not None
 
@@ -160,75 +162,83 @@ class Attempt:
             return False
         return self.replacement() is None and self.owner_is_short()
 
-    def old_pod(self) -> Member | None:
+    def old_pod(self) -> PodInfo | None:
         member = self._cluster.pod(self.namespace, self.name)
         return member if member is not None and member.pod.uid == self.command.uid else None
 
-    def replacement(self) -> Member | None:
+    def replacement(self) -> PodInfo | None:
         """The controller's first new pod."""
-        if self.state is State.ORDERED:
+        if self.state is EvictionState.ORDERED:
             return None
-        newcomers = [member for member in self._siblings() if self._is_new(member.pod)]
-        return min(newcomers, key=lambda m: (m.pod.name != self.name, _birth(m.pod), m.pod.name), default=None)
+        newcomers = [member for member in self._replicas() if self._is_new(member.pod)]
+        return min(newcomers, key=lambda m: (m.pod.name != self.name, _created_at(m.pod), m.pod.name), default=None)
 
     def owner(self) -> Controller | None:
         kind, _, name = (self.controller or "").partition("/")
-        space = self._cluster.spaces.get(self.namespace)
-        return space.get(BUILT_IN_OWNERS[kind], name) if space and kind in BUILT_IN_OWNERS else None
+        ns = self._cluster.namespaces.get(self.namespace)
+        return ns.get(BUILT_IN_OWNERS[kind], name) if ns and kind in BUILT_IN_OWNERS else None
 
     def owner_is_short(self) -> bool:
         owner = self.owner()
-        return owner is not None and len(self._siblings()) < owner.replicas
+        return owner is not None and len(self._replicas()) < owner.replicas
 
     def indexed_workload(self) -> Workload | None:
         return self._cluster.workload(self.namespace, self.workload)
 
-    def _take(self, event: Event) -> None:
+    def _take(self, event: EvictionEvent) -> None:
         self.state = after(self.state, event)
 
-    def _see_old_pod(self, member: Member) -> None:
-        pod, siblings = member.pod, member.group.siblings
+    def _see_old_pod(self, member: PodInfo) -> None:
+        pod, controller = member.pod, member.group.controller
         self.pod, self._pod_is_known = pod, True
         # Another program's command may word these otherwise, or lack them.
-        self.workload, self.controller, self.node = siblings.workload.name, controller_of(pod), pod.node
-        if self.state is State.RELEASED and not pod.released:
-            self._take(Event.POD_RUNNING)  # Its ReplicaSet may have deleted it since, in the same batch of events.
+        self.workload, self.controller, self.node = controller.workload.name, controller_of(pod), pod.node
+        if self.state is EvictionState.RELEASED and not pod.released:
+            self._take(
+                EvictionEvent.POD_RUNNING
+            )  # Its ReplicaSet may have deleted it since, in the same batch of events.
         self._take(
-            Event.POD_TERMINATING if pod.terminating else Event.POD_RELEASED if pod.released else Event.POD_RUNNING
+            EvictionEvent.POD_TERMINATING
+            if pod.terminating
+            else EvictionEvent.POD_RELEASED
+            if pod.released
+            else EvictionEvent.POD_RUNNING
         )
-        if self.state is State.ORDERED:
-            self._elders = {sibling.pod.uid for sibling in siblings.members()}
-        self.min_ready_seconds = min_ready_seconds(siblings)
+        if self.state is EvictionState.ORDERED:
+            self._older_pods = {replica.pod.uid for replica in controller.members()}
+        self.min_ready_seconds = min_ready_seconds(controller)
 
-    def _see_replacement(self, member: Member, now: float) -> None:
+    def _see_replacement(self, member: PodInfo, now: float) -> None:
         pod, before = member.pod, self._replacement
         since = before.ready_since if before is not None and before.uid == pod.uid else None
         ready_since = (now if since is None else since) if member.running and pod.ready else None
         self._replacement = _Replacement(pod.uid, pod.full_name, pod.node, ready_since)
-        self.min_ready_seconds = min_ready_seconds(member.group.siblings)
+        self.min_ready_seconds = min_ready_seconds(member.group.controller)
 
     def _is_abandoned(self, *, expired: bool, outlasted: bool) -> bool:
         if self.is_surging:
             return False
         if outlasted and expired and not self.evicted:
             return True
-        if self.state is State.ORDERED:
+        if self.state is EvictionState.ORDERED:
             return expired or self.is_outdated
         return not self.is_move and (expired or self.result is not None)
 
     def _landing(
-        self, now: float, patience: float, helped: Callable[[Member], bool], *, expired: bool
+        self, now: float, patience: float, helped: Callable[[PodInfo], bool], *, expired: bool
     ) -> Landing | None:
         new = self.replacement()
         if self.is_surging:
             # A surge that is called off has made a pod for nothing, and backs off like any move that didn't help.
-            undone = self.state is State.GIVEN_BACK and new is None and not self.awaits_result(self.commands[-1])
+            undone = (
+                self.state is EvictionState.GIVEN_BACK and new is None and not self.awaits_result(self.commands[-1])
+            )
             return self._land(now, helped=False) if expired or undone else None
-        if self.state is State.ORDERED or not self.is_move:
+        if self.state is EvictionState.ORDERED or not self.is_move:
             return None
-        if self.state is State.GONE and self._needs_no_replacement:
+        if self.state is EvictionState.GONE and self._needs_no_replacement:
             return self._land(now, helped=True, replaced=False)
-        if self.state is State.GONE and new is not None and now >= self._available_at:
+        if self.state is EvictionState.GONE and new is not None and now >= self._available_at:
             return self._land(now, helped=helped(new))
         # Its owner has scaled down, rolled out or been deleted meanwhile, so no replacement is coming.
         unwanted = new is None and self._owner_was_seen and now >= self._overdue_at and not self.owner_is_short()
@@ -267,7 +277,7 @@ class Attempt:
         grace = (self.pod.spec if self.pod else PodSpec()).grace_seconds
         return self._left + grace + patience + self.min_ready_seconds if self.is_move else _NEVER
 
-    def _siblings(self) -> list[Member]:
+    def _replicas(self) -> list[PodInfo]:
         workload = self.indexed_workload()
         return [
             member
@@ -278,10 +288,10 @@ class Attempt:
         ]
 
     def _is_new(self, pod: Pod) -> bool:
-        if self._elders is not None:
-            return pod.uid not in self._elders
-        return pod.uid != self.command.uid and _birth(pod) >= int(self.issued)
+        if self._older_pods is not None:
+            return pod.uid not in self._older_pods
+        return pod.uid != self.command.uid and _created_at(pod) >= int(self.issued)
 
 
-def _birth(pod: Pod) -> float:
+def _created_at(pod: Pod) -> float:
     return pod.created.timestamp() if pod.created else 0.0

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import TermCounter
-from streamer.index.entries import Group, Member, Workload, is_active
+from streamer.index.entries import PodGroup, PodInfo, Workload, is_active
 from streamer.model.facts import MOST_NODES_CONFIRMED, MOST_POD_SETS_CONFIRMED, node_hash, pods_hash
 from streamer.model.labels import Requirement, Selector, selector_of
 from streamer.model.pod import Pod
@@ -17,14 +17,14 @@ from streamer.placement.owners import deployment_of, owner_object
 _MOST_PODS_IN_A_SET = 1000  # A larger list is costly for the API server, and would seldom stand still for the read.
 
 
-def facts_for(cluster: Cluster, member: Member, target: str | None, moving: Collection[Workload]) -> Facts:
+def facts_for(cluster: Cluster, member: PodInfo, target: str | None, moving: Collection[Workload]) -> Facts:
     """To be called outside any simulation. Sets with a pod of another `moving` workload are about to change."""
     sets: list[PodSet] = []
     witnesses: list[Pod] = []
     for namespace, selector in dict.fromkeys(_selectors(member)):
-        space = cluster.spaces.get(namespace)
-        groups = list(space.matching(selector)) if space else []
-        others = {group.siblings.workload for group in groups} - {member.group.siblings.workload}
+        ns = cluster.namespaces.get(namespace)
+        groups = list(ns.matching(selector)) if ns else []
+        others = {group.controller.workload for group in groups} - {member.group.controller.workload}
         if sum(len(group.members) for group in groups) > _MOST_PODS_IN_A_SET or not others.isdisjoint(moving):
             continue
         pods = [each.pod for group in groups for each in group.members if is_active(each.pod)]
@@ -34,7 +34,7 @@ def facts_for(cluster: Cluster, member: Member, target: str | None, moving: Coll
         if len(sets) == MOST_POD_SETS_CONFIRMED:
             break
     # A false violation most likely comes from a new pod on a node of which our view is old, or missing.
-    witnesses.sort(key=lambda pod: (bool(cluster.nodes.named(pod.node or "")), -_birth(pod), pod.name))
+    witnesses.sort(key=lambda pod: (bool(cluster.nodes.named(pod.node or "")), -_created_at(pod), pod.name))
     names = [name for name in dict.fromkeys([member.pod.node, target, *(pod.node for pod in witnesses)]) if name]
     nodes = {
         name: node_hash(cluster.nodes.hosts[name].node if cluster.nodes.named(name) else None)
@@ -43,31 +43,35 @@ def facts_for(cluster: Cluster, member: Member, target: str | None, moving: Coll
     return Facts(nodes=nodes, pods=sets)
 
 
-def _selectors(member: Member) -> Iterator[tuple[str, Selector]]:
+def _selectors(member: PodInfo) -> Iterator[tuple[str, Selector]]:
     """With their namespaces: the pod's own workload, the pods that its rules count, and the pods that repel it."""
     group = member.group
     if own := _workload_selector(group):
-        yield group.space.name, own
+        yield group.namespace.name, own
     for counter in group.reads:
         target = counter.targets[0]
         if target.selector is not None:
-            namespaces = {*target.namespaces, *(other.space.name for other in counter.matched)}
+            namespaces = {*target.namespaces, *(other.namespace.name for other in counter.matched)}
             yield from ((namespace, target.selector) for namespace in sorted(namespaces))
     for counter in group.counted_in if member.running else ():
         domain = member.host.labels.get(counter.key)
-        if isinstance(counter, TermCounter) and counter.holders is not None and domain in counter.holders.live:
+        if (
+            isinstance(counter, TermCounter)
+            and counter.repelling_pods is not None
+            and domain in counter.repelling_pods.live
+        ):
             for other in counter.readers:
-                near = any(host.labels.get(counter.key) == domain for host in other.siblings.by_host)
+                near = any(host.labels.get(counter.key) == domain for host in other.controller.by_host)
                 if near and (selector := _workload_selector(other)):
-                    yield other.space.name, selector
+                    yield other.namespace.name, selector
 
 
-def _workload_selector(group: Group) -> Selector:
-    for owner in (deployment_of(group.siblings.workload), owner_object(group.siblings)):
+def _workload_selector(group: PodGroup) -> Selector:
+    for owner in (deployment_of(group.controller.workload), owner_object(group.controller)):
         if owner is not None and owner.selector:
             return owner.selector
     return selector_of(Requirement(key, "In", (value,)) for key, value in group.labels.items())
 
 
-def _birth(pod: Pod) -> float:
+def _created_at(pod: Pod) -> float:
     return pod.created.timestamp() if pod.created else 0.0

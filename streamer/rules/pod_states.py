@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from streamer.index.cluster import Cluster
-from streamer.index.dependencies import Evaluation, On
-from streamer.index.entries import Group, Member, is_finished
+from streamer.index.dependencies import DependsOn, Evaluation
+from streamer.index.entries import PodGroup, PodInfo, is_finished
 from streamer.model.pod import STARTING, Containers, Pod
+from streamer.rules.messages import listing
 from streamer.rules.rule import Args, Finding, Rule, found
-from streamer.rules.wording import listing
 
 
 class TimedRule(Rule[Args]):
@@ -17,17 +17,17 @@ class TimedRule(Rule[Args]):
         """From when the pod is in violation, if nothing but the time changes."""
         raise NotImplementedError
 
-    def judge(self, cluster: Cluster, group: Group, arguments: Args, evaluation: Evaluation) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, arguments: Args, evaluation: Evaluation) -> Sequence[Finding]:
         due = {member: self.due_at(member.pod, arguments) for member in bound_pods(group, evaluation)}
         return found([member for member, time in due.items() if time is not None and time <= evaluation.now])
 
-    def wake_at(self, group: Group, arguments: Args, now: float) -> float | None:
+    def wake_at(self, group: PodGroup, arguments: Args, now: float) -> float | None:
         return earliest((self.due_at(member.pod, arguments) for member in group.members), after=now)
 
 
-def bound_pods(group: Group, evaluation: Evaluation) -> list[Member]:
-    """Running or finished. The group is judged again when their trouble changes."""
-    evaluation.depend_on(On.POD_STATUS)
+def bound_pods(group: PodGroup, evaluation: Evaluation) -> list[PodInfo]:
+    """Running or finished. The group is evaluated again when their trouble changes."""
+    evaluation.depend_on(DependsOn.POD_STATUS)
     return [member for member in group.members if member.running or _lies_finished(member.pod)]
 
 
@@ -73,10 +73,10 @@ def earliest(times: Iterable[float | None], after: float = float("-inf")) -> flo
     return min((time for time in times if time is not None and time > after), default=None)
 
 
-def seniority(member: Member) -> int:
+def seniority(member: PodInfo) -> int:
     """Higher for an older pod."""
     return -int(member.pod.created.timestamp()) if member.pod.created else 0
 
 
-def names(members: list[Member]) -> str:
+def names(members: list[PodInfo]) -> str:
     return listing(member.pod.name for member in members)

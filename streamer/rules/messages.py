@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice
 
 from streamer.index.counters import Counter, SpreadCounter
-from streamer.index.entries import Group, Member
+from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import describe
 from streamer.model.records import MAX_DOMAINS_LISTED
 
@@ -18,17 +18,17 @@ def listing(names: Iterable[str], most: int = 3) -> str:
     return f"{shown} and {len(distinct) - most} more" if len(distinct) > most else shown
 
 
-def pods_on(members: list[Member]) -> str:
+def pods_on(members: list[PodInfo]) -> str:
     """`web-0 on n1`, or `3 pods on n1, n2`."""
     who = members[0].pod.name if len(members) == 1 else f"{len(members)} pods"
     return f"{who} on {listing(member.host.name for member in members)}"
 
 
-def selected(counter: Counter[Group]) -> str:
+def selected(counter: Counter[PodGroup]) -> str:
     return " and ".join(dict.fromkeys(describe(target.selector) for target in counter.targets))
 
 
-def domain_counts(counter: SpreadCounter[Group], most: int | None = MAX_DOMAINS_LISTED) -> dict[str, int]:
+def domain_counts(counter: SpreadCounter[PodGroup], most: int | None = MAX_DOMAINS_LISTED) -> dict[str, int]:
     """Fullest first. Where there are too many to list, the fullest and the emptiest."""
     empty = (value for value in counter.domains.values() if value not in counter.live)
     counts = dict.fromkeys(islice(empty, most), 0) | counter.live

@@ -3,9 +3,9 @@
 from collections import Counter
 from math import ceil
 
-from streamer.engine.cases import Case
 from streamer.engine.policies import Policies
 from streamer.engine.timers import Timers
+from streamer.engine.violations import ViolationKey
 from streamer.index.cluster import Cluster
 from streamer.model.labels import ZONE
 from streamer.model.objects import Node
@@ -69,8 +69,8 @@ class NewViolations:
     """Counts the workloads with a recent violation that has lasted long enough to be no blip, and is still open."""
 
     def __init__(self) -> None:
-        self.too_young = Timers[Case]()
-        self._counted_since: dict[Case, float] = {}  # Oldest first.
+        self.too_young = Timers[ViolationKey]()
+        self._counted_since: dict[ViolationKey, float] = {}  # Oldest first.
         self._by_workload: Counter[tuple[str, str]] = Counter()
 
     @property
@@ -80,15 +80,15 @@ class NewViolations:
     def count_due(self, now: float) -> bool:
         """Returns whether any violation has begun to count."""
         due = list(self.too_young.due(now))
-        for case in due:
-            self._counted_since[case] = now
-            self._by_workload[case.namespace, case.workload] += 1
+        for violation in due:
+            self._counted_since[violation] = now
+            self._by_workload[violation.namespace, violation.workload] += 1
         return bool(due)
 
-    def forget(self, case: Case) -> None:
-        self.too_young.set(case, None)
-        if self._counted_since.pop(case, None) is not None:
-            workload = case.namespace, case.workload
+    def forget(self, violation: ViolationKey) -> None:
+        self.too_young.set(violation, None)
+        if self._counted_since.pop(violation, None) is not None:
+            workload = violation.namespace, violation.workload
             self._by_workload[workload] -= 1
             if not self._by_workload[workload]:
                 del self._by_workload[workload]
@@ -126,12 +126,12 @@ class Breaker:
         self.cause = status.degraded
         self.until = status.degraded_until.timestamp() if status.degraded_until else None
 
-    def see_new_violation(self, case: Case, settle: float, now: float) -> None:
+    def see_new_violation(self, violation: ViolationKey, settle: float, now: float) -> None:
         """It counts from half of `settle`, so that a spike has opened the breaker before its first move is due."""
-        self._new.too_young.set(case, now + settle / 2)
+        self._new.too_young.set(violation, now + settle / 2)
 
-    def forget(self, case: Case) -> None:
-        self._new.forget(case)
+    def forget(self, violation: ViolationKey) -> None:
+        self._new.forget(violation)
 
     def review(self, now: float) -> None:
         settings = self._policies.fleet.policy.breaker
@@ -144,7 +144,7 @@ class Breaker:
         if self._spike_size is None:
             self._new.forget_before(now - settings.spike_window)
         if self._new.count_due(now) and self._outage_since is None:
-            self._mind_spike(settings, now)
+            self._check_spike(settings, now)
 
     def _cool_down(self, now: float) -> None:
         # Nodes that came back may fail again. Those that were deleted soon, as spot nodes are, can't.
@@ -155,10 +155,10 @@ class Breaker:
         if replaced or subsided or now >= self.until:
             self.cause = self.until = self._spike_size = None
 
-    def _mind_spike(self, settings: BreakerSettings, now: float) -> None:
+    def _check_spike(self, settings: BreakerSettings, now: float) -> None:
         if not 0 < settings.spike_workloads <= self._new.workloads:
             return
-        workloads = sum(len(space.workloads) for space in self._cluster.spaces.values())
+        workloads = sum(len(ns.workloads) for ns in self._cluster.namespaces.values())
         size = max(settings.spike_workloads, ceil(workloads * settings.spike_percent / 100))
         if self._new.workloads >= size and self._spike_size is None:
             window = format_duration(settings.spike_window)

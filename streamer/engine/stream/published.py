@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from streamer.model.records import Resolution, Violation, resolved
 
 
-class Bulletin:
+class PublishedViolations:
     def __init__(self) -> None:
         self.open: dict[str, Violation] = {}  # What the topic holds, as far as we know.
         self._unchecked: set[str] = set()  # Ids that somebody else wrote, or that a former owner left.

@@ -1,0 +1,173 @@
+"""Closes the loop: books each ordered move, and follows it until its replacement is Available or it has failed."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from streamer.engine.evictions.history import EvictionHistory
+from streamer.engine.evictions.states import EvictionState
+from streamer.engine.evictions.tracked_eviction import TrackedEviction
+from streamer.engine.planning.effects import replacement
+from streamer.engine.planning.planner import Planner
+from streamer.engine.violations import OpenViolations, digest
+from streamer.index.cluster import Cluster
+from streamer.index.entries import PodInfo
+from streamer.index.simulation import Simulation
+from streamer.model.records import Eviction, Landing, moment
+from streamer.rules import RULES
+from streamer.rules.rule import Remedy
+from streamer.settings.schema import Timings
+
+RECOVERY_SECONDS = 30.0  # After a landing, the statuses of the workload and its budget have caught up within this.
+
+
+class EvictionTracker:
+    """Follows the moves under way, and supposes their outcome for the planner."""
+
+    def __init__(
+        self, cluster: Cluster, open_violations: OpenViolations, history: EvictionHistory, timings: Timings
+    ) -> None:
+        self._cluster, self._open, self._history, self._timings = cluster, open_violations, history, timings
+        self.held_namespaces: dict[str, str] = {}
+        self._just_landed: list[TrackedEviction] = []
+        self._unreplaced: list[TrackedEviction] = []  # Ended with no replacement, and their owners may still be short.
+        self._unplaced: list[
+            TrackedEviction
+        ] = []  # Ended without a fit, and their replacements may still have no node.
+        # For each open move: what it was last looked at on, and until when that look holds.
+        self._seen: dict[str, tuple[tuple[int | None, int, float], float]] = {}
+
+    def follow(self, now: float, known_until: float) -> Iterator[tuple[TrackedEviction, Landing | None]]:
+        """Yields the moves that end, each with its landing if that is new. The state reaches `known_until`."""
+        # A replay reopens every attempt. A pod that was ordered out again had outlasted the earlier commands.
+        last_ordered = {eviction.command.uid: eviction.issued for eviction in self._history.open.values()}
+        for key, eviction in list(self._history.open.items()):
+            workload = eviction.indexed_workload()
+            basis = workload.version if workload else None, self._history.version, known_until
+            if key in self._seen and self._seen[key][0] == basis and now < self._seen[key][1]:
+                continue
+            had_landing = eviction.landing is not None
+            outlasted = last_ordered[eviction.command.uid] > eviction.expires
+            eviction.observe(now)
+            patience, helped = self._timings.replacement_deadline, partial(self._helped, eviction)
+            if eviction.conclude(now, known_until, patience, helped, outlasted=outlasted):
+                self._close(eviction)
+                yield eviction, None if had_landing else eviction.landing
+            else:
+                self._seen[key] = basis, self._next_deadline(eviction, now)
+
+    def recent(self, now: float) -> list[TrackedEviction]:
+        """The moves under way, and those that have only just landed."""
+        self._just_landed = [each for each in self._just_landed if now < (each.landed_at or 0) + RECOVERY_SECONDS]
+        return self._history.under_way() + self._just_landed
+
+    def renewals(self, now: float, expires: float) -> Iterator[Eviction]:
+        """More time for each surge whose replacement is slow to start, up to the replacement's deadline."""
+        timings = self._timings
+        for eviction in list(self._history.open.values()):
+            waiting = eviction.state is EvictionState.RELEASED and eviction.awaits_result(eviction.commands[-1])
+            nearly_over = eviction.expires - timings.command_lifetime / 3 <= now < eviction.expires < expires
+            deadline = eviction.issued + timings.replacement_deadline + eviction.min_ready_seconds
+            if waiting and nearly_over and now < deadline:
+                first = eviction.command
+                id = digest(first.id, str(len(eviction.commands)), repr(now))
+                renewal = replace(first, id=id, issued=moment(now), expires=moment(expires), renews=first.id)
+                self._history.add_command(renewal, now)
+                yield renewal
+
+    def next_deadline(self, now: float) -> float | None:
+        times = (self._next_deadline(eviction, now) for eviction in self._history.open.values())
+        return min((time for time in times if time < float("inf")), default=None)
+
+    def review_namespaces(self, now: float) -> bool:
+        """Whether `held_namespaces` changed."""
+        self._unreplaced = [eviction for eviction in self._unreplaced if eviction.owner_is_short()]
+        overdue = [eviction for eviction in self._history.open.values() if eviction.is_overdue(now)]
+        held = {
+            each.namespace: f"{each.controller} has not replaced {each.command.pod}, so admission or a quota "
+            "may be refusing new pods; this lasts until it has all the pods that it wants"
+            for each in self._unreplaced + overdue
+        }
+        changed, self.held_namespaces = held != self.held_namespaces, held
+        return changed
+
+    def book_all(self, planner: Planner, simulation: Simulation) -> None:
+        """Supposes each old pod terminating, and its replacement on the target, as far as neither has happened yet."""
+        self._check_provisioning(planner)
+        for eviction in self._history.open.values():
+            old, new = eviction.old_pod(), eviction.replacement()
+            # Two commands may name one pod, or one replacement: whatever is out of its group is booked already.
+            if old is not None and not old.pod.terminating:
+                if old not in old.group.members:
+                    continue
+                if eviction.command.method == "evict":
+                    planner.budgets.spend(old)
+                simulation.remove(old)
+                simulation.add(replace(old.pod, terminating=True))
+            if (
+                eviction.pod is None
+                or eviction.command.target is None
+                or (new is not None and new.pod.node is not None)
+            ):
+                continue
+            if new is not None:
+                simulation.remove(new)
+            simulation.add(replacement(new.pod if new else eviction.pod, eviction.command.target, planner.now))
+
+    def suppose_ended(self, planner: Planner, simulation: Simulation) -> None:
+        """Supposes each old pod gone, its replacement Ready and its budget recovered, as a plan's next step does."""
+        self._check_provisioning(planner)
+        for eviction in self.recent(planner.now):
+            workload = eviction.indexed_workload()
+            if eviction.command.method == "evict" and (member := workload and next(workload.members(), None)):
+                planner.budgets.suppose_recovered(member)
+        for eviction in self._history.under_way():
+            old, new = eviction.old_pod(), eviction.replacement()
+            if old is not None:
+                if old not in old.group.members:
+                    continue
+                simulation.remove(old)
+            if new is not None:
+                simulation.remove(new)
+            pod, node = (new.pod, new.pod.node) if new else (eviction.pod, None)
+            if pod is not None and (node or eviction.command.target or eviction.command.without_fit):
+                simulation.add(replacement(pod, node or eviction.command.target, planner.now))
+
+    def _close(self, eviction: TrackedEviction) -> None:
+        self._seen.pop(eviction.command.id, None)
+        self._history.close(eviction)
+        if eviction.landing is not None:
+            self._just_landed.append(eviction)
+            if eviction.landing.pod is None and not eviction.landing.helped:
+                self._unreplaced.append(eviction)
+            if eviction.command.without_fit:
+                self._unplaced.append(eviction)
+
+    def _next_deadline(self, eviction: TrackedEviction, now: float) -> float:
+        times = eviction.deadlines(self._timings.replacement_deadline)
+        return min((time for time in times if time > now), default=float("inf"))
+
+    def _helped(self, eviction: TrackedEviction, new: PodInfo) -> bool:
+        command = eviction.command
+        rule = RULES.get(command.rule)
+        if new.pod.node == eviction.node and (rule is None or rule.remedy is Remedy.MOVE):
+            return False
+        violations = [
+            violation for violation in self._open.by_group.get(new.group, ()) if violation.rule == command.rule
+        ]
+        return not any(
+            new in self._open.findings[violation][new.group].members
+            for violation in violations
+            if not violation.topology_key or violation.id(command.cluster) == command.violation
+        )
+
+    def _check_provisioning(self, planner: Planner) -> None:
+        self._unplaced = [eviction for eviction in self._unplaced if self._awaits_node(eviction)]
+        under_way = any(eviction.command.without_fit for eviction in self._history.open.values())
+        planner.provisioning = under_way or bool(self._unplaced)
+
+    def _awaits_node(self, eviction: TrackedEviction) -> bool:
+        name = (eviction.landing.pod or "") if eviction.landing else ""
+        member = self._cluster.pod(eviction.namespace, name.partition("/")[2])
+        return member is not None and member.pod.node is None
