@@ -4,7 +4,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from streamer.model.errors import StreamerError, TransientError
-from streamer.retry import MAX_THROTTLED_KEYS, OutageLogger, Throttle, ThrottledLogger, retry
+from streamer.runtime.retry import MAX_THROTTLED_KEYS, OutageLogger, Throttle, ThrottledLogger, retry
 
 
 def failing(errors):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streamer.cli.auditing import AbsentNodes
 from streamer.cli.plan_holds import PlanHold
+from streamer.cli.snapshot import AbsentNodes
 from streamer.engine.planning.effects import PLANNED
 from streamer.model.records import Eviction, Violation
 

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Collection, Iterator, Sequence
 
 from streamer.cli.plan_holds import NAMES_SHOWN, PlanHold, utc
-from streamer.cli.terminal import some
+from streamer.cli.views.terminal import some
+from streamer.client.fleet import Fleet
 from streamer.kafka import open_log
 from streamer.kafka.cloudevents import ALL_CLUSTERS
 from streamer.model.errors import StreamerError
 from streamer.model.records import Status
-from streamer.roles.fleet import Fleet
 from streamer.settings.schema import Settings
 from streamer.settings.values import format_duration
 

@@ -1,4 +1,4 @@
-"""The `streamer` command. Subcommand NAME is `command` in streamer/cli/NAME.py, imported only when it is used.
+"""The `streamer` command. Subcommand NAME is `command` in commands/NAME.py, imported only when it is used.
 
 A command ends with an exit code by `sys.exit(code)`, and with a message and exit 2 by raising a StreamerError.
 """
@@ -53,7 +53,7 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:
-            command: click.Command = import_module(f"streamer.cli.{cmd_name}").command
+            command: click.Command = import_module(f"streamer.cli.commands.{cmd_name}").command
             return command
         if ctx.resilient_parsing:
             return None

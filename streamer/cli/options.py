@@ -65,7 +65,7 @@ def shared_options(
             if settings.output not in outputs:
                 raise StreamerError(f"--output: {unknown('format', settings.output, outputs)}")
             if logs:
-                from streamer.roles.logs import set_up_logs
+                from streamer.runtime.logs import set_up_logs
 
                 set_up_logs(settings.log_level)
             _warn_of(configuration.differences(configuration.content), logs=logs)

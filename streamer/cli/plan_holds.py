@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
-from streamer.cli.auditing import DEFAULT_CLUSTER, Snapshot
-from streamer.cli.terminal import progress, some, warn
+from streamer.cli.snapshot import DEFAULT_CLUSTER, Snapshot
+from streamer.cli.views.terminal import progress, some, warn
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
 from streamer.kube.kill_switch import SYSTEM_NAMESPACE

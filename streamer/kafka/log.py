@@ -1,7 +1,7 @@
 """What the roles ask of a log, whether it is a Kafka broker or memory.
 
 Only partition 0 is used, so a topic and an offset name a record. Each call makes one attempt, within a deadline,
-and raises `LogError` if that fails; streamer.kafka.reading and streamer.retry add the retries:
+and raises `LogError` if that fails; streamer.kafka.reading and streamer.runtime.retry add the retries:
 
     topics = Topics(settings.kafka.topics)
     async with open_log(settings) as log:

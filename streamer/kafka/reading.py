@@ -7,7 +7,7 @@ from itertools import islice
 
 from streamer.kafka.log import DEADLINE, Batch, Entry, Log, LogError, MissingTopic
 from streamer.kafka.topics import Topic
-from streamer.retry import ThrottledLogger, retry
+from streamer.runtime.retry import ThrottledLogger, retry
 
 POLL_SECONDS = 1.0
 CONCURRENT_REQUESTS = 16

@@ -10,7 +10,7 @@ from streamer.kube.api import Api, ApiError, Call, KubeError
 from streamer.kube.client import ApiClient
 from streamer.kube.slimming import MalformedObject, Page, Slimmer
 from streamer.model.objects import KINDS, SlimObject
-from streamer.retry import Backoff
+from streamer.runtime.retry import Backoff
 from streamer.settings.schema import Settings
 
 PAGE_TIMEOUT = 65  # The API server gives up after 60 s.

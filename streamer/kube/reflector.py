@@ -11,7 +11,7 @@ from streamer.kube.api import Api, ApiError, Call, KubeError, one_line
 from streamer.kube.listing import pages
 from streamer.kube.slimming import MalformedObject, Page, Slimmer
 from streamer.model.objects import SlimObject
-from streamer.retry import Backoff
+from streamer.runtime.retry import Backoff
 
 PAGE_SIZE = 500
 WATCH_SECONDS = (17, 20)

@@ -117,6 +117,9 @@ class Landing(Record, frozen=True, kw_only=True):
     time: datetime | None = None
 
 
+PublicRecord = Violation | Eviction | Result | Landing
+
+
 class Pause(Record, frozen=True, kw_only=True):
     """An operator's order to evict nothing in one cluster, or in all."""
 

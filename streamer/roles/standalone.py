@@ -10,19 +10,18 @@ from streamer.kafka.log import Log
 from streamer.kafka.reading import POLL_SECONDS
 from streamer.kafka.topics import Topics
 from streamer.kube.api import Api
-from streamer.model.records import Eviction, Landing, Result, Violation
-from streamer.retry import retry
+from streamer.model.records import Eviction, Landing, PublicRecord, Result, Violation
 from streamer.roles.evictor import run_evictor
 from streamer.roles.informer import run_informer
 from streamer.roles.processor import Processor
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
+from streamer.runtime.retry import retry
 
-Public = Violation | Eviction | Result | Landing
-KINDS: tuple[type[Public], ...] = (Violation, Eviction, Result, Landing)
+KINDS: tuple[type[PublicRecord], ...] = (Violation, Eviction, Result, Landing)
 
 
 async def run_standalone(
-    runtime: Runtime, log: Log, api: Api, show: Callable[[Public], None], *, execute: bool
+    runtime: Runtime, log: Log, api: Api, show: Callable[[PublicRecord], None], *, execute: bool
 ) -> None:
     """Until cancelled. `show` is given each of the cluster's public records that is written from now on."""
     cluster = runtime.settings.cluster
@@ -41,7 +40,7 @@ async def run_standalone(
         tasks.create_task(run_evictor(runtime, log, api, execute=execute))
 
 
-async def _show_records(log: Log, offsets: dict[str, int], cluster: str, show: Callable[[Public], None]) -> None:
+async def _show_records(log: Log, offsets: dict[str, int], cluster: str, show: Callable[[PublicRecord], None]) -> None:
     """The roles read these topics too, and report what is wrong with them."""
     reader = log.reader()
     try:
@@ -51,7 +50,7 @@ async def _show_records(log: Log, offsets: dict[str, int], cluster: str, show: C
             entries = [entry for batch in await reader.poll(POLL_SECONDS) for entry in batch.entries]
             for entry in sorted(entries, key=lambda entry: entry.timestamp):
                 with contextlib.suppress(Unreadable):
-                    record: Public = decode(entry, *KINDS)
+                    record: PublicRecord = decode(entry, *KINDS)
                     if record.cluster == cluster:
                         show(record)
     finally:

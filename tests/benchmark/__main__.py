@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import streamer
-from streamer.roles.logs import set_up_logs
+from streamer.runtime.logs import set_up_logs
 from tests.benchmark import clusters, commands, core, live, plot, stream
 from tests.benchmark.figures import Options
 

@@ -1,7 +1,7 @@
 import json
 from datetime import UTC, datetime
 
-from streamer.cli.live import LivePrinter
+from streamer.cli.views.live import LivePrinter
 from streamer.model.records import Landing, Result, Violation
 
 NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)

@@ -13,7 +13,7 @@ from streamer.cli import main
 from streamer.model.errors import StreamerError
 body = sys.argv.pop(1)
 main.COMMANDS["trial"] = ""
-sys.modules["streamer.cli.trial"] = types.SimpleNamespace(command=click.command("trial")(lambda: exec(body)))
+sys.modules["streamer.cli.commands.trial"] = types.SimpleNamespace(command=click.command("trial")(lambda: exec(body)))
 main.main()
 """
 

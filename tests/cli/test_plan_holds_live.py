@@ -17,7 +17,7 @@ CLUSTERS = "streamer.clusters"
 @pytest.fixture(autouse=True)
 def in_this_process(monkeypatch):
     """Commands that run here leave the other tests' logging alone, and wait for a broker on a loaded machine."""
-    monkeypatch.setattr("streamer.roles.logs.set_up_logs", lambda level: None)
+    monkeypatch.setattr("streamer.runtime.logs.set_up_logs", lambda level: None)
     monkeypatch.setattr("streamer.cli.fleet_holds.CONNECT_TIMEOUT", 60)
 
 

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 import yaml
 
-from streamer.cli import run
+from streamer.cli.commands import run
 from streamer.cli.options import known_rules
 from streamer.kube.lease import lease_name
 from streamer.settings.loading import Configuration

@@ -12,7 +12,7 @@ from streamer.kafka.broker import client
 from streamer.kafka.log import LogError, Message, MissingTopic, UnsafeTopic
 from streamer.kafka.reading import follow, read_back
 from streamer.kafka.topics import Topics
-from streamer.retry import retry
+from streamer.runtime.retry import retry
 from streamer.settings.kafka import KafkaSettings, TopicNames
 from streamer.settings.schema import Settings
 from tests.stack import free_port

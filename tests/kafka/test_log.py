@@ -11,7 +11,7 @@ from streamer.kafka import open_log
 from streamer.kafka.log import MAX_MESSAGE_BYTES, Message, MissingTopic, Oversized
 from streamer.kafka.reading import follow, read_back, read_latest
 from streamer.kafka.topics import Topic
-from streamer.retry import retry
+from streamer.runtime.retry import retry
 from streamer.settings.schema import Settings
 
 PATIENCE = 60

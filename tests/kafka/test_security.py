@@ -12,7 +12,7 @@ from streamer.kafka import open_log
 from streamer.kafka.log import LogError, Message
 from streamer.kafka.reading import follow, read_latest
 from streamer.kafka.topics import Topic
-from streamer.retry import retry
+from streamer.runtime.retry import retry
 from streamer.settings.kafka import KafkaSettings, Sasl, Tls
 from streamer.settings.schema import Settings
 from tests.stack.certificates import Authority

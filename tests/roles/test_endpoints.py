@@ -3,8 +3,8 @@ import pytest
 from prometheus_client import CollectorRegistry, Counter
 
 from streamer.model.errors import StreamerError
-from streamer.roles.endpoints import serve
-from streamer.roles.health import Health
+from streamer.runtime.endpoints import serve
+from streamer.runtime.health import Health
 
 
 async def get(port, path):

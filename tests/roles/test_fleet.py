@@ -3,12 +3,12 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from streamer.client.fleet import Fleet
 from streamer.kafka import cloudevents
 from streamer.kafka.memory import MemoryLog
 from streamer.kafka.reading import read_back
 from streamer.kafka.topics import Topics
 from streamer.model.records import Violation
-from streamer.roles.fleet import Fleet
 from streamer.settings.schema import Settings
 from tests.kafka.test_cloudevents import VIOLATION
 

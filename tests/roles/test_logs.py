@@ -6,7 +6,7 @@ import sys
 
 SCRIPT = r"""
 import logging, structlog
-from streamer.roles.logs import set_up_logs
+from streamer.runtime.logs import set_up_logs
 set_up_logs("debug")
 structlog.get_logger().info("ours", pod="a\x1b]0;title\x07\nb")
 for n in range(100):
@@ -31,7 +31,7 @@ def test_off_a_terminal_every_line_is_json_on_stderr():
 def test_aiokafkas_warnings_become_one_debug_line_and_its_own_debug_lines_are_dropped():
     script = """
 import logging
-from streamer.roles.logs import set_up_logs
+from streamer.runtime.logs import set_up_logs
 set_up_logs("debug")
 for n in range(100):
     logging.getLogger("aiokafka.conn").error("no broker %s", n)

@@ -1,8 +1,8 @@
 import pytest
 from structlog.testing import capture_logs
 
-from streamer.roles.reload import Reloader
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
+from streamer.runtime.reload import Reloader
 from streamer.settings.loading import Configuration
 from streamer.settings.scopes import fold
 

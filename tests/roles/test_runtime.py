@@ -7,12 +7,12 @@ from contextlib import contextmanager
 import pytest
 
 from streamer.model.errors import StreamerError
-from streamer.roles.runtime import run_roles
+from streamer.runtime.lifecycle import run_roles
 from streamer.settings.loading import Configuration
 
 SCRIPT = """
 import asyncio, pathlib, sys
-from streamer.roles import logs, reload, runtime
+from streamer.runtime import lifecycle, logs, reload
 from streamer.settings.loading import Configuration
 
 async def role(shared):
@@ -25,8 +25,8 @@ async def role(shared):
         print("cleaned up")
 
 logs.set_up_logs()
-reload.POLL_INTERVAL, runtime.SHUTDOWN_GRACE = 0.02, float(sys.argv[3])
-runtime.run_roles(Configuration({}, pathlib.Path(sys.argv[1])), role)
+reload.POLL_INTERVAL, lifecycle.SHUTDOWN_GRACE = 0.02, float(sys.argv[3])
+lifecycle.run_roles(Configuration({}, pathlib.Path(sys.argv[1])), role)
 """
 
 

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 
+from streamer.client.fleet import Fleet
 from streamer.kafka.log import Message
 from streamer.model.records import Pause, moment
-from streamer.roles.fleet import Fleet
 from tests.faults.judge import Leeway
 from tests.faults.roles import ROLES
 from tests.simulation.loop import now

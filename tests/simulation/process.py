@@ -12,7 +12,7 @@ from streamer.kube.api import KubeError
 from streamer.roles.evictor import run_evictor
 from streamer.roles.informer import run_informer
 from streamer.roles.processor import Processor
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
 from tests.simulation.loop import current_process, later, now
 
 SESSION_TIMEOUT = 10  # The group gives a silent member up after this long.

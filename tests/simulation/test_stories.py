@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from streamer.client.fleet import Fleet
 from streamer.kafka.log import Message
 from streamer.model.records import Pause, moment
-from streamer.roles.fleet import Fleet
 from tests.faults import workloads
 from tests.faults.roles import ROLES
 from tests.simulation.loop import now

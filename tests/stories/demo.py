@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from streamer.cli.live import LivePrinter
+from streamer.cli.views.live import LivePrinter
 from streamer.model.records import Eviction, Landing, Result, Violation
 from tests.stack import tools, wait_until
 from tests.stack.control_plane import ControlPlane

@@ -18,7 +18,7 @@ from streamer.kafka.assignor import assign_visible
 from streamer.kafka.broker.client import FAILURES, LazyClient
 from streamer.kafka.broker.connector import denied
 from streamer.kafka.log import DEADLINE, Assignment
-from streamer.retry import ThrottledLogger, retry
+from streamer.runtime.retry import ThrottledLogger, retry
 from streamer.settings.kafka import KafkaSettings
 
 COMMIT_TIMEOUT = 3.0

@@ -12,7 +12,7 @@ from streamer.kafka.broker.admin import Admin
 from streamer.kafka.broker.client import LazyClient
 from streamer.kafka.broker.connector import denied
 from streamer.kafka.log import Batch, LogError, MissingTopic
-from streamer.retry import ThrottledLogger
+from streamer.runtime.retry import ThrottledLogger
 from streamer.settings.kafka import KafkaSettings
 
 # A fetched chunk is drained before the next, so small ones keep one topic's replay from starving the others.

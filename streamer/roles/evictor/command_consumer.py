@@ -14,9 +14,9 @@ from streamer.kube.api import one_line
 from streamer.kube.eviction import CommandResult
 from streamer.kube.lease import Lease
 from streamer.model.records import Eviction, Landing, Result, moment
-from streamer.retry import OutageLogger, retry
 from streamer.roles.evictor.metrics import EvictorMetrics
-from streamer.roles.health import Probe
+from streamer.runtime.health import Probe
+from streamer.runtime.retry import OutageLogger, retry
 
 MAX_UNDER_WAY = 200
 DRAIN_SECONDS = 2

@@ -7,7 +7,6 @@ from streamer.kube.eviction import CommandResult
 from streamer.kube.pods import LivePod, read_pod
 from streamer.kube.workloads import read_owners
 from streamer.model.records import Eviction
-from streamer.retry import Backoff
 from streamer.roles.evictor.consistent_reads import check_facts
 from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.owner_checks import check_availability
@@ -16,6 +15,7 @@ from streamer.roles.evictor.surge_controller import SurgeController
 from streamer.roles.evictor.surge_start import start_surge
 from streamer.roles.evictor.surge_states import IN_REPLICA_SET, state_of
 from streamer.roles.evictor.temporary_owner import TemporaryOwner
+from streamer.runtime.retry import Backoff
 
 
 class CommandExecutor:

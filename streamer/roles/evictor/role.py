@@ -18,8 +18,8 @@ from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.metrics import EvictorMetrics
 from streamer.roles.evictor.surge_controller import SurgeController
 from streamer.roles.evictor.temporary_owner import TemporaryOwner
-from streamer.roles.labelled import labelled
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
+from streamer.runtime.metric_labels import labelled
 from streamer.settings.scopes import cluster_scopes
 
 logger = structlog.get_logger()

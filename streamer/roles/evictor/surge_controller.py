@@ -10,13 +10,13 @@ from streamer.kube.eviction import CommandResult
 from streamer.kube.lease import LeaseLost
 from streamer.kube.pods import LivePod, list_released
 from streamer.model.records import Eviction
-from streamer.retry import OutageLogger
 from streamer.roles.evictor.deletion_cost import restore_cost
 from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.metrics import EvictorMetrics
 from streamer.roles.evictor.surge import Surge
 from streamer.roles.evictor.surge_states import IN_REPLICA_SET, MOVING, SurgeState, state_of
 from streamer.roles.evictor.surge_view import read_view
+from streamer.runtime.retry import OutageLogger
 
 RECONCILE_INTERVAL = 1
 RESYNC_INTERVAL = 15

@@ -7,7 +7,7 @@ import structlog
 from streamer.kafka.log import Log, LogError, Message, UnsafeTopic
 from streamer.kafka.reading import follow
 from streamer.kafka.topics import Topic
-from streamer.retry import OutageLogger, retry
+from streamer.runtime.retry import OutageLogger, retry
 
 logger = structlog.get_logger()
 

@@ -11,7 +11,7 @@ from streamer.kafka.log import Log
 from streamer.kafka.topics import Topics
 from streamer.roles.export.relay import Relay
 from streamer.roles.export.violations import ViolationExport
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
 
 DRAIN_SECONDS = 3.0
 DRAIN_STEP = 0.05

@@ -9,8 +9,8 @@ from streamer.kafka.clusters_table import ClustersTable
 from streamer.kafka.log import Batch, Log, LogError, Message, UnsafeTopic
 from streamer.kafka.reading import POLL_SECONDS, follow, read_back
 from streamer.kafka.topics import Topics
-from streamer.retry import OutageLogger
 from streamer.roles.export.difference import ViolationDiff
+from streamer.runtime.retry import OutageLogger
 
 # Also keeps two writers that were given one cluster's name from flooding the topic with corrections of each other.
 CORRECT_EVERY = 5.0

@@ -15,9 +15,9 @@ from streamer.kube.reflector import Reflector
 from streamer.kube.slimming import Page, Slimmer
 from streamer.model.heartbeat import JUDGED_KINDS, KindState
 from streamer.model.objects import KINDS, Namespace, SlimObject, event_key
-from streamer.retry import OutageLogger
 from streamer.roles.informer.metrics import InformerMetrics
 from streamer.roles.informer.publisher import Publisher
+from streamer.runtime.retry import OutageLogger
 
 LONG_AGO = 3600  # Seconds. A heartbeat needs a real time even if no watch was ever confirmed.
 

@@ -11,9 +11,9 @@ from streamer.kafka.log import Log, LogError, Message
 from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
 from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS
-from streamer.retry import OutageLogger
 from streamer.roles.informer.metrics import InformerMetrics
 from streamer.roles.informer.topic_reader import TopicReader
+from streamer.runtime.retry import OutageLogger
 
 MAX_QUEUED_BYTES = 1 << 20
 MIN_READ_BACK_INTERVAL = 2  # A foreign writer that keeps on can't make us read the topic without a pause.

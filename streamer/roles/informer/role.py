@@ -16,13 +16,13 @@ from streamer.kube.slimming import Slimmer
 from streamer.model.errors import StreamerError
 from streamer.model.heartbeat import Heartbeat
 from streamer.model.records import moment
-from streamer.retry import OutageLogger, retry
 from streamer.roles.informer.cluster_watcher import ClusterWatcher
 from streamer.roles.informer.metrics import InformerMetrics
 from streamer.roles.informer.publisher import Publisher
 from streamer.roles.informer.topic_reader import TopicReader
-from streamer.roles.labelled import labelled
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
+from streamer.runtime.metric_labels import labelled
+from streamer.runtime.retry import OutageLogger, retry
 
 EvictorMode = Literal["executing", "dry-run"]
 _MODES: dict[str | None, EvictorMode] = {"executing": "executing", "dry-run": "dry-run"}

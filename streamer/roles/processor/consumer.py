@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from streamer.kafka.log import Batch, Entry, Log, LogError, MissingTopic, UnsafeTopic
 from streamer.kafka.reading import POLL_SECONDS
 from streamer.kafka.topics import Topic
-from streamer.retry import ThrottledLogger
-from streamer.roles.health import Probe
 from streamer.roles.processor.time_slicing import SLICE_SECONDS, give_way
+from streamer.runtime.health import Probe
+from streamer.runtime.retry import ThrottledLogger
 
 PIECE_ENTRIES = 20
 # While a slice handles fewer pieces, as when a zone is lost, reading runs ahead to reach the other topics' records.

@@ -10,10 +10,10 @@ from streamer.kafka.clusters_table import ClustersTable
 from streamer.kafka.log import Batch, Log
 from streamer.kafka.topics import Topics
 from streamer.model.records import Violation
-from streamer.retry import ThrottledLogger, retry
-from streamer.roles.health import Health
 from streamer.roles.processor.consumer import SharedConsumer, Subscription
 from streamer.roles.processor.violations_table import OwnWrites, ViolationsTable
+from streamer.runtime.health import Health
+from streamer.runtime.retry import ThrottledLogger, retry
 
 
 class Consumers:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from streamer.kafka.log import GroupMember, Log
 from streamer.kafka.topics import Topics
-from streamer.retry import ThrottledLogger
 from streamer.roles.processor.consumers import Consumers
 from streamer.roles.processor.gc_tuning import GcTuner
 from streamer.roles.processor.metrics import ProcessorMetrics
 from streamer.roles.processor.time_slicing import TimeSlicer
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
+from streamer.runtime.retry import ThrottledLogger
 
 
 @dataclass(frozen=True)

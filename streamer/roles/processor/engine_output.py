@@ -13,13 +13,13 @@ from streamer.engine.engine import Engine
 from streamer.kafka import cloudevents
 from streamer.kafka.log import LogError
 from streamer.model.records import Eviction, Landing, Status
-from streamer.retry import retry
 from streamer.roles.processor.context import ProcessorContext
 from streamer.roles.processor.engine_input import CorruptState, EngineInput
 from streamer.roles.processor.metrics import ClusterMetrics
 from streamer.roles.processor.ownership import Ownership
 from streamer.roles.processor.time_slicing import SLICE_SECONDS, RetestStopwatch
 from streamer.roles.processor.violations_table import OwnWrites
+from streamer.runtime.retry import retry
 
 # So many events at once mean that more are coming. Waiting for those saves evaluating the same pods over and over.
 FLOOD, FLOOD_WAIT = 150, 0.05

@@ -13,9 +13,9 @@ from functools import partial
 import msgspec
 
 from streamer.model.records import Eviction
-from streamer.retry import retry
 from streamer.roles.processor.consumer import Subscription
 from streamer.roles.processor.context import ProcessorContext
+from streamer.runtime.retry import retry
 
 TRUSTED_FOR = 10.0  # The group gives a silent member's clusters away no sooner.
 OLDEST_PROOF = 5.0  # An older answer may have lain unread in a frozen process, while another took over.

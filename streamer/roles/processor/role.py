@@ -7,14 +7,14 @@ from functools import partial
 
 from streamer.kafka.log import Log
 from streamer.kafka.topics import Topics
-from streamer.retry import ThrottledLogger, retry
 from streamer.roles.processor.consumers import Consumers
 from streamer.roles.processor.context import ProcessorContext
 from streamer.roles.processor.gc_tuning import GcTuner
 from streamer.roles.processor.metrics import ProcessorMetrics
 from streamer.roles.processor.task import ClusterTask, TaskState
 from streamer.roles.processor.time_slicing import TimeSlicer
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
+from streamer.runtime.retry import ThrottledLogger, retry
 
 READINESS_EVERY = 0.25
 

@@ -12,7 +12,6 @@ from streamer.engine.engine import Engine
 from streamer.kafka.log import LogError, UnsafeTopic
 from streamer.kafka.topics import HISTORY
 from streamer.model.errors import check_transition
-from streamer.retry import Backoff, retry
 from streamer.roles.processor.consumer import Subscription
 from streamer.roles.processor.context import ProcessorContext
 from streamer.roles.processor.engine_input import CorruptState, EngineInput
@@ -20,6 +19,7 @@ from streamer.roles.processor.engine_output import EngineOutput
 from streamer.roles.processor.metrics import ClusterMetrics
 from streamer.roles.processor.ownership import Ownership
 from streamer.roles.processor.time_slicing import RetestStopwatch
+from streamer.runtime.retry import Backoff, retry
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0

@@ -1,6 +1,6 @@
 from html.parser import HTMLParser
 
-from streamer.cli.report import page
+from streamer.cli.views.html import page
 from tests.api_objects import ZONE, crowded_cluster, node, pod, spread
 from tests.cli.invoking import answer, streamer
 from tests.kube.dumps.forms import pretty

@@ -6,16 +6,16 @@ from contextlib import asynccontextmanager
 import pytest
 from msgspec.structs import replace
 
+from streamer.client.history import HistoryEntry, history
+from streamer.client.public_topics import PublicTopics
+from streamer.client.record_filter import RecordFilter
+from streamer.client.watching import RecordWatcher
 from streamer.kafka import cloudevents
 from streamer.kafka.log import Message
 from streamer.kafka.memory import MemoryLog
 from streamer.kafka.topics import Topic
 from streamer.model.errors import StreamerError
 from streamer.model.records import Eviction, Violation
-from streamer.roles.audience.history import HistoryEntry, history
-from streamer.roles.audience.public_topics import PublicTopics
-from streamer.roles.audience.record_filter import RecordFilter
-from streamer.roles.audience.watching import RecordWatcher
 from streamer.settings.kafka import TopicNames
 from tests.kafka.test_cloudevents import EVICTION, LANDING, RESOLVED, RESULT, VIOLATION
 

@@ -12,7 +12,7 @@ from streamer.kube.api import ApiError, KubeError
 from streamer.kube.pods import read_pod
 from streamer.model.records import moment
 from streamer.roles.evictor import run_evictor
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
 from streamer.settings.roles import Ceilings, EvictorSettings
 from streamer.settings.schema import Scope, Settings
 from tests.kube.scripted import ScriptedApi, clock, running

@@ -12,7 +12,7 @@ from streamer.kafka.memory import MemoryLog
 from streamer.model.records import Violation
 from streamer.roles.export import difference, exporting
 from streamer.roles.processor import Processor
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
 from streamer.settings.kafka import KafkaSettings, TopicNames
 from streamer.settings.schema import Scope, Settings
 from streamer.settings.values import Duration

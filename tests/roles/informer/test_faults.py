@@ -13,7 +13,7 @@ from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.ledger import Ledger
 from streamer.roles.evictor import run_evictor
 from streamer.roles.informer import publisher, run_informer
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
 from streamer.settings.schema import Settings
 from tests.kube.scripted import ScriptedApi, clock, line, running
 

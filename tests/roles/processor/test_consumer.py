@@ -5,9 +5,9 @@ import pytest
 
 from streamer.kafka.log import Message
 from streamer.kafka.memory import MemoryLog
-from streamer.retry import ThrottledLogger
-from streamer.roles.health import Health
 from streamer.roles.processor import consumer
+from streamer.runtime.health import Health
+from streamer.runtime.retry import ThrottledLogger
 from tests.roles.processor.world import TOPICS
 
 TOPIC = TOPICS.events("prod")

@@ -8,15 +8,15 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client import generate_latest
 
+from streamer.client.fleet import Fleet
 from streamer.engine.engine import Engine
 from streamer.kafka import cloudevents
 from streamer.kafka.log import MAX_MESSAGE_BYTES, LogError, Message
 from streamer.kafka.memory import MemoryLog
 from streamer.model.errors import StreamerError
 from streamer.model.records import Pause, moment
-from streamer.roles.fleet import Fleet
 from streamer.roles.processor import Processor
-from streamer.roles.runtime import Runtime
+from streamer.runtime.lifecycle import Runtime
 from streamer.settings.schema import Scope, Settings
 from streamer.settings.values import Duration
 from tests.roles.processor.world import TOPICS, Cluster, node, replica, until

@@ -14,7 +14,7 @@ from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS, Namespace, Node, event_key
 from streamer.model.pod import Owner, Pod, PodSpec, PodTerm
 from streamer.model.records import Eviction, Landing, Result, Status, Violation, moment
-from streamer.retry import retry
+from streamer.runtime.retry import retry
 from streamer.settings.kafka import TopicNames
 
 TOPICS = Topics(TopicNames())

@@ -1,0 +1,93 @@
+"""`streamer run`. Each mode imports only what it uses: a replay needs neither client."""
+
+import dataclasses
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+
+import click
+from msgspec.structs import replace
+
+from streamer.cli.options import shared_options
+from streamer.cli.views.live import LivePrinter
+from streamer.cli.views.terminal import progress, warn
+from streamer.model.errors import StreamerError
+from streamer.settings.loading import Configuration
+from streamer.settings.schema import Settings
+
+DEFAULT_CLUSTER = "default"
+
+
+@click.command("run")
+@click.option("--execute", is_flag=True, envvar="STREAMER_EXECUTE", help="Really evict, instead of a dry run.")
+@click.option("--replay", is_flag=True, help="Play the recordings FILE... instead of a live cluster.")
+@click.option("--export", metavar="H:P", help="Copy violations to the fleet's shared topic on these brokers.")
+@click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(readable=False, allow_dash=True))
+@shared_options()
+def command(
+    configuration: Configuration, execute: bool, replay: bool, export: str | None, files: tuple[str, ...]
+) -> None:
+    """Run the informer, the processor and the evictor in one process, and print what happens.
+
+    The log is in memory unless --brokers is given. A recording for --replay is the output of
+    `kubectl get KIND --watch --output-watch-events -o json`.
+    """
+    if replay and execute:
+        raise click.UsageError("--replay refuses --execute (or STREAMER_EXECUTE): a recording has no pods to evict")
+    if replay != bool(files):
+        raise click.UsageError("--replay needs a FILE" if replay else "files are played only with --replay")
+    if export is not None:
+        if replay:
+            raise click.UsageError("--replay refuses --export: a recording's violations are not the cluster's")
+        configuration = _with_flag(configuration, "export", export)
+    settings = configuration.settings
+    if settings.export and not replay:
+        if settings.brokers:
+            raise StreamerError("--export keeps the log in memory and --brokers puts it on Kafka; give only one")
+        if settings.cluster is None:
+            raise StreamerError("--export needs --cluster: the name tells this cluster's records from the others'")
+    if settings.cluster is None:
+        configuration = _with_flag(configuration, "cluster", DEFAULT_CLUSTER)
+    if replay:
+        _replay(files, configuration.settings)
+    else:
+        _run_live(configuration, execute)
+
+
+def _with_flag(configuration: Configuration, flag: str, value: str) -> Configuration:
+    changed = dataclasses.replace(configuration, flags={**configuration.flags, flag: value})
+    changed.content = configuration.content  # A pipe can be read only once.
+    return changed
+
+
+def _replay(files: Sequence[str], settings: Settings) -> None:
+    """Every file is read before anything is printed, so a bad one gives no partial story."""
+    from streamer.kube.recordings import RECORD_COMMAND, read_recording
+    from streamer.kube.slimming import Slimmer
+    from streamer.simulation.replay import Player
+
+    with progress("Reading"):
+        recording = read_recording(map(str, files), Slimmer(settings.informer.features), warn)
+    kinds = {change.kind for part in recording for change in part}
+    if "Node" not in kinds:
+        raise StreamerError(f"no nodes in {', '.join(map(str, files))}; record each kind with `{RECORD_COMMAND}`")
+    if "Pod" not in kinds:
+        warn(f"the recording has no pods; record each kind with `{RECORD_COMMAND}`")
+    Player(settings.cluster or DEFAULT_CLUSTER, settings, LivePrinter(settings.output).show).play(recording)
+
+
+def _run_live(configuration: Configuration, execute: bool) -> None:
+    from streamer.kafka import open_log
+    from streamer.kube.client import ApiClient
+    from streamer.roles.export import exporting
+    from streamer.roles.standalone import run_standalone
+    from streamer.runtime.lifecycle import Runtime, run_roles
+
+    async def standalone(runtime: Runtime) -> None:
+        settings = runtime.settings
+        async with ApiClient(settings) as api, open_log(settings) as log, AsyncExitStack() as stack:
+            if settings.export:
+                shared = await stack.enter_async_context(open_log(replace(settings, brokers=settings.export)))
+                await stack.enter_async_context(exporting(runtime, log, shared))
+            await run_standalone(runtime, log, api, LivePrinter(settings.output).show, execute=execute)
+
+    run_roles(configuration, standalone)

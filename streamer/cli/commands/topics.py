@@ -1,0 +1,45 @@
+"""`streamer topics`."""
+
+import click
+import msgspec
+
+from streamer.cli.options import shared_options
+from streamer.cli.views.terminal import Screen, Span
+from streamer.kafka.acls import acls
+from streamer.kafka.topics import Topics
+from streamer.settings.loading import Configuration
+
+
+@click.command("topics")
+@shared_options(logs=False)
+def command(configuration: Configuration) -> None:
+    """Print the topics that --cluster and the fleet need, their settings, and each role's ACLs. No broker is asked."""
+    settings = configuration.settings
+    cluster = settings.cluster or "CLUSTER"
+    names = Topics(settings.kafka.topics)
+    shared = dict.fromkeys(filter(None, (names.shared_evictions, names.shared_results)))
+    topics = [*names.of_cluster(cluster), names.violations, names.clusters, *shared]
+    needed = acls(settings.kafka, cluster)
+    if settings.export:
+        topics = [names.violations, *shared]
+        needed = [acl for acl in needed if acl.role in ("exporter", "reader") and acl.pattern == "literal"]
+    if settings.output == "json":
+        described = [{"name": topic.name, "partitions": 1, "config": topic.config} for topic in topics]
+        click.echo(msgspec.json.encode({"topics": described, "acls": [acl._asdict() for acl in needed]}))
+        return
+    screen = Screen()
+    screen.line(Span("Topics", "strong"))
+    screen.table(
+        ("NAME", "PARTITIONS", "SETTINGS"),
+        [(topic.name, 1, " ".join(f"{key}={value}" for key, value in topic.config.items())) for topic in topics],
+    )
+    screen.line()
+    screen.line(Span("ACLs", "strong"))
+    screen.table(
+        ("ROLE", "RESOURCE", "NAME", "PATTERN", "OPERATIONS"),
+        [(acl.role, acl.resource, acl.name, acl.pattern, ", ".join(acl.operations)) for acl in needed],
+    )
+    screen.line()
+    screen.line("The exporter is `run --export`, and the reader runs watch and history.")
+    if not settings.export:
+        screen.line("The operator runs status, pause, resume and forget. `run --brokers` needs the three roles' ACLs.")

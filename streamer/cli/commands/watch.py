@@ -1,0 +1,54 @@
+"""`streamer watch`."""
+
+import asyncio
+
+import click
+
+from streamer.cli.options import shared_options
+from streamer.cli.reader_options import with_brokers, workload_name
+from streamer.cli.views.live import LivePrinter
+from streamer.client.public_topics import PublicTopics
+from streamer.client.record_filter import RecordFilter
+from streamer.client.watching import RecordWatcher
+from streamer.kafka import open_log
+from streamer.model.records import PublicRecord
+from streamer.settings.loading import Configuration
+from streamer.settings.schema import Settings
+
+TYPES = ("violation", "eviction", "result", "landing")
+
+
+@click.command("watch")
+@click.option("--namespace", "-n", "namespaces", multiple=True, metavar="NAME", help="Only this namespace. Repeatable.")
+@click.option(
+    "--workload", "workloads", multiple=True, metavar="[NS/]KIND/NAME", help="Only this workload. Repeatable."
+)
+@click.option(
+    "--type",
+    "types",
+    multiple=True,
+    type=click.Choice(TYPES, case_sensitive=False),
+    help="Only records of this type. Repeatable.",
+)
+@shared_options()
+def command(
+    configuration: Configuration, namespaces: tuple[str, ...], workloads: tuple[str, ...], types: tuple[str, ...]
+) -> None:
+    """Show the open violations, then follow violations, evictions, results and landings until interrupted.
+
+    --cluster and --rule are filters too. --output json prints one record a line.
+    """
+    settings = with_brokers(configuration.settings)
+    names = tuple(workload_name(text, namespace_needed=False) for text in workloads)
+    asyncio.run(_watch(settings, RecordFilter(namespaces, names, settings.only_rules), types or TYPES))
+
+
+async def _watch(settings: Settings, selection: RecordFilter, types: tuple[str, ...]) -> None:
+    printer = LivePrinter(settings.output, name_clusters=settings.cluster is None)
+
+    def show(record: PublicRecord) -> None:
+        if type(record).__name__.lower() in types:
+            printer.show(record)
+
+    async with open_log(settings) as log:
+        await RecordWatcher(log, PublicTopics(log, settings.kafka.topics, settings.cluster), selection, show).run()

@@ -1,0 +1,107 @@
+"""What `check` and `explain` share: one look at a cluster, from files or live."""
+
+import gc
+import sys
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import click
+import msgspec
+
+from streamer.cli.views.terminal import counted, progress, some, warn
+from streamer.engine.audit import Audit
+from streamer.kube.dumps import COMPLETE_DUMP_COMMAND, read_dump
+from streamer.kube.slimming import Slimmer
+from streamer.model.errors import StreamerError
+from streamer.model.objects import Node, SlimObject
+from streamer.settings.schema import Settings
+
+DEFAULT_CLUSTER = "default"
+_NODES_NAMED = 5
+
+
+class AbsentNodes(NamedTuple):
+    """The nodes that pods are bound to but that were not read. No rule can judge or count those pods."""
+
+    names: list[str]
+    pods: int  # Finished ones are left out, as they are from every rule.
+
+    def __str__(self) -> str:
+        nodes = f"{counted(len(self.names), 'missing node')} ({some(self.names, _NODES_NAMED)})"
+        return f"{counted(self.pods, 'pod')} on {nodes} could not be checked or counted"
+
+
+class Snapshot(NamedTuple):
+    audit: Audit
+    live: bool
+    roles_namespace: str | None  # Where the informer and the evictor run, as far as this command can tell.
+    unread: Collection[str] = ()  # The kinds that a live cluster would not list.
+
+    @property
+    def absent(self) -> AbsentNodes | None:
+        hosts = [host for host in self.audit.cluster.nodes.hosts.values() if not host.known and host.members]
+        if not hosts:
+            return None
+        return AbsentNodes(sorted(host.name for host in hosts), sum(len(host.members) for host in hosts))
+
+
+def load(files: Sequence[str], settings: Settings) -> Snapshot:
+    gc.disable()  # Nearly all that is made lives until the exit, so collections would only rescan it.
+    click.get_current_context().call_on_close(_resume_collecting)
+    with progress("Reading") as say:
+        snapshot = _from_files(files, settings, say) if files else _from_cluster(settings, say)
+    if absent := snapshot.absent:
+        other_cause = "or have only just joined" if snapshot.live else "or be left out of the input"
+        warn(f"{absent}, so the answer may differ from the real one; such nodes may have been deleted, {other_cause}")
+    return snapshot
+
+
+def print_json(answer: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(answer), indent=2) + b"\n")
+
+
+def _resume_collecting() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+def _from_files(files: Sequence[str], settings: Settings, say: Callable[[str], None]) -> Snapshot:
+    dump = read_dump(files, Slimmer(settings.informer.features), warn, lambda count: say(f"Read {count:,} objects"))
+    if not any(type(each) is Node for each in dump.objects):
+        named = ", ".join("stdin" if name == "-" else name for name in files)
+        raise StreamerError(f"no nodes in {named}, so nothing can be judged; a complete dump: {COMPLETE_DUMP_COMMAND}")
+    if lacking := dump.lacking():
+        warn(f"the input has no {', '.join(lacking)}; if the cluster has any, the answer may differ from the real one")
+        warn(f"a complete dump: {COMPLETE_DUMP_COMMAND}")
+    say(f"Indexing {len(dump.objects):,} objects")
+    return Snapshot(_audit(settings, dump.objects), live=False, roles_namespace=settings.namespace)
+
+
+def _from_cluster(settings: Settings, say: Callable[[str], None]) -> Snapshot:
+    import asyncio
+
+    from streamer.kube.listing import Listing, list_cluster
+    from streamer.runtime.logs import set_up_logs
+
+    set_up_logs(settings.log_level)
+    slimmer = Slimmer(settings.informer.features)
+
+    async def read() -> tuple[Audit, Listing]:
+        async for part in list_cluster(settings, slimmer, lambda kind, count: say(f"Read {counted(count, kind)}")):
+            if not part.continues:
+                audit = _audit(settings, part.objects)
+            else:
+                audit.add_pods(part.objects)
+        return audit, part
+
+    audit, listing = asyncio.run(read())
+    if not audit.cluster.nodes:
+        raise StreamerError("the cluster has no nodes, so nothing can be judged")
+    for kind, cause in listing.unread.items():
+        warn(f"no {kind} was read, so the answer may differ from the real one: {cause}")
+    return Snapshot(audit, live=True, roles_namespace=listing.own_namespace, unread=listing.unread)
+
+
+def _audit(settings: Settings, objects: list[SlimObject]) -> Audit:
+    return Audit(settings.cluster or DEFAULT_CLUSTER, settings, objects, time.time())

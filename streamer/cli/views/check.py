@@ -1,0 +1,130 @@
+"""`check` for the terminal: the summary, then each workload."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from streamer.cli.check_result import CheckResult, Step
+from streamer.cli.plan_holds import PlanHold
+from streamer.cli.views.terminal import Screen, Span, counted, some
+from streamer.model.records import Eviction, Violation
+
+_PODS_SHOWN = 4
+_LABEL_WIDTH = 9
+_BUDGET_RECOVERS = "once a disruption budget has recovered"
+
+
+def show_report(screen: Screen, result: CheckResult) -> None:
+    violations, plan = result.violations, result.steps()
+    within = f" in {', '.join(result.namespaces)}" if result.namespaces else ""
+    checked = f"Checked {counted(result.pods, 'pod')} on {counted(result.nodes, 'node')}."
+    if not violations and not plan:
+        if result.absent:
+            screen.line(Span(f"No violations{within} among the pods that could be checked. ", "warning"), checked)
+        else:
+            screen.line(Span(f"No violations{within}. ", "good"), checked)
+        _show_caveats(screen, result)
+        return
+
+    by_workload: defaultdict[tuple[str, str], list[Violation]] = defaultdict(list)
+    for violation in violations:
+        by_workload[violation.namespace, violation.workload].append(violation)
+    steps: defaultdict[tuple[str, str], list[Step]] = defaultdict(list)
+    for step in plan:
+        steps[step.eviction.pod.partition("/")[0], step.eviction.workload].append(step)
+
+    found = f"{counted(len(violations), 'violation')} in {counted(len(by_workload), 'workload')}{within}"
+    planned = f"{counted(len(result.evictions), 'eviction') if result.evictions else 'no eviction'} planned"
+    if result.later:
+        planned += f" now, and {len(result.later):,} later, {_BUDGET_RECOVERS}"
+    screen.line(Span(f"{found}; {planned}.", "strong"))
+    screen.line(Span(f"{checked} Nothing was changed.", "faint"))
+    _show_caveats(screen, result)
+    screen.line()
+    screen.table(*totals_by_rule(result))
+    if reasons := totals_by_reason(violations):
+        screen.line()
+        screen.table(("Blocked", "Violations", "Lifted by"), reasons)
+    for namespace, workload in sorted(by_workload.keys() | steps.keys()):
+        screen.line()
+        screen.line(Span(f"{namespace} ", "faint"), Span(workload, "strong"))
+        _show_workload(screen, by_workload[namespace, workload], steps[namespace, workload])
+
+
+def show_holds(screen: Screen, holds: Sequence[PlanHold]) -> None:
+    for hold in holds:
+        screen.line(Span(f"Evictions {hold.verdict}: ", "bad" if hold.certain else "warning"), hold.detail)
+
+
+def show_violation(screen: Screen, violation: Violation) -> None:
+    screen.line("  ", Span(f"{violation.rule}: ", "bad"), violation.message)
+    names = [pod.partition("/")[2] for pod in violation.pods]
+    if names:
+        _detail(screen, Span("pods", "faint"), some(names, _PODS_SHOWN, violation.pod_count))
+    if violation.blocked:
+        _detail(screen, Span("blocked", "warning"), describe_block(violation))
+
+
+def describe_block(violation: Violation) -> str:
+    text = ": ".join(filter(None, (violation.blocked, violation.blocked_detail)))
+    flag = violation.lifted_by
+    return f"{text} (lifted by {flag})" if flag and flag not in text else text
+
+
+def describe_move(eviction: Eviction) -> str:
+    origin = f" from {eviction.node}" if eviction.node else ""
+    return origin + (f", likely to {eviction.target}" if eviction.target else "")
+
+
+def totals_by_rule(result: CheckResult) -> tuple[list[str], list[Sequence[str | int]]]:
+    """A table's headings, and a row for each rule. There is a column for `later` only if the plan has such steps."""
+    headings = ["Rule", "Violations", "Pods", "Blocked", "Evictions", *(["Later"] if result.later else [])]
+    now, later = (Counter(eviction.rule for eviction in part) for part in (result.evictions, result.later))
+    rows: list[Sequence[str | int]] = []
+    for rule in sorted({violation.rule for violation in result.violations} | now.keys() | later.keys()):
+        own = [violation for violation in result.violations if violation.rule == rule]
+        pods = sum(violation.pod_count for violation in own)
+        blocked = sum(violation.blocked is not None for violation in own)
+        rows.append((rule, len(own), pods, blocked, now[rule], later[rule])[: len(headings)])
+    return headings, rows
+
+
+def totals_by_reason(violations: Sequence[Violation]) -> list[tuple[str, int, str]]:
+    """Each `blocked` value with its violations and the flag that lifts it, the commonest first."""
+    reasons = Counter((each.blocked, each.lifted_by or "") for each in violations if each.blocked)
+    return [(why, n, flag or "-") for (why, flag), n in sorted(reasons.items(), key=lambda item: (-item[1], item[0]))]
+
+
+def _show_caveats(screen: Screen, result: CheckResult) -> None:
+    if result.absent:
+        screen.line(Span(f"{result.absent}.", "warning"))
+    show_holds(screen, result.holds)
+
+
+def _show_workload(screen: Screen, violations: Sequence[Violation], steps: Sequence[Step]) -> None:
+    for violation in violations:
+        show_violation(screen, violation)
+        own = [step for step in steps if step.eviction.violation == violation.id]
+        for step in own:
+            _show_step(screen, step)
+        if not own and violation.blocked is None:
+            _detail(screen, Span("plan", "good"), "served by a move listed under another violation")
+    listed = {violation.id for violation in violations}
+    for step in steps:
+        if step.eviction.violation not in listed:
+            screen.line("  ", Span(f"{step.eviction.rule}: ", "warning"), step.eviction.message)
+            _show_step(screen, step)
+
+
+def _show_step(screen: Screen, step: Step) -> None:
+    eviction = step.eviction
+    verb = "replace, then evict" if eviction.method == "surge" else "evict"
+    name = eviction.pod.partition("/")[2]
+    text = f"{verb} {'the replacement of ' if step.moves_replacement else ''}{name}{describe_move(eviction)}"
+    if step.later:
+        _detail(screen, Span(f"step {step.number}", "warning"), f"later, {_BUDGET_RECOVERS}: {text}")
+    else:
+        _detail(screen, Span(f"step {step.number}", "good"), text)
+
+
+def _detail(screen: Screen, label: Span, text: str) -> None:
+    screen.line("    ", Span(f"{label.text} ".ljust(_LABEL_WIDTH), label.tone), text)

@@ -1,0 +1,81 @@
+"""Fills in page.html. The template escapes every value, so names from the cluster stay text."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from streamer.cli.check_result import CheckResult, Step
+from streamer.cli.views.check import describe_block, totals_by_reason, totals_by_rule
+from streamer.cli.views.html.zones import NO_ZONE, zone_rows
+from streamer.cli.views.terminal import counted, some
+from streamer.index.cluster import Cluster
+from streamer.model.labels import ZONE
+from streamer.model.records import Violation
+from streamer.model.text import printable
+
+ROWS_UNFOLDED = 20
+MAX_CELLS = 6000  # Of the picture. The violations and the plan are never cut.
+
+
+def render(name: str | None, cluster: Cluster, result: CheckResult) -> str:
+    violations, plan = result.violations, result.steps()
+    rows = zone_rows(cluster, violations, [step.eviction for step in plan], result.namespaces)
+    zones = sorted(cluster.nodes.domains(ZONE).keys() - {NO_ZONE})
+    if zones and any(row.now[NO_ZONE] or row.after[NO_ZONE] for row in rows):
+        zones.append(NO_ZONE)
+    by_namespace: defaultdict[str, list[Violation]] = defaultdict(list)
+    for violation in violations:
+        by_namespace[violation.namespace].append(violation)
+    steps: defaultdict[str, list[Step]] = defaultdict(list)
+    for step in plan:
+        steps[step.eviction.violation].append(step)
+    rule_headings, rules = totals_by_rule(result)
+    drawn = MAX_CELLS // max(1, len(zones))
+
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            name=name,
+            time=datetime.now(UTC),
+            nodes=result.nodes,
+            pods=result.pods,
+            absent=result.absent and str(result.absent),
+            holds=result.holds,
+            namespaces=result.namespaces,
+            violations=violations,
+            now=[step for step in plan if not step.later],
+            later=[step for step in plan if step.later],
+            workloads=len({(each.namespace, each.workload) for each in violations}),
+            rule_headings=rule_headings,
+            rules=rules,
+            reasons=totals_by_reason(violations),
+            zones=zones,
+            rows=rows[:drawn],
+            rows_left_out=len(rows[drawn:]),
+            by_namespace=sorted(by_namespace.items()),
+            steps=steps,
+            unfolded=ROWS_UNFOLDED,
+        )
+    )
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "some": some,
+        "block": describe_block,
+        "number": "{:,}".format,
+        "short": lambda pod: pod.partition("/")[2],
+    }
+    return environment

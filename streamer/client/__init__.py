@@ -1,0 +1,1 @@
+"""Reads and administers the topics from outside the roles, for the commands that operators run."""

@@ -1,0 +1,53 @@
+"""The server behind --listen: /metrics, /healthz and /readyz."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import structlog
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from prometheus_client import CollectorRegistry
+from prometheus_client.aiohttp import make_aiohttp_handler
+
+from streamer.model.errors import StreamerError
+from streamer.model.text import printable
+from streamer.runtime.health import Health
+from streamer.settings.values import parse_listen
+
+log = structlog.get_logger()
+
+
+@asynccontextmanager
+async def serve(listen: str, registry: CollectorRegistry, health: Health) -> AsyncIterator[int]:
+    """Serves while the block runs, and yields the port.
+
+    Handlers run on the roles' loop: collectors need no locks, and a blocked loop fails probes.
+    """
+    application = web.Application()
+    application.router.add_get("/metrics", make_aiohttp_handler(registry))
+    application.router.add_get("/healthz", _probe_handler(health.stuck))
+    application.router.add_get("/readyz", _probe_handler(health.unready))
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, *parse_listen(listen)).start()
+        except (OSError, UnicodeError) as error:
+            number = getattr(error, "errno", None) or 0
+            cause = os.strerror(number) if number > 0 else "unknown host"
+            raise StreamerError(f"cannot listen on {listen}: {cause}; give --listen another address") from None
+        port: int = runner.addresses[0][1]
+        log.info("serving /metrics, /healthz and /readyz", address=f"{listen.rpartition(':')[0]}:{port}")
+        yield port
+    finally:
+        await runner.cleanup()
+
+
+def _probe_handler(problems: Callable[[], list[str]]) -> Handler:
+    async def handle(_request: web.Request) -> web.Response:
+        found = problems()
+        text = "".join(f"{printable(line)}\n" for line in found or ["ok"])
+        return web.Response(status=503 if found else 200, text=text)
+
+    return handle

@@ -1,0 +1,1 @@
+"""Runs the core against something other than a live cluster."""
