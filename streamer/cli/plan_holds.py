@@ -4,7 +4,7 @@
 """
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
@@ -36,7 +36,7 @@ def check_holds(
     snapshot: Snapshot, settings: Settings, pods: Collection[str], namespaces: Collection[str]
 ) -> list[PlanHold]:
     """Those of the whole cluster, and those of these pods and namespaces. Each is also warned of."""
-    holds = [*_kill_switch(snapshot), *_closed_windows(snapshot.audit.cluster, settings, pods)]
+    holds = [*_kill_switch(snapshot), *_by_policy(snapshot.audit.cluster, settings, pods)]
     if snapshot.live and settings.brokers:
         from streamer.cli.fleet_holds import read_fleet_holds  # Only this needs a Kafka client.
 
@@ -70,15 +70,21 @@ def _kill_switch(snapshot: Snapshot) -> Iterator[PlanHold]:
         yield PlanHold(blocked="Paused", detail=detail, certain=False)
 
 
-def _closed_windows(cluster: Cluster, settings: Settings, pods: Collection[str]) -> Iterator[PlanHold]:
-    """Each scope may have windows of its own, so the workloads are named."""
+def _by_policy(cluster: Cluster, settings: Settings, pods: Collection[str]) -> Iterator[PlanHold]:
+    """Each scope may have windows and a daily cap of its own, so the workloads are named."""
     policies, now = Policies(settings, settings.cluster or DEFAULT_CLUSTER), time.time()
     workloads: defaultdict[tuple[Window, ...], set[str]] = defaultdict(set)
+    steps: Counter[tuple[str, int]] = Counter()  # By workload, with its cap.
     for pod in pods:
         namespace, _, name = pod.partition("/")
         if member := cluster.pod(namespace, name):
-            windows = policies.of(member.group).effective.policy.windows
-            workloads[windows].add(f"{namespace}/{member.group.controller.workload.name}")
+            policy = policies.of(member.group).effective.policy
+            workload = f"{namespace}/{member.group.controller.workload.name}"
+            workloads[policy.windows].add(workload)
+            steps[workload, policy.limits.per_workload_daily] += 1
+    if capped := sorted(f"{workload} ({cap} of {count})" for (workload, cap), count in steps.items() if count > cap):
+        detail = f"`limits.perWorkloadDaily` allows only some steps a day for {some(capped, NAMES_SHOWN)}"
+        yield PlanHold(blocked="Pacing", detail=detail)
     for windows, names in workloads.items():
         if not is_open(windows, now):
             detail = f"none of the `windows` for evicting is open for {some(sorted(names), NAMES_SHOWN)}"

@@ -23,10 +23,10 @@ from streamer.engine.timers import Timers
 from streamer.engine.violations import OpenViolations, ViolationKey
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import DependsOn
-from streamer.index.entries import PodGroup
+from streamer.index.entries import PodGroup, occupies_node
 from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.objects import Node, SlimObject
-from streamer.model.pod import Pod
+from streamer.model.pod import FINISHED_PHASES, Pod
 from streamer.model.records import Eviction, Landing, Pause, Result, Status, Violation, moment
 from streamer.rules import RULES
 from streamer.settings.schema import Settings
@@ -127,6 +127,8 @@ class Engine:
         if type(item) is Node:
             self._see_node(item.name, item)
         elif type(item) is Pod:
+            if item.phase in FINISHED_PHASES:
+                self._see_departure(item.namespace, item.name)
             if item.released and not item.terminating:
                 self._released.add((item.namespace, item.name))
             elif self._released:
@@ -137,6 +139,7 @@ class Engine:
         if kind == "Node":
             self._see_node(name, None)
         elif kind == "Pod":
+            self._see_departure(namespace, name)
             self._released.discard((namespace, name))
         self.cluster.remove(kind, namespace, name)
 
@@ -267,6 +270,12 @@ class Engine:
         if self._was_deciding:  # Otherwise every clock starts anew when deciding does.
             self._settling.node_changes.see_node(name, old, new)
 
+    def _see_departure(self, namespace: str, name: str) -> None:
+        """To be called before the index takes the change."""
+        member = self.cluster.pod(namespace, name) if self._was_deciding else None
+        if member is not None and occupies_node(member.pod):
+            self._settling.node_changes.see_departure(member.host.name)
+
     def _see_heartbeat(self, value: bytes, now: float) -> bool:
         before = self._freshness.heartbeat
         readable = self._freshness.see_heartbeat(value, now)
@@ -352,8 +361,10 @@ class Engine:
             and RULES[violation.rule].hard
             and self._open.may_evict(violation, self._policies)
         ):
-            group = next(iter(self._open.findings[violation]))
-            self._breaker.see_new_violation(violation, self._policies.of(group).effective.policy.settle, now)
+            findings = self._open.findings[violation]
+            settle = self._policies.of(next(iter(findings))).effective.policy.settle
+            nodes = {member.host.name for finding in findings.values() for member in finding.members}
+            self._breaker.see_new_violation(violation, nodes, settle, now)
 
     def _check_brakes(self, now: float, *, can_order: bool) -> None:
         if self._brakes.review(now):

@@ -70,3 +70,10 @@ def test_a_closed_window_names_the_workloads_of_its_scope(tmp_path):
 
 def test_with_files_no_broker_is_asked():
     assert answer("check", "-", f"--brokers=127.0.0.1:{free_port()}", exit_code=1, stdin=CROWDED)["holds"] == []
+
+
+def test_a_daily_cap_that_cuts_a_workloads_steps_short_is_told(tmp_path):
+    config = settings(tmp_path, "policy: [{limits: {perWorkloadDaily: 0}}]")
+    (hold,) = answer("check", "-", config, exit_code=1, stdin=pretty(crowded_cluster()))["holds"]
+    assert hold["blocked"] == "Pacing"
+    assert hold["detail"].endswith("for shop/ReplicaSet/web (0 of 1)")

@@ -56,6 +56,14 @@ def test_spot_nodes_that_are_replaced_hold_nothing_once_they_are_gone():
     assert driver.commands
 
 
+def test_a_node_that_joins_does_not_end_an_outage_at_once():
+    nodes, driver = fleet(15)
+    driver.put(*(replace(each, ready="Unknown") for each in nodes[:3]))
+    driver.wait(70)
+    driver.put(node("new", "z0", ready="False"))
+    assert driver.status().degraded_until == moment(NOW + 370)
+
+
 def test_nodes_that_are_deleted_after_a_long_outage_leave_a_cooldown():
     nodes, driver = fleet(9, zones=3)
     driver.put(*(replace(each, ready="Unknown") for each in nodes[:3]))
@@ -75,7 +83,8 @@ def test_the_share_of_lost_nodes_can_be_set(breaker, opens):
 
 def break_workloads(driver, count, seconds_apart=0):
     """Each has one replica, so none is repaired."""
-    pods = [pod for at in range(count) for pod in replicas(f"a{at}", "n1")]
+    driver.put(node("n2", taints=(DRAIN,)))
+    pods = [pod for at in range(count) for pod in replicas(f"a{at}", f"n{1 + at % 2}")]
     for pod in pods:
         driver.wait(seconds_apart)
         driver.put(pod)
@@ -94,11 +103,18 @@ def test_a_spike_of_new_violations_holds_the_cluster(workloads, seconds_apart, s
 
 def test_a_spike_holds_the_cluster_before_its_first_move_is_due():
     nodes, driver = fleet(3, 1, *(pod for at in range(25) for pod in replicas(f"a{at}", "f0", "f1")))
-    driver.put(replace(nodes[0], taints=(DRAIN,)))
+    driver.put(*(replace(each, taints=(DRAIN,)) for each in nodes[:2]))
     driver.wait(329)
     assert (driver.blocked(), driver.commands) == ("ClusterDegraded", [])
     driver.wait(1)
     assert driver.commands
+
+
+def test_one_tainted_node_is_no_spike():
+    nodes, driver = fleet(3, 1, *(pod for at in range(25) for pod in replicas(f"a{at}", "f0", "f1")))
+    driver.put(replace(nodes[0], taints=(DRAIN,)))
+    driver.wait(60)
+    assert (driver.status().degraded, bool(driver.commands)) == (None, True)
 
 
 def test_blips_are_no_spike():

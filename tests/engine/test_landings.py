@@ -103,12 +103,13 @@ def test_a_surges_spare_pod_opens_no_violation():
     assert {violation.rule for violation in driver.published} == {"PodAffinity"}
 
 
-def test_a_surges_spare_pod_cures_no_violation_before_the_old_pod_has_left():
+def test_a_surges_spare_pod_cures_no_violation_before_the_old_pod_has_left(perhaps_restart):
     pods = replicas("web", "n1", "n1")
     driver = Driver([node("n1"), node("n2"), budget("web", 0), *owners(2), *pods], only=("SingleNode",), surge=True)
     old = driver.pod_of(driver.commands[0])
     driver.put(replace(old, released=True))
     new = driver.successor(old, "n2", ready=False)
+    perhaps_restart(driver)
     driver.answer(driver.commands[0], "Refused", "KillSwitch")
     driver.put(old)
     driver.delete(new)
@@ -158,3 +159,18 @@ def test_a_dry_run_does_not_turn_a_death_into_a_cure():
     driver.answer(driver.commands[0], "DryRun")
     driver.delete(driver.pod_of(driver.commands[0]))
     assert driver.published[-1].resolution == "Gone"
+
+
+@pytest.mark.parametrize("fail", [True, False])
+def test_a_command_that_nobody_has_carried_out_does_not_either(fail):
+    pods = replicas("web", "n1", "n1")
+    driver = draining(*pods)
+    driver.put(*(replace(pod, phase="Failed", ready=False) for pod in pods)) if fail else driver.delete(*pods)
+    assert driver.published[-1].resolution == "Gone"
+
+
+def test_a_move_has_helped_though_the_old_pod_hangs_on():
+    driver = draining(*replicas("web", "n1", "spare"))
+    driver.successor(driver.evict(driver.commands[0]), "spare")
+    driver.wait(330)
+    assert landings(driver) == [("shop/new-1", "spare", True)]

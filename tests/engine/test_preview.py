@@ -124,6 +124,14 @@ def test_a_violation_that_opens_during_a_plan_does_not_wait_for_its_end():
     assert [command.workload for command in driver.commands] == ["Deployment/web", "Deployment/api"]
 
 
+def test_a_replacement_that_comes_to_break_a_hard_rule_does_not_wait_for_the_plans_end():
+    driver = draining(node("n2"), *(pod for at in range(12) for pod in replicas(f"a{at}", "n1", "spare")))
+    driver.carry_out(driver.commands[0], node="n2")
+    driver.put(node("n2", taints=(DRAIN,)))
+    driver.wait(5)
+    assert driver.commands[-1].node == "n2"
+
+
 def test_a_plan_longer_than_the_stream_keeps_is_still_carried_out(monkeypatch):
     monkeypatch.setattr(current_plan, "MOST_STEPS", 2)
     driver = draining(

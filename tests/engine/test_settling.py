@@ -40,6 +40,18 @@ def test_a_pool_that_is_repaired_node_by_node_loses_no_pod(accident, size, secon
     assert (driver.commands, driver.open) == ([], {})
 
 
+def test_a_wrong_first_fix_does_not_make_the_right_one_look_like_flapping():
+    nodes = [pooled(f"n{at}") for at in range(42)]
+    driver = Driver([*nodes, *replicas("web", *(each.name for each in nodes), **IN_POOL)], **SETTLE)
+    for accident in ("label lost", "label mistyped"):
+        driver.put(*map(ACCIDENTS[accident], nodes))
+        driver.wait(20)
+    for each in nodes:
+        driver.put(each)
+        driver.wait(3)
+    assert driver.commands == []
+
+
 def test_a_repair_that_stops_half_way_is_finished_by_evictions():
     nodes = [pooled(f"n{at}") for at in range(3)]
     driver = Driver([*nodes, *replicas("web", "n0", "n1", "n2", **IN_POOL)], **SETTLE)
@@ -100,6 +112,42 @@ def test_a_place_to_go_must_last_too(opening):
     assert len(driver.commands) == 1
 
 
+def test_room_that_was_freed_while_something_else_held_the_pod_must_last_too():
+    driver = nowhere_to_go(pooled("n1", cpu=1), BLOCKER)
+    driver.heartbeat = {"kill_switch": True}
+    driver.wait(600)
+    driver.delete(BLOCKER)
+    driver.wait(20)
+    driver.heartbeat = {}
+    driver.wait(39)
+    assert (driver.blocked(), driver.commands) == ("Settling", [])
+    driver.wait(1)
+    assert driver.commands
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "options"),
+    [({"ready": "Unknown"}, {}, {}), ({}, {"labels": {"drain": "yes"}}, {"sourceNodes": "drain=yes"})],
+)
+def test_the_state_of_the_pods_own_node_must_last_too(before, after, options):
+    driver = Driver([node("n0", **before), pooled("n1"), *replicas("web", "n0", "n1", **IN_POOL)], **SETTLE | options)
+    driver.wait(600)
+    driver.put(node("n0", **after))
+    driver.wait(59)
+    assert (driver.blocked(), driver.commands) == ("Settling", [])
+    driver.wait(2)
+    assert driver.commands
+
+
+def test_a_pod_whose_own_labels_keep_changing_settles_all_the_same():
+    pods = replicas("web", "n1", "spare")
+    driver = draining(*pods, settle="1m")
+    for at in range(2):
+        driver.put(replace(pods[0], labels=pods[0].labels | {"busy": str(at)}))
+        driver.wait(45)
+    assert driver.commands
+
+
 def test_a_node_that_joined_while_something_else_held_the_pod_must_last_too():
     driver = nowhere_to_go()
     unready = replace(
@@ -120,6 +168,8 @@ def test_a_node_that_joined_while_something_else_held_the_pod_must_last_too():
 CHURN = {
     "nodes join": lambda at: [pooled(f"new{at}")],
     "nodes join and are labelled": lambda at: [node(f"new{at}"), pooled(f"new{at}")],
+    "nodes are tainted as they start": lambda at: [pooled(f"new{at}", taints=taints) for taints in ((), (DRAIN,), ())],
+    "a soft taint comes and goes": lambda at: [pooled("n2", taints=(Taint(f"soft-{at}", "PreferNoSchedule"),))],
     "a node flaps": lambda at: [pooled("n2") if at % 2 else node("n2")],
     "another label changes": lambda at: [node("n1", labels={"pool": "web", "build": str(at)})],
 }

@@ -7,6 +7,7 @@ from streamer.engine.policies import Policies
 from streamer.engine.timers import Timers
 from streamer.engine.violations import ViolationKey
 from streamer.index.cluster import Cluster
+from streamer.index.counters import bump
 from streamer.model.labels import ZONE
 from streamer.model.objects import Node
 from streamer.model.records import Status
@@ -19,7 +20,7 @@ class LostNodes:
 
     def __init__(self, cluster: Cluster) -> None:
         self._nodes = cluster.nodes
-        self.some_came_back = False  # Since its reader last reset this.
+        self.came_back = self.were_deleted = False  # Whether any lost node did, since the breaker reset these.
         self._names: set[str] = set()
         self._inherited: set[str] | None = set()  # None once the first look has been taken.
         self._found: tuple[BreakerSettings, str | None] | None = None  # Until a node changes.
@@ -35,7 +36,8 @@ class LostNodes:
         """A node that joins unready or cordoned is not lost, nor is a pool that was cordoned before we first looked."""
         self._found = None
         if new is None or not _is_out(new):
-            self.some_came_back |= new is not None and name in self._names
+            self.came_back |= name in self._names and new is not None
+            self.were_deleted |= name in self._names and new is None
             self._names.discard(name)
         elif (self._inherited is not None and new.ready != "True") if old is None else _worsens(old, new):
             self._names.add(name)
@@ -70,12 +72,21 @@ class NewViolations:
 
     def __init__(self) -> None:
         self.too_young = Timers[ViolationKey]()
+        self._nodes: dict[ViolationKey, set[str]] = {}  # Where its pods were when it opened.
         self._counted_since: dict[ViolationKey, float] = {}  # Oldest first.
         self._by_workload: Counter[tuple[str, str]] = Counter()
 
     @property
     def workloads(self) -> int:
         return len(self._by_workload)
+
+    @property
+    def are_on_one_node(self) -> bool:
+        return len(set().union(*(self._nodes[violation] for violation in self._counted_since))) == 1
+
+    def add(self, violation: ViolationKey, nodes: set[str], counts_from: float) -> None:
+        self._nodes[violation] = nodes
+        self.too_young.set(violation, counts_from)
 
     def count_due(self, now: float) -> bool:
         """Returns whether any violation has begun to count."""
@@ -87,11 +98,9 @@ class NewViolations:
 
     def forget(self, violation: ViolationKey) -> None:
         self.too_young.set(violation, None)
+        self._nodes.pop(violation, None)
         if self._counted_since.pop(violation, None) is not None:
-            workload = violation.namespace, violation.workload
-            self._by_workload[workload] -= 1
-            if not self._by_workload[workload]:
-                del self._by_workload[workload]
+            bump(self._by_workload, (violation.namespace, violation.workload), -1)
 
     def forget_before(self, time: float) -> None:
         while self._counted_since and self._counted_since[oldest := next(iter(self._counted_since))] <= time:
@@ -126,9 +135,9 @@ class Breaker:
         self.cause = status.degraded
         self.until = status.degraded_until.timestamp() if status.degraded_until else None
 
-    def see_new_violation(self, violation: ViolationKey, settle: float, now: float) -> None:
+    def see_new_violation(self, violation: ViolationKey, nodes: set[str], settle: float, now: float) -> None:
         """It counts from half of `settle`, so that a spike has opened the breaker before its first move is due."""
-        self._new.too_young.set(violation, now + settle / 2)
+        self._new.add(violation, nodes, now + settle / 2)
 
     def forget(self, violation: ViolationKey) -> None:
         self._new.forget(violation)
@@ -137,7 +146,8 @@ class Breaker:
         settings = self._policies.fleet.policy.breaker
         if outage := self.lost_nodes.outage(settings):
             if self._outage_since is None:
-                self._outage_since, self.lost_nodes.some_came_back = now, False
+                self._outage_since = now
+                self.lost_nodes.came_back = self.lost_nodes.were_deleted = False
             self.cause, self.until, self._spike_size = outage, None, None
         elif self.cause is not None:
             self._cool_down(now)
@@ -149,7 +159,8 @@ class Breaker:
     def _cool_down(self, now: float) -> None:
         # Nodes that came back may fail again. Those that were deleted soon, as spot nodes are, can't.
         since, self._outage_since = self._outage_since, None
-        replaced = since is not None and now - since < self._cooldown and not self.lost_nodes.some_came_back
+        only_deleted = self.lost_nodes.were_deleted and not self.lost_nodes.came_back
+        replaced = only_deleted and since is not None and now - since < self._cooldown
         subsided = self._spike_size is not None and self._new.workloads < self._spike_size
         self.until = min(self.until or float("inf"), now + self._cooldown)  # An inherited end may be a fast clock's.
         if replaced or subsided or now >= self.until:
@@ -160,7 +171,8 @@ class Breaker:
             return
         workloads = sum(len(ns.workloads) for ns in self._cluster.namespaces.values())
         size = max(settings.spike_workloads, ceil(workloads * settings.spike_percent / 100))
-        if self._new.workloads >= size and self._spike_size is None:
+        # Whatever happens to one node is ordinary, and the cap for a node bounds what we do about it.
+        if self._new.workloads >= size and self._spike_size is None and not self._new.are_on_one_node:
             window = format_duration(settings.spike_window)
             self.cause = f"{size} or more workloads newly broke a hard rule within {window}"
             self.until, self._spike_size = now + self._cooldown, size

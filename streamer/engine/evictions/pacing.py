@@ -59,7 +59,7 @@ class Pacing:
         """What only makes a move wait its turn."""
         pod, workload = member.pod, member.group.controller.workload.name
         in_flight = self._history.under_way()
-        if any((eviction.namespace, eviction.workload) == (pod.namespace, workload) for eviction in in_flight):
+        if any(eviction.is_of(pod.namespace, workload) for eviction in in_flight):
             return Blocked("Pacing", f"{workload} has a move under way, and makes one at a time")
         if (blocked := self._after_outdated(self._history.ended_of(pod.namespace, workload))) and now < (
             blocked.until or 0

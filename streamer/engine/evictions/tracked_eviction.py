@@ -128,9 +128,8 @@ class TrackedEviction:
 
     @property
     def may_have_evicted(self) -> bool:
-        return self.evicted or (
-            self.result is None and self.state is not EvictionState.NOT_MADE and not self.is_surging
-        )
+        """Also where the pod is seen to leave before the result comes."""
+        return self.evicted or (self.result is None and self._left < _NEVER)
 
     @property
     def counts_against_caps(self) -> bool:
@@ -151,6 +150,9 @@ class TrackedEviction:
     @property
     def landed_at(self) -> float | None:
         return self.landing.time.timestamp() if self.landing and self.landing.time else None
+
+    def is_of(self, namespace: str, workload: str) -> bool:
+        return (self.namespace, self.workload) == (namespace, workload)
 
     def awaits_result(self, command: Eviction) -> bool:
         return command.id not in self._answered
@@ -238,7 +240,8 @@ class TrackedEviction:
             return None
         if self.state is EvictionState.GONE and self._needs_no_replacement:
             return self._land(now, helped=True, replaced=False)
-        if self.state is EvictionState.GONE and new is not None and now >= self._available_at:
+        ended = self.state is EvictionState.GONE or now >= self._deadline(patience)  # The old pod may hang on.
+        if ended and new is not None and now >= self._available_at:
             return self._land(now, helped=helped(new))
         # Its owner has scaled down, rolled out or been deleted meanwhile, so no replacement is coming.
         unwanted = new is None and self._owner_was_seen and now >= self._overdue_at and not self.owner_is_short()

@@ -74,7 +74,7 @@ class Planner:
         self.provisioning = False  # A pod has been moved without a fit, and its replacement has no node yet.
         # A plan moves none of its own replacements until its other steps are over. Both sets hold `namespace/name`.
         self.movable_replacements: frozenset[str] = frozenset()  # Planned pods whose turn has come.
-        self.real_replacements: Collection[str] = ()  # Those that the stream has seen land, whose turn has not.
+        self.real_replacements: Collection[str] = ()  # Those that have landed. Only a hard rule moves them sooner.
 
     def findings(self, violation: ViolationKey) -> list[Finding]:
         """In the state as it is now supposed to be."""
@@ -92,14 +92,14 @@ class Planner:
         self, violation: ViolationKey, among: Collection[str] | None = None, *, ahead: bool = True, surge: bool = True
     ) -> Move | Blocked | None:
         """Returns None where no pod is left to move. `among` names the only pods that may be moved."""
+        rule = RULES[violation.rule]
         findings = [
             finding._replace(members=members)
             for finding in self.findings(violation)
-            if (members := [member for member in finding.members if self._is_candidate(member.pod, among)])
+            if (members := [member for member in finding.members if self._is_candidate(member.pod, rule, among)])
         ]
         if not findings:
             return None
-        rule = RULES[violation.rule]
         findings = [each for each in findings if self._policies.of(each.members[0].group).effective.evicts(rule.name)]
         if not findings:
             return report_only(rule)
@@ -124,12 +124,12 @@ class Planner:
         self.movable_replacements -= {move.member.pod.full_name}
         carry_out(simulation, move.member, move.target, self.now, replaced=move.target is not None or move.without_fit)
 
-    def _is_candidate(self, pod: Pod, among: Collection[str] | None) -> bool:
+    def _is_candidate(self, pod: Pod, rule: Rule[Any], among: Collection[str] | None) -> bool:
         if among is not None and pod.name not in among:
             return False
         if pod.uid == PLANNED:
             return pod.full_name in self.movable_replacements
-        return not self.real_replacements or pod.full_name not in self.real_replacements
+        return rule.hard or not self.real_replacements or pod.full_name not in self.real_replacements
 
     def _best_of(self, violation: ViolationKey, members: list[PodInfo], ahead: bool, surge: bool) -> Move | Blocked:
         rule, health = RULES[violation.rule], WorkloadHealth(members[0].group.controller.workload)

@@ -14,7 +14,7 @@ Aspect = str | Taint | None
 CONDITION = None
 
 _START_UP_SECONDS = 600  # A new node is given labels and loses taints for about this long.
-_FLAPPING_CHANGES = 3
+_FLAPPING_CHANGES = 6  # An accident, a wrong fix and the right one are three.
 
 
 class _History(NamedTuple):
@@ -28,13 +28,20 @@ class NodeChanges:
     def __init__(self) -> None:
         self._by_aspect: dict[Aspect, dict[str, _History]] = {}  # Then by node, the latest to change last.
         self._joined: dict[str, float] = {}
+        self._departures: dict[str, float] = {}  # When a pod last gave up its room on each node.
+        self._unstamped_departures: set[str] = set()
         self._unstamped: list[tuple[str, bool, list[Aspect]]] = []
 
     def see_node(self, name: str, old: Node | None, new: Node | None) -> None:
         if new is not None:
             self._unstamped.append((name, old is None, [CONDITION] if old is None else list(_differences(old, new))))
 
+    def see_departure(self, node: str) -> None:
+        self._unstamped_departures.add(node)
+
     def stamp(self, now: float) -> None:
+        while self._unstamped_departures:
+            self._departures[self._unstamped_departures.pop()] = now
         for name, joined, aspects in self._unstamped:
             if joined:
                 self._joined[name] = now
@@ -47,6 +54,7 @@ class NodeChanges:
 
     def forget_before(self, time: float) -> None:
         self._joined = {name: joined for name, joined in self._joined.items() if joined >= time}
+        self._departures = {name: left for name, left in self._departures.items() if left >= time}
         for aspect, by_node in list(self._by_aspect.items()):
             self._by_aspect[aspect] = {name: each for name, each in by_node.items() if each.times[-1] >= time}
             if not self._by_aspect[aspect]:
@@ -68,8 +76,11 @@ class NodeChanges:
         ]
 
     def last_change(self, name: str, aspects: Collection[Aspect]) -> float:
-        histories = (self._by_aspect[aspect].get(name) for aspect in aspects)
+        histories = (self._by_aspect.get(aspect, {}).get(name) for aspect in aspects)
         return max((history.times[-1] for history in histories if history), default=float("-inf"))
+
+    def last_departure(self, name: str) -> float:
+        return self._departures.get(name, float("-inf"))
 
     def edits(self, aspect: Aspect, since: float, settle: float) -> Iterator[tuple[str, float]]:
         """The nodes on which somebody has changed this label or taint since then, with the time, the latest first.

@@ -11,7 +11,7 @@ from streamer.engine.stream.published import PublishedViolations
 from streamer.engine.timers import drain
 from streamer.engine.violations import OpenViolations, ViolationKey, describe_violation, record_of, violators
 from streamer.index.cluster import Cluster
-from streamer.index.entries import Workload, is_active
+from streamer.index.entries import PodInfo, Workload, is_active
 from streamer.model.records import Resolution, Violation, moment
 from streamer.placement.owners import deployment_of, owner_object
 
@@ -110,31 +110,35 @@ class ViolationReporter:
             for id in unchecked:
                 if id in wanted:
                     self._unpublished[wanted[id]] = None
-                elif id in self._published.open:
-                    self._published.resolve(id, self._resolution(self._published.open[id], now))
+                elif record := self._published.open.get(id):
+                    key = ViolationKey(record.namespace, record.workload, record.rule, record.topology_key or "")
+                    if key.id(self._name) == id and self._spare_pod(key, now) is not None:
+                        self._since[key] = record.since
+                        self._deferred.add(key)
+                    else:
+                        self._published.resolve(id, self._resolution(record, now))
 
     def _is_a_surges_doing(self, violation: ViolationKey, now: float) -> bool:
         """A surge's spare pod can seem to cause a violation, or to cure one. Neither counts before the surge ends."""
+        spare = self._spare_pod(violation, now)
+        return spare is not None and (violation in self._since or spare.pod.name in self._open.violators(violation))
+
+    def _spare_pod(self, violation: ViolationKey, now: float) -> PodInfo | None:
         for eviction in self._tracker.recent(now):
-            if eviction.is_surging and (eviction.namespace, eviction.workload) == (
-                violation.namespace,
-                violation.workload,
-            ):
-                spare = eviction.replacement()
-                return spare is not None and (
-                    violation in self._since or spare.pod.name in self._open.violators(violation)
-                )
-        return False
+            if eviction.is_surging and eviction.is_of(violation.namespace, violation.workload):
+                return eviction.replacement()
+        return None
 
     def _resolution(self, record: Violation, now: float) -> Resolution:
         workload = self._cluster.workload(record.namespace, record.workload)
         if workload and not any(record.rule in self._policies.of(group).effective.rules for group in workload.groups()):
             return "RuleOff"
+        remains = workload is not None and any(is_active(member.pod) for member in workload.members())
         for eviction in self._tracker.recent(now):
-            ours = (eviction.namespace, eviction.workload) == (record.namespace, record.workload)
-            if ours and eviction.may_have_evicted:
+            ours = eviction.is_of(record.namespace, record.workload)
+            if ours and (eviction.evicted or (eviction.may_have_evicted and (remains or record.pod_count == 1))):
                 return "Cured"
-        if workload is None or not any(is_active(member.pod) for member in workload.members()):
+        if workload is None or not remains:
             return "Gone"
         died = not all(self._still_lives(pod) for pod in record.pods)
         return "Gone" if died and not _is_whole(workload) else "Cured"

@@ -1,8 +1,9 @@
 """A pod moves only when its own violation, and the state of the nodes that allows the move, have lasted `settle`."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
-from streamer.engine.blocked import Blocked
+from streamer.engine.blocked import ORDER, Blocked
 from streamer.engine.planning.planner import Move
 from streamer.engine.policies import EffectivePolicy
 from streamer.engine.stream.node_changes import CONDITION, Aspect, NodeChanges
@@ -16,7 +17,8 @@ from streamer.rules import RULES
 from streamer.rules.rule import Finding, Remedy
 from streamer.settings.values import format_duration
 
-_NOWHERE_TO_GO = ("NoFeasibleNode", "WouldReturn")
+_NOT_POSSIBLE = ("NodeUnavailable", "NoFeasibleNode", "WouldReturn")
+_NOT_TRIED = ORDER[: ORDER.index("NoFeasibleNode")]  # With these, the planner has not looked for a node.
 _LONG_AGO = float("-inf")
 
 
@@ -27,8 +29,9 @@ class Settling:
         self._cluster = cluster
         self.node_changes = NodeChanges()
         self._watching_since = _LONG_AGO
-        self._violating_since: dict[ViolationKey, dict[PodInfo, float]] = {}
-        self._possible_since: dict[ViolationKey, float | None] = {}  # None while its pods have nowhere to go.
+        self._violating_since: dict[ViolationKey, dict[str, float]] = {}  # By the pod's UID.
+        self._possible_since: dict[ViolationKey, float] = {}
+        self._last_reason: dict[ViolationKey, str] = {}  # Of those for which the planner last found no move.
 
     def start_watching(self, now: float) -> None:
         """After a restore, or a Stale spell. Nobody knows what lasted while we were not looking."""
@@ -36,19 +39,22 @@ class Settling:
 
     def see_violators(self, violation: ViolationKey, findings: Iterable[Finding], now: float) -> None:
         known = self._violating_since.get(violation, {})
-        members = (member for finding in findings for member in finding.members)
-        self._violating_since[violation] = {member: known.get(member, now) for member in members}
+        uids = (member.pod.uid for finding in findings for member in finding.members)
+        self._violating_since[violation] = {uid: known.get(uid, now) for uid in uids}
 
     def see_outcome(self, violation: ViolationKey, outcome: Move | Blocked | None, now: float) -> None:
         """Takes each of the planner's answers. Room on a node can come and go with no change to the node itself."""
-        if isinstance(outcome, Blocked) and outcome.reason in _NOWHERE_TO_GO:
-            self._possible_since[violation] = None
-        elif isinstance(outcome, Move) and self._possible_since.get(violation, _LONG_AGO) is None:
-            self._possible_since[violation] = now
+        if isinstance(outcome, Blocked) and outcome.reason in (*_NOT_POSSIBLE, *_NOT_TRIED):
+            self._last_reason[violation] = outcome.reason
+        elif isinstance(outcome, Move) and (reason := self._last_reason.pop(violation, None)):
+            # If we had not looked, the room is at least as old as the last time that a pod left the node.
+            freed = min((self.node_changes.last_departure(host.name) for host in outcome.contenders), default=_LONG_AGO)
+            since = now if reason in _NOT_POSSIBLE else freed
+            self._possible_since[violation] = max(since, self._possible_since.get(violation, _LONG_AGO))
 
     def forget(self, violation: ViolationKey) -> None:
-        self._violating_since.pop(violation, None)
-        self._possible_since.pop(violation, None)
+        for table in (self._violating_since, self._possible_since, self._last_reason):
+            table.pop(violation, None)
 
     def blocked(self, move: Move, effective: EffectivePolicy, now: float) -> Blocked | None:
         settle = effective.policy.settle
@@ -60,21 +66,23 @@ class Settling:
 
     def _conditions(self, move: Move, effective: EffectivePolicy, now: float) -> Iterator[tuple[float, str]]:
         """Each with the time since which it has held. The costly ones come last."""
-        yield max(self._violating_since[move.violation].get(move.member, now), self._watching_since), "a violation"
+        member, settle, changes = move.member, effective.policy.settle, self.node_changes
+        yield max(self._violating_since[move.violation].get(member.pod.uid, now), self._watching_since), "a violation"
+        if sources := effective.policy_for(move.violation.rule).source_nodes:
+            keys = [requirement.key for requirement in sources.selector]
+            yield changes.last_change(member.pod.node or "", keys), "the labels that `sourceNodes` selects"
         if move.target is None and not move.without_fit:
             return
-        settle, group = effective.policy.settle, move.member.group
-        aspects = self.node_changes.aspects_for(group)
-        for aspect in aspects:
-            # Somebody may be repairing the nodes one by one, and the pod's own could be next.
-            for name, time in self.node_changes.edits(aspect, now - settle, settle) if aspect is not CONDITION else ():
-                if self._cluster.nodes.named(name) & group.eligible.nodes.to_stay:
+        aspects = changes.aspects_for(member.group)
+        for aspect in filter(partial(_could_be_repaired_next, member), aspects):
+            for name, time in changes.edits(aspect, now - settle, settle):
+                if self._cluster.nodes.named(name) & member.group.eligible.nodes.to_stay:
                     what = f"taint {aspect.key}" if isinstance(aspect, Taint) else f"label {aspect}"
                     yield time, f"the {what} has just changed on nodes that the pod may use, and their new state"
         room = "a node has only just become able to take the replacement, and that"
-        yield self._possible_since.get(move.violation) or _LONG_AGO, room
+        yield self._possible_since.get(move.violation, _LONG_AGO), room
         if move.contenders:
-            oldest = min(self.node_changes.last_change(host.name, aspects) for host in move.contenders)
+            oldest = min(changes.last_change(host.name, aspects) for host in move.contenders)
             if oldest > now - settle and not self._has_settled_node(move, effective, aspects, now - settle):
                 yield oldest, room
 
@@ -88,3 +96,11 @@ class Settling:
                 curing &= ~member.host.bit
             hosts = Fit(cluster, member, certain=True).feasible(curing)
             return any(self.node_changes.last_change(host.name, aspects) <= before for host in hosts)
+
+
+def _could_be_repaired_next(member: PodInfo, aspect: Aspect) -> bool:
+    """Somebody may be changing this on the nodes one by one, and the next of them may end the pod's violation."""
+    if isinstance(aspect, Taint):
+        on_its_node = member.running and aspect in member.host.node.taints
+        return on_its_node or any(spread.honor_taints for spread in member.pod.spec.spreads)
+    return aspect is not CONDITION
