@@ -7,6 +7,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch] # Add `delete` where OwnerReferencesPermissionEnforcement is on, as on OpenShift.
+  - apiGroups: [apps] # To undo a scale-down that a rollout made only because of a surge.
+    resources: [replicasets]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets/scale]
+    verbs: [patch]
   - apiGroups: [rbac.authorization.k8s.io] # The binding below owns released pods, so deleting it undoes each surge.
     resources: [clusterrolebindings]
     resourceNames: [streamer-surge] # The setting evictor.surgeBinding.

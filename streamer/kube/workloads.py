@@ -7,10 +7,12 @@ import msgspec
 from msgspec import Struct, field
 from xxhash import xxh3_64_hexdigest
 
-from streamer.kube.api import RESOURCES, Api, Call, find
+from streamer.kube.api import RESOURCES, Api, Call, fetch, find
 from streamer.kube.pods import LiveObject, LivePod, is_name
+from streamer.model.labels import parse_int64
 
 REVISION_ANNOTATION = "deployment.kubernetes.io/revision"
+DESIRED_REPLICAS_ANNOTATION = "deployment.kubernetes.io/desired-replicas"
 
 _KINDS = ("ReplicaSet", "Deployment", "StatefulSet", "ReplicationController", "DaemonSet", "Job", "CronJob")
 _LONGEST_CHAIN = 2  # As in ReplicaSet and Deployment, or Job and CronJob.
@@ -31,6 +33,7 @@ class _Spec(Struct, rename="camel"):
     min_ready_seconds: int = 0
     selector: dict[str, Any] = {}
     template: Any = None
+    paused: bool = False
     strategy: _Strategy = field(default_factory=_Strategy)
 
 
@@ -73,6 +76,11 @@ class LiveWorkload(LiveObject):
         return self.metadata.annotations.get(REVISION_ANNOTATION)
 
     @property
+    def sized_for(self) -> int | None:
+        """The replicas that a ReplicaSet's Deployment wanted when it last scaled the ReplicaSet."""
+        return parse_int64(self.metadata.annotations.get(DESIRED_REPLICAS_ANNOTATION, ""))
+
+    @property
     def observed(self) -> bool:
         """Whether its controller has seen the latest spec."""
         return self.status.observed_generation >= self.metadata.generation
@@ -104,6 +112,23 @@ async def read_workload(api: Api, kind: str, namespace: str, name: str) -> LiveW
     if workload:
         workload.kind = kind
     return workload
+
+
+class _WorkloadList(Struct):
+    items: list[LiveWorkload] | None = None
+
+
+async def list_replica_sets(api: Api, deployment: LiveWorkload) -> list[LiveWorkload]:
+    call = Call("list", "ReplicaSet", deployment.metadata.namespace, query={"labelSelector": deployment.selector})
+    items = (await fetch(api, call, _WorkloadList)).items or ()
+    return [item for item in items if (owner := item.metadata.controller) and owner.uid == deployment.metadata.uid]
+
+
+async def scale_replica_set(api: Api, replica_set: LiveWorkload, replicas: int) -> None:
+    """Fails with a conflict if the ReplicaSet has changed since it was read."""
+    seen = replica_set.metadata
+    body = {"metadata": {"resourceVersion": seen.resource_version}, "spec": {"replicas": replicas}}
+    await api.send(Call("patch", "ReplicaSet", seen.namespace, seen.name, "scale", body=body))
 
 
 async def read_owners(api: Api, pod: LivePod) -> AsyncIterator[LiveWorkload]:

@@ -104,3 +104,10 @@ def test_no_pod_is_evicted_for_a_label_that_a_lagging_watch_still_shows():
 
     flap = (0, "label_pool_node", "pooled", 0, None), (4, "label_pool_node", "pooled", 0, "yes")
     assert not play("pooled", *flap, during=lag).cluster.evicted
+
+
+@pytest.mark.parametrize("workload", ["solo", "bound", "quorum"])
+def test_an_uninstall_after_two_bad_rollouts_neither_leaks_nor_loses_the_pod(workload):
+    rollouts = [(MID_MOVE + number / 2, "roll_out", workload, str(number), "never") for number in (1, 2)]
+    mended = *mend(workload, 60), (90, "roll_out", workload, "3", "good")
+    play(workload, *drift(workload, "never"), *rollouts, (30, "uninstall"), *mended)

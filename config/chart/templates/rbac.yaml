@@ -65,6 +65,12 @@ rules:
     resources: [pods]
     {{- /* OpenShift lets only those change a pod's owners who may delete it. */}}
     verbs: [patch{{ if $.Capabilities.APIVersions.Has "security.openshift.io/v1" }}, delete{{ end }}]
+  - apiGroups: [apps] # To undo a scale-down that a rollout made only because of a surge.
+    resources: [replicasets]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets/scale]
+    verbs: [patch]
   - apiGroups: [rbac.authorization.k8s.io] # The binding below owns released pods, so deleting it undoes each surge.
     resources: [clusterrolebindings]
     resourceNames: [{{ $name }}-surge]

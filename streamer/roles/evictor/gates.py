@@ -1,4 +1,4 @@
-"""Holds the checks that a command must pass, and the only two calls that change a pod: `evict` and `patch`."""
+"""Holds the checks that a command must pass, and the only calls that change a workload: `evict`, `patch`, `scale`."""
 
 import asyncio
 import weakref
@@ -11,7 +11,7 @@ from streamer.kube.eviction import CommandResult
 from streamer.kube.kill_switch import read_kill_switch
 from streamer.kube.lease import Lease
 from streamer.kube.pods import LivePod, is_name
-from streamer.kube.workloads import LiveWorkload
+from streamer.kube.workloads import LiveWorkload, scale_replica_set
 from streamer.model.objects import PAUSE_ANNOTATION
 from streamer.model.records import LONGEST_LIFETIME, Eviction
 from streamer.roles.evictor.ceilings import EvictionQuota
@@ -118,3 +118,8 @@ class Gates:
     async def patch(self, pod: LivePod, metadata: dict[str, Any], *, if_unchanged: bool = True) -> LivePod:
         self._lease.confirm()
         return await pods.patch_metadata(self.api, pod, metadata, if_unchanged=if_unchanged, dry_run=not self.execute)
+
+    async def scale(self, replica_set: LiveWorkload, replicas: int) -> None:
+        assert self.execute
+        self._lease.confirm()
+        await scale_replica_set(self.api, replica_set, replicas)

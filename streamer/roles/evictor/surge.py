@@ -14,6 +14,7 @@ from streamer.roles.evictor import surge_states
 from streamer.roles.evictor.deletion_cost import lower_cost, restore_cost
 from streamer.roles.evictor.gates import Gates
 from streamer.roles.evictor.metrics import EvictorMetrics
+from streamer.roles.evictor.replica_sets import restore_replica
 from streamer.roles.evictor.surge_states import MOVING, SurgeState, state_of
 from streamer.roles.evictor.surge_view import SurgeView, read_view
 
@@ -23,6 +24,7 @@ SURGE_OFF = CommandResult("Refused", "the evictor runs without --surge", "SurgeO
 
 # A budget's status lags behind the replacement's, and the next step shows whether an unconfirmed call took effect.
 _RETRIED_REASONS = (*PASSING_REFUSALS, "Conflict", "Unconfirmed", "ServerError")
+_MOST_REPLICAS_RESTORED = 3  # If something keeps scaling the ReplicaSet down again, we let it.
 
 logger = structlog.get_logger()
 
@@ -46,6 +48,7 @@ class Surge:
         self._may_have_evicted = False
         self._last_scale: tuple[int, int] | None = None
         self._returned_at: float | None = None
+        self._replicas_restored = 0
 
     @property
     def eviction(self) -> str | None:
@@ -172,11 +175,14 @@ class Surge:
     async def _retain(self, view: SurgeView, abort: CommandResult) -> None:
         assert view.deployment is not None
         pod = view.pod
-        fate = f"the pod is kept outside its ReplicaSet until {view.deployment} has enough Available pods without it"
+        fate = f"the pod is kept outside its ReplicaSet until it can go back, or {view.deployment} can do without it"
         if state_of(pod) is not SurgeState.RETAINED:
             self.pod = await self._gates.patch(pod, surge_states.retain(pod, view.deployment))
             logger.warning(fate, pod=pod.full_name, cause=abort.message)
         self._set_result(CommandResult("Failed", f"{abort.message}; {fate}", "Retained"))
+        if self._replicas_restored < _MOST_REPLICAS_RESTORED and await restore_replica(self._gates, view):
+            self._replicas_restored += 1
+            logger.info("scaled a retained pod's ReplicaSet back up", pod=pod.full_name)
 
     async def _evict_spare(self, view: SurgeView, refusal: ApiError) -> None:
         """Evicts a pod that the API server won't let us give back, and that its Deployment can do without."""

@@ -32,37 +32,42 @@ def release_by_label(web):
     web.wait(lambda: not web.owners() and len(web.pods()) == 2, "the ReplicaSet to let go")
 
 
-def test_the_only_ready_pod_is_kept_through_two_bad_rollouts_until_the_deployment_can_do_without(
-    broker, cluster, streamer
-):
+def test_the_only_ready_pod_outlasts_two_bad_rollouts_until_the_deployment_can_do_without(broker, cluster, streamer):
     shipped.grant(cluster, "evictor", "surge")
     prepare(cluster, broker)
     address = f"127.0.0.1:{free_port()}"
     flags = "--execute", "--surge", "--listen", address
     evictor = shipped.start("evictor", cluster, broker, streamer, *flags, env=ROOMY)
-    mended, scaled = (Web(cluster, broker, name, budget={"minAvailable": 2}).surge() for name in ("mended", "scaled"))
+    restored, mended, scaled = (
+        Web(cluster, broker, name, budget={"minAvailable": 2}).surge() for name in ("restored", "mended", "scaled")
+    )
 
     def metrics():
         return urllib3.request("GET", f"http://{address}/metrics").data.decode()
 
     evictor.suspend()  # Both rollouts fall between two of its looks.
-    newest = two_bad_rollouts(mended)
-    two_bad_rollouts(scaled)
+    newest = {web: two_bad_rollouts(web) for web in (restored, mended, scaled)}
+    for web in (mended, scaled):  # With its ReplicaSet gone, the pod has nowhere to go back to.
+        cluster.delete("ReplicaSet", web.pod["metadata"]["ownerReferences"][0]["name"], web.namespace)
     evictor.resume()
 
-    for web in (mended, scaled):
+    for web in (restored, mended, scaled):
         assert web.result() == ("Failed", "Retained")
-        assert web.owners() == {"Deployment": False}
-    assert 'streamer_evictor_retained_pods{cluster="Prod_1"} 2.0' in metrics()
+    assert mended.owners() == scaled.owners() == {"Deployment": False}
+    restored.wait_for_pods(restored.name, newest[restored])  # Just as with no surge.
+    restored.wait(lambda: restored.owners() == {"ReplicaSet": True}, "the pod to be adopted")
+    wait_until(lambda: 'streamer_evictor_retained_pods{cluster="Prod_1"} 2.0' in metrics())
     assert "the pod is kept outside its ReplicaSet" in evictor.stderr
     assert evictor.terminate() == 0
     shipped.start("evictor", cluster, broker, streamer, *flags).wait_for_log("leading")
-    hold_for(lambda: mended.name in mended.pods() and scaled.name in scaled.pods(), 2, "both pods to serve")
+    hold_for(lambda: all(web.name in web.pods() for web in newest), 2, "the pods to serve")
 
-    mended.set_ready(newest)
+    for web in (restored, mended):
+        web.set_ready(newest[web])
     scaled.change(replicas=0)
 
-    mended.wait_for_pods(newest)
+    for web in (restored, mended):
+        web.wait_for_pods(newest[web])
     scaled.wait_for_pods()
     wait_until(lambda: 'streamer_evictor_retained_pods{cluster="Prod_1"} 0.0' in metrics())
 

@@ -101,6 +101,10 @@ class ApiServer:
             raise ApiError(call, 422, b'{"message": "only one reference can be the controller"}')
         return new if call.query.get("dryRun") else self._store.update(new)
 
+    def _scale(self, call):
+        _require(call, old := self._get(call), call.body["metadata"])
+        return self._store.patch(old, spec={"replicas": call.body["spec"]["replicas"]})
+
     def _eviction(self, call):
         _require(call, pod := self._get(call), call.body["deleteOptions"]["preconditions"])
         if is_terminating(pod):
