@@ -139,9 +139,9 @@ class Surge:
         return None
 
     async def _undo(self, view: SurgeView, abort: CommandResult) -> None:
-        """Gives the pod back, or retains it if its ReplicaSet would delete a pod that the Deployment needs."""
+        """Gives the pod back, but not while its ReplicaSet would delete a pod that the Deployment needs."""
         if view.needed and not view.has_room:
-            return await self._retain(view, abort)
+            return await self._make_room(view, abort)
         gates, pod = self._gates, view.pod
         await lower_cost(gates, view)
         if view.needed and view.rolling_out and not await self._deployment_is_stable(view):
@@ -172,6 +172,19 @@ class Surge:
         latest = await read_workload(self._gates.api, "Deployment", seen.namespace, seen.name)  # A list may be slow.
         return latest is not None and latest.metadata.generation == seen.generation
 
+    async def _make_room(self, view: SurgeView, abort: CommandResult) -> None:
+        """Scales the ReplicaSet back up, so that a later step can give the pod back. Failing that, retains the pod."""
+        try:
+            restored = self._replicas_restored < _MOST_REPLICAS_RESTORED and await restore_replica(self._gates, view)
+        except KubeError:
+            await self._retain(view, abort)
+            raise
+        if restored:
+            self._replicas_restored += 1
+            logger.info("scaled a released pod's ReplicaSet back up", pod=view.pod.full_name)
+        else:
+            await self._retain(view, abort)
+
     async def _retain(self, view: SurgeView, abort: CommandResult) -> None:
         assert view.deployment is not None
         pod = view.pod
@@ -180,9 +193,6 @@ class Surge:
             self.pod = await self._gates.patch(pod, surge_states.retain(pod, view.deployment))
             logger.warning(fate, pod=pod.full_name, cause=abort.message)
         self._set_result(CommandResult("Failed", f"{abort.message}; {fate}", "Retained"))
-        if self._replicas_restored < _MOST_REPLICAS_RESTORED and await restore_replica(self._gates, view):
-            self._replicas_restored += 1
-            logger.info("scaled a retained pod's ReplicaSet back up", pod=pod.full_name)
 
     async def _evict_spare(self, view: SurgeView, refusal: ApiError) -> None:
         """Evicts a pod that the API server won't let us give back, and that its Deployment can do without."""

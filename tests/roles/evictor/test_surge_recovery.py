@@ -51,8 +51,8 @@ def test_the_only_ready_pod_outlasts_two_bad_rollouts_until_the_deployment_can_d
         cluster.delete("ReplicaSet", web.pod["metadata"]["ownerReferences"][0]["name"], web.namespace)
     evictor.resume()
 
-    for web in (restored, mended, scaled):
-        assert web.result() == ("Failed", "Retained")
+    assert restored.result() == ("Refused", "Outdated")
+    assert mended.result() == scaled.result() == ("Failed", "Retained")
     assert mended.owners() == scaled.owners() == {"Deployment": False}
     restored.wait_for_pods(restored.name, newest[restored])  # Just as with no surge.
     restored.wait(lambda: restored.owners() == {"ReplicaSet": True}, "the pod to be adopted")
