@@ -40,32 +40,32 @@ schemas: $(INSTALLED)
 
 # Our feasible nodes against the real kube-scheduler's, on random clusters.
 differential: $(INSTALLED)
-	$(BIN)/python -m tests.differential --verdicts 10000 $(ARGS)
+	$(BIN)/python -m tests.rigs.differential --verdicts 10000 $(ARGS)
 
 # Speed and memory against their targets; see docs/performance.md.
 benchmark: $(INSTALLED)
-	$(BIN)/python -m tests.benchmark $(ARGS)
+	$(BIN)/python -m tests.rigs.benchmark $(ARGS)
 
 # Seeded faults and operations on three real brokers and real control planes; see docs/safety-testing.md.
 faults: $(INSTALLED)
-	$(BIN)/python -m tests.faults --faults 500 $(ARGS)
+	$(BIN)/python -m tests.rigs.faults --faults 500 $(ARGS)
 
 # Seeded schedules of faults against a fake cluster, under fake time.
 simulate: $(INSTALLED)
-	$(BIN)/python -m tests.simulation --schedules 2000 $(ARGS)
+	$(BIN)/python -m tests.rigs.faults.simulated --schedules 5000 $(ARGS)
 
 # Watch a drifted pod being moved, on a real local broker and control plane.
 demo: $(INSTALLED)
-	$(BIN)/python -m tests.stories.demo
+	$(BIN)/python -m tests.rigs.demo
 
 # Remake config/recording/ on a real control plane.
 recording: $(INSTALLED)
-	$(BIN)/python -m tests.stories.demo --record config/recording
+	$(BIN)/python -m tests.rigs.demo --record config/recording
 
 # Random broken clusters with real controllers, each of which must come to rest.
 convergence: $(INSTALLED)
-	$(BIN)/python -m tests.stories.convergence $(ARGS)
+	$(BIN)/python -m tests.rigs.convergence $(ARGS)
 
 # How many moves for the rules that no filter enforces help, on the real kube-scheduler.
 forecast: $(INSTALLED)
-	$(BIN)/python -m tests.forecast $(ARGS)
+	$(BIN)/python -m tests.rigs.forecast $(ARGS)

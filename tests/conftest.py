@@ -1,11 +1,11 @@
-"""Fixtures for the real servers; tests/stack/__init__.py says how to use them."""
+"""Fixtures for the real servers; tests/support/stack/__init__.py says how to use them."""
 
 import pytest
 
-from tests.stack.control_plane import ControlPlane
-from tests.stack.kafka import Kafka
-from tests.stack.runner import Runner
-from tests.stack.secure_kafka import SecureKafka
+from tests.support.stack.control_plane import ControlPlane
+from tests.support.stack.kafka import Kafka
+from tests.support.stack.runner import Runner
+from tests.support.stack.secure_kafka import SecureKafka
 
 SERVER_FIXTURES = {"kafka", "secure_kafka", "control_plane", "second_control_plane"}
 SLOWEST_FOLDERS = {"stories", "faults", "deployment"}

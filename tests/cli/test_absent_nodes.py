@@ -1,9 +1,9 @@
 """Pods that are bound to nodes which the input lacks."""
 
-from tests.api_objects import crowded_cluster, node, pod
-from tests.cli.invoking import streamer
 from tests.cli.report.test_page import Page
-from tests.kube.dumps.forms import pretty
+from tests.support.api_objects import crowded_cluster, node, pod
+from tests.support.dump_forms import pretty
+from tests.support.invoking import streamer
 
 FINISHED = pod("job-0", "n9", status={"phase": "Succeeded"})
 STRAYS = [node("n1"), pod("web-0"), pod("web-1", "n7"), pod("web-2", "n7"), FINISHED]

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from streamer.model.errors import StreamerError
-from tests.api_objects import ZONE, apart, crowded_cluster, node, pod
-from tests.cli.invoking import answer, streamer
-from tests.kube.dumps.forms import TEXT_FORMS, kubectl_yaml, pretty
+from tests.support.api_objects import ZONE, apart, crowded_cluster, node, pod
+from tests.support.dump_forms import TEXT_FORMS, kubectl_yaml, pretty
+from tests.support.invoking import answer, streamer
 
 CROWDED = pretty(crowded_cluster())
 

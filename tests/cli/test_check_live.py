@@ -1,7 +1,7 @@
 import json
 
 from streamer.kube.dumps import COMPLETE_DUMP_COMMAND
-from tests.stack import manifests, wait_until
+from tests.support.stack import manifests, wait_until
 
 
 def test_the_live_cluster_and_kubectls_dumps_give_one_plan(cluster, streamer):

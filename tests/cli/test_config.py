@@ -1,10 +1,11 @@
 import json
-from pathlib import Path
 
 import pytest
 import yaml
 
-CONFIG = Path(__file__).parents[2] / "config"
+from tests.support import ROOT
+
+CONFIG = ROOT / "config"
 SAMPLE = CONFIG / "streamer.yaml"
 
 

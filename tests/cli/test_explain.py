@@ -1,9 +1,9 @@
 import pytest
 
 from streamer.model.errors import StreamerError
-from tests.api_objects import HOST, ZONE, crowded_cluster, node, pod, spread
-from tests.cli.invoking import answer, streamer
-from tests.kube.dumps.forms import pretty
+from tests.support.api_objects import HOST, ZONE, crowded_cluster, node, pod, spread
+from tests.support.dump_forms import pretty
+from tests.support.invoking import answer, streamer
 
 
 def shown(items):

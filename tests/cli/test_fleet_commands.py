@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.stack import free_port
+from tests.support.stack import free_port
 
 
 @pytest.mark.parametrize(

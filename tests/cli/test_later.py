@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from streamer.engine.audit import Audit
-from tests.api_objects import api_object
-from tests.cli.invoking import answer, streamer
 from tests.cli.report.test_page import NODES, Page, piled
 from tests.cli.test_check import shown
-from tests.kube.dumps.forms import pretty
+from tests.support.api_objects import api_object
+from tests.support.dump_forms import pretty
+from tests.support.invoking import answer, streamer
 
 RULE = "--rule=TopologySpread"
 WAITS = "later, once a disruption budget has recovered"

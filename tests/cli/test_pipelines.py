@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 
 import click
 import pytest
@@ -10,13 +9,13 @@ from msgspec.structs import replace
 
 from streamer.kafka import cloudevents
 from streamer.model.errors import StreamerError
-from tests.cli import invoking
-from tests.kafka.contract.shipped import events
 from tests.kafka.test_cloudevents import EVICTION, LANDING, RESULT, VIOLATION
-from tests.stack import manifests, wait_until
-from tests.stack.processes import Process
+from tests.support import ROOT, invoking
+from tests.support.shipped_schemas import events
+from tests.support.stack import manifests, wait_until
+from tests.support.stack.processes import Process
 
-CONSUMER = Path(__file__).parents[2] / "config" / "examples" / "consumer.py"
+CONSUMER = ROOT / "config" / "examples" / "consumer.py"
 VIOLATIONS = "streamer.violations"
 SHARED = {"sharedEvictions": "fleet.evictions", "sharedResults": "fleet.results"}
 PATIENCE = 180

@@ -4,11 +4,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.api_objects import apart, api_object, crowded_cluster, pod
-from tests.cli.invoking import answer, streamer
 from tests.cli.report.test_page import Page
-from tests.kube.dumps.forms import pretty
-from tests.stack import free_port
+from tests.support.api_objects import apart, api_object, crowded_cluster, pod
+from tests.support.dump_forms import pretty
+from tests.support.invoking import answer, streamer
+from tests.support.stack import free_port
 
 CROWDED = pretty(crowded_cluster())
 ALWAYS = "[{cron: '* * * * *', duration: 1h}]"

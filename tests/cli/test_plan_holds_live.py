@@ -8,8 +8,8 @@ import pytest
 
 from streamer.kafka import cloudevents
 from streamer.model.records import Pause, Status, moment
-from tests.cli import invoking
-from tests.stack import free_port, manifests, wait_until
+from tests.support import invoking
+from tests.support.stack import free_port, manifests, wait_until
 
 CLUSTERS = "streamer.clusters"
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.invoking import answer, streamer
+from tests.support.invoking import answer, streamer
 
 HERE = Path(__file__).parent
 LIFTED = ("LastReplica", "PersistentVolume", "RollingOut")  # The cases are about placement, and small.

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.engine.driving import Driver
+from tests.support.driving import Driver
 
 
 @pytest.fixture(params=[False, True], ids=["running on", "restarted"])

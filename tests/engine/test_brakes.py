@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from streamer.model.objects import ReplicaSet
 from streamer.model.records import Eviction, moment
-from tests.engine.building import NOW, budget, node, replicas, select
-from tests.engine.driving import Driver, draining
+from tests.support.building import NOW, budget, node, replicas, select
+from tests.support.driving import Driver, draining
 
 
 def test_a_workload_makes_one_move_at_a_time(perhaps_restart):

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from streamer.model.objects import Taint
 from streamer.model.records import moment
-from tests.engine.building import DRAIN, NOW, node, replicas
-from tests.engine.driving import DRAINING, Driver, draining
+from tests.support.building import DRAIN, NOW, node, replicas
+from tests.support.driving import DRAINING, Driver, draining
 
 
 def fleet(size, zones=1, *others, **options):

@@ -5,8 +5,8 @@ import pytest
 from streamer.model.objects import PersistentVolume, PersistentVolumeClaim
 from streamer.model.pod import OPT_OUT_ANNOTATION, PREFER_NO_EVICTION
 from streamer.model.records import moment
-from tests.engine.building import DRAIN, NOW, budget, check, node, replicas
-from tests.engine.driving import Driver
+from tests.support.building import DRAIN, NOW, budget, check, node, replicas
+from tests.support.driving import Driver
 
 DRAINING = {"only": ("NodeTaints",), "evict": ("NodeTaints",)}
 

@@ -7,7 +7,7 @@ import pytest
 from streamer.model.objects import Deployment, PersistentVolume, PersistentVolumeClaim
 from streamer.model.pod import Owner
 from streamer.model.records import moment
-from tests.engine.building import DRAIN, NOW, check, node, replicas
+from tests.support.building import DRAIN, NOW, check, node, replicas
 
 VOLUME = [PersistentVolume(name="pv"), PersistentVolumeClaim(namespace="shop", name="data", volume="pv", bound=True)]
 STATEFUL = {"owner": Owner("StatefulSet", "web")}

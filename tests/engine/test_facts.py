@@ -1,8 +1,8 @@
 """What a command says that it rests on, and what follows when the evictor finds that out of date."""
 
 from streamer.model.facts import ABSENT, MOST_NODES_CONFIRMED, node_hash, pods_hash
-from tests.engine.building import node, replicas, spread, term
-from tests.engine.driving import Driver, draining
+from tests.support.building import node, replicas, spread, term
+from tests.support.driving import Driver, draining
 
 
 def selectors(command):

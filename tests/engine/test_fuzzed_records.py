@@ -10,8 +10,8 @@ import pytest
 from streamer.kafka.cloudevents import Unreadable, decode
 from streamer.kafka.log import Message
 from streamer.model.records import Eviction, Landing, Pause, Result, Status, moment
-from tests.engine.building import DRAIN, NOW, node, replicas
-from tests.engine.driving import Driver
+from tests.support.building import DRAIN, NOW, node, replicas
+from tests.support.driving import Driver
 
 TIMES = ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z", "9999-12-31T23:59:59-23:00", "2026-03-02T12:00:00"]
 WORDS = ["", "/", "a/b/c", "n1", "spare", "shop/web-1", "surge", "Evicted", "Refused", "StatefulSet/x", "SingleNode"]

@@ -7,9 +7,9 @@ from streamer.model.labels import ARCH, OS
 from streamer.model.objects import Taint
 from streamer.model.pod import Owner, Toleration
 from streamer.model.taints import is_transient
-from tests import api_objects as api
-from tests.engine.building import DRAIN, blocked, check, moves, node, replicas, select
-from tests.engine.outcomes import DRAINING, detail, held, slim, slimmed
+from tests.support import api_objects as api
+from tests.support.building import DRAIN, blocked, check, moves, node, replicas, select
+from tests.support.outcomes import DRAINING, detail, held, slim, slimmed
 
 ALONE = DRAINING | {"lift": ("LastReplica", "PersistentVolume", "WorkloadDegraded")}
 BUILD = "node.kubernetes.io/windows-build"

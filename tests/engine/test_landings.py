@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from streamer.engine.evictions.states import EvictionEvent, EvictionState, after
 from streamer.model.errors import IllegalTransition
 from streamer.model.objects import Deployment, ReplicaSet
-from tests.engine.building import budget, node, replicas, term
-from tests.engine.driving import Driver, draining
+from tests.support.building import budget, node, replicas, term
+from tests.support.driving import Driver, draining
 
 
 def owners(wanted, min_ready_seconds=0):

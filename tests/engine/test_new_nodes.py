@@ -4,8 +4,8 @@ import pytest
 
 from streamer.model.labels import HOSTNAME, OS, ZONE
 from streamer.model.pod import NodeTerm
-from tests.engine.building import DRAIN, check, moves, node, replicas, select, spread, term
-from tests.engine.outcomes import detail, held
+from tests.support.building import DRAIN, check, moves, node, replicas, select, spread, term
+from tests.support.outcomes import detail, held
 
 WITHOUT_FIT = {"only": ("NodeTaints",), "rules": {"NodeTaints": {"mode": "evict", "withoutFit": True}}}
 

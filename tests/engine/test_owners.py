@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from streamer.model.objects import Deployment, Namespace, ReplicaSet, StatefulSet
 from streamer.model.pod import PREFER_NO_EVICTION, Owner
-from tests.engine.building import DRAIN, check, moves, node, replicas
-from tests.engine.outcomes import DRAINING, detail, held, slim
+from tests.support.building import DRAIN, check, moves, node, replicas
+from tests.support.outcomes import DRAINING, detail, held, slim
 
 NODES = [node("n1", taints=(DRAIN,)), node("n2")]
 OPT_OUT = "streamer.io/do-not-evict"

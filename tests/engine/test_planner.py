@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from streamer.model.labels import HOSTNAME, ZONE, Requirement
 from streamer.model.objects import Namespace, PersistentVolume, PersistentVolumeClaim, ReplicaSet, Taint
 from streamer.model.pod import EphemeralVolume, NodeTerm, PodTerm, Spread
-from tests.engine.building import DRAIN, blocked, budget, check, moves, node, replicas, select, spread, term
+from tests.support.building import DRAIN, blocked, budget, check, moves, node, replicas, select, spread, term
 
 HARD = {"only": ("PodAffinity", "PodAntiAffinity", "TopologySpread", "NodeAffinity"), "lift": ("LastReplica",)}
 DRAINING = {"only": ("NodeTaints",), "evict": ("NodeTaints",), "lift": ("LastReplica", "WorkloadDegraded")}

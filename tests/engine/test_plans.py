@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from streamer.engine.audit import Audit
 from streamer.model.pod import Pod
 from streamer.rules import RULES
-from tests.engine.building import NOW, UNPROTECTED, check, settings
-from tests.engine.plain_model import World
-from tests.engine.random_worlds import Dice
-from tests.engine.shortest_plans import beaten, plan_for
 from tests.engine.test_recount import SOFT_RULES
+from tests.rigs.shortest_plans import beaten, plan_for
+from tests.support.building import NOW, UNPROTECTED, check, settings
+from tests.support.plain_model import World
+from tests.support.random_worlds import Dice
 
 SEEDS = range(4 * int(os.environ.get("PROPERTY_SEEDS", "25")))
 

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from streamer.engine.planning.effects import PLANNED
 from streamer.engine.stream import current_plan
 from streamer.model.pod import Pod
-from tests.engine.building import DRAIN, budget, check, node, replicas, spread, term
-from tests.engine.driving import DRAINING, Driver, draining
-from tests.engine.playing import play
-from tests.engine.random_worlds import APPS, Dice
 from tests.engine.test_recount import SOFT_RULES
+from tests.support.building import DRAIN, budget, check, node, replicas, spread, term
+from tests.support.driving import DRAINING, Driver, draining
+from tests.support.playing import play
+from tests.support.random_worlds import APPS, Dice
 
 SEEDS = [*range(2 * int(os.environ.get("PROPERTY_SEEDS", "15"))), 202, 253]  # The last two move a replacement.
 MANY_RULES = ("Duplicates", "SingleZone", "NodeTaints", "LowNodeUtilization", *SOFT_RULES)

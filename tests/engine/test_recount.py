@@ -12,9 +12,9 @@ from streamer.engine.engine import Engine
 from streamer.model.labels import OS
 from streamer.model.objects import event_key
 from streamer.rules import RULES
-from tests.engine.building import NOW, settings
-from tests.engine.plain_model import World
-from tests.engine.random_worlds import NAMESPACES, Dice
+from tests.support.building import NOW, settings
+from tests.support.plain_model import World
+from tests.support.random_worlds import NAMESPACES, Dice
 
 SEEDS = range(int(os.environ.get("PROPERTY_SEEDS", "10")))
 SOFT_RULES = ("SoftTopologySpread", "PreferredNodeAffinity", "PreferredPodAffinity", "PreferredPodAntiAffinity")

@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from streamer.model.objects import Taint
 from streamer.model.records import moment
-from tests.engine.building import DRAIN, NOW, node, replicas, select, spread, term
-from tests.engine.driving import Driver, draining
+from tests.support.building import DRAIN, NOW, node, replicas, select, spread, term
+from tests.support.driving import Driver, draining
 
 IN_POOL = {"node_selector": select(pool="web")}
 OPTED_OUT = {"opt_out": "streamer.io/do-not-evict"}

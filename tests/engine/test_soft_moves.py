@@ -5,7 +5,7 @@ import pytest
 from streamer.model.labels import ZONE
 from streamer.model.objects import Taint
 from streamer.model.pod import NodeTerm
-from tests.engine.building import blocked, budget, check, moves, node, replicas, select, spread, term
+from tests.support.building import blocked, budget, check, moves, node, replicas, select, spread, term
 
 RED = select(pool="red")
 LIKES_RED = (NodeTerm(RED, weight=100),)

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from streamer.model.heartbeat import KindState, Tally
 from streamer.model.records import Pause, moment
-from tests.engine.building import NOW, node, replicas, settings, term
-from tests.engine.driving import Driver
+from tests.support.building import NOW, node, replicas, settings, term
+from tests.support.driving import Driver
 
 APART = {"anti_affinity": (term("web"),)}
 ONLY = {"only": ("PodAntiAffinity",)}

@@ -10,8 +10,8 @@ from streamer.index.cluster import Cluster
 from streamer.index.simulation import simulate
 from streamer.model.labels import HOSTNAME
 from streamer.model.pod import Owner, PodTerm
-from tests.engine.building import NOW, UNPROTECTED, node, replicas, select, settings
-from tests.engine.random_worlds import POD_NAME, Dice
+from tests.support.building import NOW, UNPROTECTED, node, replicas, select, settings
+from tests.support.random_worlds import POD_NAME, Dice
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,8 +8,8 @@ import pytest
 from streamer.index.cluster import Cluster
 from streamer.index.utilization import Thresholds
 from streamer.model.objects import Node
-from tests.engine.building import check, node, replicas
-from tests.engine.driving import Driver
+from tests.support.building import check, node, replicas
+from tests.support.driving import Driver
 
 
 def changes(seed):

@@ -15,8 +15,8 @@ from streamer.kafka.topics import Topics
 from streamer.runtime.retry import retry
 from streamer.settings.kafka import KafkaSettings, TopicNames
 from streamer.settings.schema import Settings
-from tests.stack import free_port
-from tests.stack.kafka import Kafka
+from tests.support.stack import free_port
+from tests.support.stack.kafka import Kafka
 
 TOPICS = Topics(TopicNames())
 EVENTS, EVICTIONS = TOPICS.events("prod"), TOPICS.evictions("prod")

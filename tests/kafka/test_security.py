@@ -15,7 +15,7 @@ from streamer.kafka.topics import Topic
 from streamer.runtime.retry import retry
 from streamer.settings.kafka import KafkaSettings, Sasl, Tls
 from streamer.settings.schema import Settings
-from tests.stack.certificates import Authority
+from tests.support.stack.certificates import Authority
 
 TOPIC = Topic("streamer.events.prod", compacted=True)
 EVERYTHING = ["READ", "WRITE", "CREATE", "DESCRIBE_CONFIGS"]

@@ -14,7 +14,7 @@ from streamer.kube.listing import list_cluster
 from streamer.kube.slimming import Slimmer
 from streamer.model.errors import StreamerError
 from streamer.settings.schema import Settings
-from tests.stack import free_port, manifests
+from tests.support.stack import free_port, manifests
 
 NODES = Call("list", "Node")
 

@@ -5,7 +5,7 @@ import pytest
 from streamer.kube.api import ApiError, KubeError
 from streamer.kube.eviction import evict
 from streamer.kube.pods import read_pod
-from tests.kube.scripted import ScriptedApi
+from tests.support.scripted_api import ScriptedApi
 
 
 def status(message, cause=None):

@@ -5,7 +5,7 @@ import pytest
 
 from streamer.kube.api import KubeError
 from streamer.kube.lease import Lease, LeaseLost, lease_name
-from tests.kube.scripted import ScriptedApi, clock, running
+from tests.support.scripted_api import ScriptedApi, clock, running
 
 
 class Candidate:

@@ -7,7 +7,7 @@ import pytest
 from streamer.kube.dumps import InputError
 from streamer.kube.recordings import read_recording
 from streamer.kube.slimming import Slimmer
-from tests.api_objects import CREATED, as_list, node, pod
+from tests.support.api_objects import CREATED, as_list, node, pod
 
 START = datetime.fromisoformat(CREATED).timestamp()
 

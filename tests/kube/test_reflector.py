@@ -7,7 +7,7 @@ import pytest
 
 from streamer.kube.reflector import Reflector
 from streamer.kube.slimming import Slimmer
-from tests.stack import manifests
+from tests.support.stack import manifests
 
 EVENT = json.dumps({"type": "MODIFIED", "object": manifests.node("n1")}).encode()
 

@@ -11,8 +11,8 @@ from streamer.kube.client import ApiClient
 from streamer.kube.eviction import evict
 from streamer.kube.pods import read_pod
 from streamer.settings.schema import Settings
-from tests.stack import free_port, manifests
-from tests.stack.processes import LOOPBACK
+from tests.support.stack import free_port, manifests
+from tests.support.stack.processes import LOOPBACK
 
 
 class Webhook:

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tests.kafka.contract.shipped import events
-from tests.stack import manifests, wait_until
+from tests.support.shipped_schemas import events
+from tests.support.stack import manifests, wait_until
 
 
 @pytest.mark.stack

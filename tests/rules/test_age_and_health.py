@@ -5,8 +5,8 @@ from msgspec.structs import replace
 
 from streamer.model.pod import Condition, Containers, Owner, Trouble
 from streamer.model.records import moment
-from tests.engine.building import NOW, blocked, check, moves, node, replicas
-from tests.engine.driving import Driver
+from tests.support.building import NOW, blocked, check, moves, node, replicas
+from tests.support.driving import Driver
 
 HOUR = 3600
 LOOPING = Containers(9, ("CrashLoopBackOff", "Error"), (2,))

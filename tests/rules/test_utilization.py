@@ -3,8 +3,8 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from tests.engine.building import blocked, check, moves, node, replicas
-from tests.engine.driving import Driver
+from tests.support.building import blocked, check, moves, node, replicas
+from tests.support.driving import Driver
 
 
 def low(under=20, over=50, **arguments):

@@ -4,8 +4,9 @@ from streamer.cli.options import known_rules
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import PROTECTIONS, Limits, Timings, Window
 from streamer.settings.scopes import Policy, Subject, cluster_scopes, covers, fold
+from tests.support import ROOT
 
-CONFIG = Path(__file__).parents[2] / "config"
+CONFIG = ROOT / "config"
 GOLDEN = Path(__file__).with_name("golden.yaml")
 
 

@@ -1,7 +1,6 @@
 """docs/settings.md names every key, variable and flag, with its true default, and nothing else."""
 
 import re
-from pathlib import Path
 from typing import get_args
 
 import click
@@ -14,8 +13,9 @@ from streamer.settings.overrides import POLICY_FLAGS, PREFIX, variables
 from streamer.settings.schema import BreakerSettings, Limits, Scope, Settings
 from streamer.settings.scopes import Policy
 from streamer.settings.values import Duration, format_duration
+from tests.support import ROOT
 
-PAGE = (Path(__file__).parents[2] / "docs" / "settings.md").read_text()
+PAGE = (ROOT / "docs" / "settings.md").read_text()
 ROWS = {found[1]: found[0] for found in re.finditer(r"^\| `([a-z][\w.]*)` \|.*", PAGE, re.MULTILINE)}
 
 

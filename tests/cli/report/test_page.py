@@ -1,9 +1,9 @@
 from html.parser import HTMLParser
 
 from streamer.cli.views.html import page
-from tests.api_objects import ZONE, crowded_cluster, node, pod, spread
-from tests.cli.invoking import answer, streamer
-from tests.kube.dumps.forms import pretty
+from tests.support.api_objects import ZONE, crowded_cluster, node, pod, spread
+from tests.support.dump_forms import pretty
+from tests.support.invoking import answer, streamer
 
 NODES = [node(f"{zone}{n}", {ZONE: zone}) for zone in "abc" for n in (1, 2, 3, 4)]
 

@@ -11,10 +11,10 @@ from jsonschema import Draft7Validator, ValidationError
 from streamer.kafka.contract.descriptions import DESCRIPTIONS
 from streamer.kafka.contract.schemas import NAMES, RECORDS, definitions, schema_of
 from streamer.model.records import Record, Result
-from tests.cli.invoking import streamer
 from tests.kafka.contract.compatibility import breaks
-from tests.kafka.contract.shipped import SCHEMAS, shipped, validate
 from tests.kafka.test_cloudevents import EXAMPLES, golden
+from tests.support.invoking import streamer
+from tests.support.shipped_schemas import SCHEMAS, shipped, validate
 
 
 def parts(message):

@@ -7,8 +7,8 @@ import pytest
 from streamer.kube.dumps import InputError, read_dump
 from streamer.kube.dumps.files import MAX_FILE_BYTES
 from streamer.kube.slimming import Slimmer
-from tests.api_objects import api_object, as_list, crowded_cluster, node, pod
-from tests.kube.dumps.forms import ENCODINGS, TEXT_FORMS, kubectl_yaml, pretty
+from tests.support.api_objects import api_object, as_list, crowded_cluster, node, pod
+from tests.support.dump_forms import ENCODINGS, TEXT_FORMS, kubectl_yaml, pretty
 
 NODE_YAML = "kind: Node\nmetadata:\n  name: n1\n"
 

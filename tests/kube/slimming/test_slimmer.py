@@ -6,7 +6,7 @@ from streamer.kube.slimming import ApiStatus, MalformedObject, Slimmer, WatchEve
 from streamer.model.labels import Requirement
 from streamer.model.objects import KINDS, Taint
 from streamer.model.pod import NodeTerm
-from tests.api_objects import CREATED, ZONE, api_object, node, pod
+from tests.support.api_objects import CREATED, ZONE, api_object, node, pod
 
 APP = (Requirement("app", "In", ("web",)),)
 IN_Z1 = {"key": ZONE, "operator": "In", "values": ["z1"]}

@@ -6,7 +6,7 @@ import pytest
 
 from streamer.kube.slimming import Slimmer
 from streamer.model.pod import Condition, Containers, Trouble
-from tests.api_objects import READY, container, pod
+from tests.support.api_objects import READY, container, pod
 
 SLIMMER = Slimmer()
 UNREADY = {"type": "Ready", "status": "False", "lastTransitionTime": "2026-01-05T08:00:00Z"}

@@ -15,8 +15,8 @@ from streamer.roles.evictor import run_evictor
 from streamer.runtime.lifecycle import Runtime
 from streamer.settings.roles import Ceilings, EvictorSettings
 from streamer.settings.schema import Scope, Settings
-from tests.kube.scripted import ScriptedApi, clock, running
-from tests.roles.evictor.commands import COMMANDS, RESULTS, command
+from tests.support.evictor_commands import COMMANDS, RESULTS, command
+from tests.support.scripted_api import ScriptedApi, clock, running
 
 pytestmark = pytest.mark.looptime
 

@@ -4,11 +4,11 @@ import msgspec
 
 from streamer.kube.slimming.slimmer import Slimmer
 from streamer.model.facts import ABSENT, MOST_NODES_CONFIRMED, node_hash, pods_hash
-from tests.roles import shipped
-from tests.roles.evictor.commands import ask
-from tests.roles.evictor.surges import Web, prepare
 from tests.roles.evictor.test_surge_recovery import release_by_label
-from tests.stack import manifests, wait_until
+from tests.support import shipped_rbac as shipped
+from tests.support.evictor_commands import ask
+from tests.support.stack import manifests, wait_until
+from tests.support.surges import Web, prepare
 
 DRY_RUN = ("DryRun", None)
 OUTDATED = ("Refused", "Outdated")

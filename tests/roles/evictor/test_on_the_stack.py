@@ -1,9 +1,9 @@
 import math
 
 from streamer.kafka.log import MAX_MESSAGE_BYTES
-from tests.roles import shipped
-from tests.roles.evictor.commands import COMMANDS, RESULTS, answer, ask, command, send
-from tests.stack import manifests, wait_until
+from tests.support import shipped_rbac as shipped
+from tests.support.evictor_commands import COMMANDS, RESULTS, answer, ask, command, send
+from tests.support.stack import manifests, wait_until
 
 SECRET = "hunter2-f00d"
 

@@ -1,9 +1,9 @@
 """What a workload's owners may do during a surge, on the real controllers."""
 
-from tests.roles import shipped
-from tests.roles.evictor.commands import command, send
-from tests.roles.evictor.surges import COST, RELEASED, ROOMY, prepare, side_by_side
-from tests.stack import hold_for
+from tests.support import shipped_rbac as shipped
+from tests.support.evictor_commands import command, send
+from tests.support.stack import hold_for
+from tests.support.surges import COST, RELEASED, ROOMY, prepare, side_by_side
 
 OUTDATED = ("Refused", "Outdated")
 EVICTED = ("Evicted", None)

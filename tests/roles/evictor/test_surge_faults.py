@@ -10,10 +10,10 @@ from streamer.kafka.log import Message
 from streamer.kafka.topics import Topic
 from streamer.kube.api import KubeError
 from streamer.model.records import moment
-from tests.kube.scripted import ScriptedApi, clock
-from tests.roles.evictor.commands import COMMANDS, command
-from tests.roles.evictor.surges import RELEASED
 from tests.roles.evictor.test_faults import World
+from tests.support.evictor_commands import COMMANDS, command
+from tests.support.scripted_api import ScriptedApi, clock
+from tests.support.surges import RELEASED
 
 pytestmark = pytest.mark.looptime
 

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 import urllib3
 from xxhash import xxh32_hexdigest
 
-from tests.roles import shipped
-from tests.roles.evictor.commands import COMMANDS
-from tests.roles.evictor.surges import RELEASED, ROOMY, Web, prepare
-from tests.stack import free_port, hold_for, wait_until
-from tests.stack.control_plane import ControlPlane
+from tests.support import shipped_rbac as shipped
+from tests.support.evictor_commands import COMMANDS
+from tests.support.stack import free_port, hold_for, wait_until
+from tests.support.stack.control_plane import ControlPlane
+from tests.support.surges import RELEASED, ROOMY, Web, prepare
 
 
 def two_bad_rollouts(web):

@@ -17,7 +17,7 @@ from streamer.settings.kafka import KafkaSettings, TopicNames
 from streamer.settings.schema import Scope, Settings
 from streamer.settings.values import Duration
 from tests.kafka.test_cloudevents import EVICTION, VIOLATION
-from tests.roles.processor.world import Cluster, until
+from tests.support.processor_world import Cluster, until
 
 pytestmark = pytest.mark.looptime
 

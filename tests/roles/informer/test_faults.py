@@ -15,7 +15,7 @@ from streamer.roles.evictor import run_evictor
 from streamer.roles.informer import publisher, run_informer
 from streamer.runtime.lifecycle import Runtime
 from streamer.settings.schema import Settings
-from tests.kube.scripted import ScriptedApi, clock, line, running
+from tests.support.scripted_api import ScriptedApi, clock, line, running
 
 pytestmark = pytest.mark.looptime
 

@@ -1,8 +1,8 @@
 from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS
-from tests.roles import shipped
-from tests.stack import manifests, wait_until
+from tests.support import shipped_rbac as shipped
+from tests.support.stack import manifests, wait_until
 
 TOPIC = "streamer.events.Prod_1"
 SECRET = "hunter2-f00d"

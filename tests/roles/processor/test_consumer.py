@@ -8,7 +8,7 @@ from streamer.kafka.memory import MemoryLog
 from streamer.roles.processor import consumer
 from streamer.runtime.health import Health
 from streamer.runtime.retry import ThrottledLogger
-from tests.roles.processor.world import TOPICS
+from tests.support.processor_world import TOPICS
 
 TOPIC = TOPICS.events("prod")
 

@@ -9,8 +9,8 @@ import pytest
 from streamer.kafka import open_log
 from streamer.settings.schema import Settings
 from tests.kafka.test_security import allow_as_printed
-from tests.roles.processor.world import Cluster, until
-from tests.stack import free_port
+from tests.support.processor_world import Cluster, until
+from tests.support.stack import free_port
 
 POLICY = ("--settle", "1s", "--rule", "PodAntiAffinity")
 

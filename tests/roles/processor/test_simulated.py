@@ -19,7 +19,7 @@ from streamer.roles.processor import Processor
 from streamer.runtime.lifecycle import Runtime
 from streamer.settings.schema import Scope, Settings
 from streamer.settings.values import Duration
-from tests.roles.processor.world import TOPICS, Cluster, node, replica, until
+from tests.support.processor_world import TOPICS, Cluster, node, replica, until
 
 pytestmark = pytest.mark.looptime
 

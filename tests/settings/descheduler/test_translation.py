@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import pytest
 import yaml
@@ -14,10 +13,11 @@ from streamer.settings.descheduler.plugins import PLUGINS
 from streamer.settings.given import SettingsError
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import PROTECTIONS
-from tests.cli.invoking import streamer
-from tests.engine.building import DRAIN, NOW, node, replicas
+from tests.support import ROOT
+from tests.support.building import DRAIN, NOW, node, replicas
+from tests.support.invoking import streamer
 
-PAGE = (Path(__file__).parents[3] / "docs" / "descheduler.md").read_text()
+PAGE = (ROOT / "docs" / "descheduler.md").read_text()
 TAINTS, LIFETIME = "RemovePodsViolatingNodeTaints", "PodLifeTime"
 USAGE = {"thresholds": {"cpu": 12.5}, "targetThresholds": {"cpu": 60}}
 

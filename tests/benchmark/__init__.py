@@ -1,1 +1,0 @@
-"""The benchmark: `python -m tests.benchmark --help`. docs/performance.md has its method and its latest figures."""

@@ -1,0 +1,1 @@
+"""The long runs that the Makefile starts. Each uses tests/support/, and none imports another."""
