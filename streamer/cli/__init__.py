@@ -1,1 +1,1 @@
-"""The command line: one file a command, and rendering."""
+"""Implements the command line: commands/ has a file for each command, and views/ formats the results."""

@@ -1,4 +1,4 @@
-"""All that one `check` has to tell, whatever the format."""
+"""Holds the result of one `check`, which each output format then renders."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,18 +9,22 @@ from streamer.engine.planning.effects import PLANNED
 from streamer.model.records import Eviction, Violation
 
 
-class Step(NamedTuple):
+class NumberedEviction(NamedTuple):
+    """Gives an eviction its place in the plan."""
+
     number: int
     eviction: Eviction
     later: bool  # It waits for a disruption budget to recover.
 
     @property
     def moves_replacement(self) -> bool:
-        """Whether its pod does not exist yet: an earlier step makes it, in place of the pod that is named."""
+        """Whether this step moves the replacement that an earlier step creates for the named pod."""
         return self.eviction.uid == PLANNED
 
 
 class CheckResult(NamedTuple):
+    """Holds the violations, the plan and the caveats that are reported."""
+
     violations: Sequence[Violation]
     evictions: Sequence[Eviction]
     later: Sequence[Eviction]
@@ -30,7 +34,7 @@ class CheckResult(NamedTuple):
     pods: int  # Without those on absent nodes, which were not checked.
     absent: AbsentNodes | None
 
-    def steps(self) -> list[Step]:
-        """The whole plan, numbered on through `later`."""
+    def steps(self) -> list[NumberedEviction]:
+        """Returns `evictions` and then `later` as one numbered plan."""
         plan = enumerate([*self.evictions, *self.later], 1)
-        return [Step(number, eviction, later=number > len(self.evictions)) for number, eviction in plan]
+        return [NumberedEviction(number, eviction, later=number > len(self.evictions)) for number, eviction in plan]

@@ -1,4 +1,4 @@
-"""The holds that only the brokers know: pauses, and what a cluster's processor reports. Nothing is written."""
+"""Reads from Kafka what would hold a plan: pauses, and the state that the cluster's processor reports."""
 
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
@@ -18,9 +18,9 @@ READ_TIMEOUT = 20.0  # Brokers that do answer get longer: a large fleet's status
 
 
 def read_fleet_holds(settings: Settings, namespaces: Collection[str], found: Sequence[PlanHold]) -> list[PlanHold]:
-    """`found` are the holds that the cluster and the settings showed. A failure to read is itself told as a hold."""
+    """Returns the holds that add to those already `found`. A failure to read Kafka is an uncertain hold."""
     try:
-        fleet = asyncio.run(_look(settings))
+        fleet = asyncio.run(_read_fleet(settings))
     except (StreamerError, OSError) as error:
         return [_unchecked("pauses and the breaker", str(error))]
     cluster = settings.cluster
@@ -40,7 +40,7 @@ def read_fleet_holds(settings: Settings, namespaces: Collection[str], found: Seq
     return holds
 
 
-async def _look(settings: Settings) -> Fleet:
+async def _read_fleet(settings: Settings) -> Fleet:
     async with open_log(settings) as log:
         fleet, limit = Fleet(log, settings), CONNECT_TIMEOUT
         try:
@@ -69,7 +69,7 @@ def _pauses(fleet: Fleet, cluster: str | None) -> Iterator[PlanHold]:
 def _reported(status: Status, namespaces: Collection[str], found: Sequence[PlanHold]) -> Iterator[PlanHold]:
     if status.stale:
         yield PlanHold(blocked="Stale", detail=f"the processor's view of {status.cluster} is Stale: {status.stale}")
-    if status.paused and _adds_to(status.paused, found):
+    if status.paused and _is_news(status.paused, found):
         yield PlanHold(blocked="Paused", detail=f"the processor reports that {status.paused}")
     if status.degraded:
         until = f"; it is due to close at {utc(status.degraded_until)}" if status.degraded_until else ""
@@ -79,8 +79,8 @@ def _reported(status: Status, namespaces: Collection[str], found: Sequence[PlanH
             yield PlanHold(blocked="Backoff", detail=f"namespace {name} is held: {why}")
 
 
-def _adds_to(paused: str, found: Sequence[PlanHold]) -> bool:
-    """Whether a status's `paused` tells more than was read at first hand, which is newer by some seconds."""
+def _is_news(paused: str, found: Sequence[PlanHold]) -> bool:
+    """Whether a status's `paused` adds to what this command read itself, which is some seconds newer."""
     if "streamer resume" in paused:
         return False
     if "kill switch" in paused:

@@ -1,4 +1,4 @@
-"""The `streamer` command. Subcommand NAME is `command` in commands/NAME.py, imported only when it is used.
+"""Defines the `streamer` command. Subcommand NAME is `command` in commands/NAME.py, imported only when it is used.
 
 A command ends with an exit code by `sys.exit(code)`, and with a message and exit 2 by raising a StreamerError.
 """
@@ -42,6 +42,8 @@ _ROLES = ("informer", "processor", "evictor", "run")
 
 
 class _LazyGroup(click.Group):
+    """Imports a subcommand only when it runs, so that --help and completion stay quick."""
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -99,7 +101,7 @@ def main() -> None:
 
 
 def _report(error: BaseException) -> int | str | None:
-    """Says what went wrong, and gives the exit code."""
+    """Prints what went wrong, and returns the exit code."""
     cause = error
     while isinstance(cause, BaseExceptionGroup):
         # A bug must not hide behind an expected error.
@@ -123,20 +125,16 @@ def _report(error: BaseException) -> int | str | None:
         case click.ClickException():
             context = cause.ctx if isinstance(cause, click.UsageError) else None
             hint = f" (see `{context.command_path} --help`)" if context else ""
-            _say(" ".join(cause.format_message().split()) + hint)
+            _print_error(" ".join(cause.format_message().split()) + hint)
         case StreamerError() | OSError():
-            _say(str(cause) or type(cause).__name__)
+            _print_error(str(cause) or type(cause).__name__)
         case _:
             for line in "".join(traceback.format_exception(error)).splitlines():
-                _write(line)
-            _say("this is a bug in streamer; please report it with the lines above")
+                _print_error(line, prefix="")
+            _print_error("this is a bug in streamer; please report it with the lines above")
     return EXIT_ERROR
 
 
-def _say(problem: str) -> None:
-    _write(f"streamer: error: {problem}")
-
-
-def _write(line: str) -> None:
+def _print_error(line: str, prefix: str = "streamer: error: ") -> None:
     with suppress(OSError):  # With stderr closed, the exit code must still tell.
-        click.echo(printable(line), err=True)
+        click.echo(printable(prefix + line), err=True)

@@ -1,4 +1,4 @@
-"""The flags that every command shares.
+"""Defines the flags that every command shares, and loads the settings from them.
 
     @click.command()
     @click.option("--execute", is_flag=True, envvar="STREAMER_EXECUTE")   # A command's own flags name their variable.
@@ -26,7 +26,6 @@ from streamer.settings.given import unknown
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import PROTECTIONS, Mode
 from streamer.settings.validation import Rules, RuleSchema
-from streamer.settings.values import Duration, check_cluster_name, parse_duration
 
 Command = Callable[..., Any]
 
@@ -68,7 +67,7 @@ def shared_options(
                 from streamer.runtime.logs import set_up_logs
 
                 set_up_logs(settings.log_level)
-            _warn_of(configuration.differences(configuration.content), logs=logs)
+            _warn_of_differences(configuration.differences(configuration.content), logs=logs)
             return function(configuration=configuration, **given)
 
         decorated: Command = command
@@ -79,7 +78,7 @@ def shared_options(
     return decorate
 
 
-def _warn_of(differences: list[str], *, logs: bool) -> None:
+def _warn_of_differences(differences: list[str], *, logs: bool) -> None:
     for difference in differences:
         if logs:
             import structlog
@@ -91,23 +90,6 @@ def _warn_of(differences: list[str], *, logs: bool) -> None:
 
 def known_rules() -> Rules:
     return {name: RuleSchema(rule.Arguments, evicts=rule.remedy is not Remedy.NONE) for name, rule in RULES.items()}
-
-
-class _Parsed(click.ParamType[Any]):
-    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
-        self.name = name
-        self._parse = parse
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return value if isinstance(value, Duration) else self._parse(value)
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
-
-
-# Types for a command's own flags and arguments.
-DURATION = _Parsed("duration", parse_duration)
-CLUSTER_NAME = _Parsed("name", check_cluster_name)
 
 
 def _options(outputs: Sequence[str]) -> list[Callable[[Command], Command]]:

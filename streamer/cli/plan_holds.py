@@ -1,6 +1,6 @@
-"""What would hold a plan that is sound in itself: the kill switch, a closed window, a pause, or the processor's state.
+"""Finds what would hold a valid plan: the kill switch, a closed window, a pause, or the processor's state.
 
-`check` and `explain` tell these beside their answer, which they never change.
+`check` and `explain` print these holds beside their answer. A hold never changes the violations or the plan.
 """
 
 import time
@@ -8,20 +8,22 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 
-from streamer.cli.snapshot import DEFAULT_CLUSTER, Snapshot
+from streamer.cli.snapshot import Snapshot
 from streamer.cli.views.terminal import progress, some, warn
 from streamer.engine.policies import Policies
 from streamer.index.cluster import Cluster
 from streamer.kube.kill_switch import SYSTEM_NAMESPACE
 from streamer.model.objects import PAUSE_ANNOTATION
 from streamer.model.records import Record, moment
-from streamer.settings.schema import Settings, Window
+from streamer.settings.schema import DEFAULT_CLUSTER, Settings, Window
 from streamer.settings.windows import is_open, next_change
 
 NAMES_SHOWN = 5
 
 
 class PlanHold(Record, frozen=True, kw_only=True):
+    """Describes one reason why the planned evictions would not be carried out now."""
+
     blocked: str  # As in a violation.
     detail: str
     certain: bool = True  # False where it rests on something that could not be read.
@@ -35,7 +37,7 @@ class PlanHold(Record, frozen=True, kw_only=True):
 def check_holds(
     snapshot: Snapshot, settings: Settings, pods: Collection[str], namespaces: Collection[str]
 ) -> list[PlanHold]:
-    """Those of the whole cluster, and those of these pods and namespaces. Each is also warned of."""
+    """Returns the holds on the whole cluster and on these pods and namespaces, and warns of each."""
     holds = [*_kill_switch(snapshot), *_by_policy(snapshot.audit.cluster, settings, pods)]
     if snapshot.live and settings.brokers:
         from streamer.cli.fleet_holds import read_fleet_holds  # Only this needs a Kafka client.
@@ -56,8 +58,8 @@ def _kill_switch(snapshot: Snapshot) -> Iterator[PlanHold]:
     if "Namespace" in snapshot.unread:
         detail = "the kill switch could not be checked, because the namespaces could not be listed"
         yield PlanHold(blocked="Unknown", detail=detail, certain=False)
-    spaces = snapshot.audit.cluster.namespaces
-    annotated = {name for name, space in spaces.items() if space.object and space.object.paused}
+    namespaces = snapshot.audit.cluster.namespaces
+    annotated = {name for name, each in namespaces.items() if each.object and each.object.paused}
     obeyed = {name for name in annotated if name in (SYSTEM_NAMESPACE, snapshot.roles_namespace)}
     for name in sorted(obeyed):
         lift = f"`kubectl annotate namespace {name} {PAUSE_ANNOTATION}-` lifts this"
@@ -71,15 +73,15 @@ def _kill_switch(snapshot: Snapshot) -> Iterator[PlanHold]:
 
 
 def _by_policy(cluster: Cluster, settings: Settings, pods: Collection[str]) -> Iterator[PlanHold]:
-    """Each scope may have windows and a daily cap of its own, so the workloads are named."""
+    """Yields the holds from `windows` and daily caps. These differ by scope, so each names its workloads."""
     policies, now = Policies(settings, settings.cluster or DEFAULT_CLUSTER), time.time()
     workloads: defaultdict[tuple[Window, ...], set[str]] = defaultdict(set)
     steps: Counter[tuple[str, int]] = Counter()  # By workload, with its cap.
     for pod in pods:
         namespace, _, name = pod.partition("/")
-        if member := cluster.pod(namespace, name):
-            policy = policies.of(member.group).effective.policy
-            workload = f"{namespace}/{member.group.controller.workload.name}"
+        if info := cluster.pod(namespace, name):
+            policy = policies.of(info.group).effective.policy
+            workload = f"{namespace}/{info.group.controller.workload.name}"
             workloads[policy.windows].add(workload)
             steps[workload, policy.limits.per_workload_daily] += 1
     if capped := sorted(f"{workload} ({cap} of {count})" for (workload, cap), count in steps.items() if count > cap):

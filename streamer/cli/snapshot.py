@@ -1,4 +1,4 @@
-"""What `check` and `explain` share: one look at a cluster, from files or live."""
+"""Reads and indexes a cluster once, from dump files or from its API server, for `check` and `explain`."""
 
 import gc
 import sys
@@ -15,14 +15,13 @@ from streamer.kube.dumps import COMPLETE_DUMP_COMMAND, read_dump
 from streamer.kube.slimming import Slimmer
 from streamer.model.errors import StreamerError
 from streamer.model.objects import Node, SlimObject
-from streamer.settings.schema import Settings
+from streamer.settings.schema import DEFAULT_CLUSTER, Settings
 
-DEFAULT_CLUSTER = "default"
 _NODES_NAMED = 5
 
 
 class AbsentNodes(NamedTuple):
-    """The nodes that pods are bound to but that were not read. No rule can judge or count those pods."""
+    """Lists the nodes that pods are bound to but that were not read. No rule can evaluate or count those pods."""
 
     names: list[str]
     pods: int  # Finished ones are left out, as they are from every rule.
@@ -33,6 +32,8 @@ class AbsentNodes(NamedTuple):
 
 
 class Snapshot(NamedTuple):
+    """Holds the indexed cluster, and what is known of how it was read."""
+
     audit: Audit
     live: bool
     roles_namespace: str | None  # Where the informer and the evictor run, as far as this command can tell.
@@ -49,8 +50,8 @@ class Snapshot(NamedTuple):
 def load(files: Sequence[str], settings: Settings) -> Snapshot:
     gc.disable()  # Nearly all that is made lives until the exit, so collections would only rescan it.
     click.get_current_context().call_on_close(_resume_collecting)
-    with progress("Reading") as say:
-        snapshot = _from_files(files, settings, say) if files else _from_cluster(settings, say)
+    with progress("Reading") as update:
+        snapshot = _from_files(files, settings, update) if files else _from_cluster(settings, update)
     if absent := snapshot.absent:
         other_cause = "or have only just joined" if snapshot.live else "or be left out of the input"
         warn(f"{absent}, so the answer may differ from the real one; such nodes may have been deleted, {other_cause}")
@@ -66,19 +67,19 @@ def _resume_collecting() -> None:
     gc.enable()
 
 
-def _from_files(files: Sequence[str], settings: Settings, say: Callable[[str], None]) -> Snapshot:
-    dump = read_dump(files, Slimmer(settings.informer.features), warn, lambda count: say(f"Read {count:,} objects"))
+def _from_files(files: Sequence[str], settings: Settings, update: Callable[[str], None]) -> Snapshot:
+    dump = read_dump(files, Slimmer(settings.informer.features), warn, lambda count: update(f"Read {count:,} objects"))
     if not any(type(each) is Node for each in dump.objects):
         named = ", ".join("stdin" if name == "-" else name for name in files)
         raise StreamerError(f"no nodes in {named}, so nothing can be judged; a complete dump: {COMPLETE_DUMP_COMMAND}")
     if lacking := dump.lacking():
         warn(f"the input has no {', '.join(lacking)}; if the cluster has any, the answer may differ from the real one")
         warn(f"a complete dump: {COMPLETE_DUMP_COMMAND}")
-    say(f"Indexing {len(dump.objects):,} objects")
+    update(f"Indexing {len(dump.objects):,} objects")
     return Snapshot(_audit(settings, dump.objects), live=False, roles_namespace=settings.namespace)
 
 
-def _from_cluster(settings: Settings, say: Callable[[str], None]) -> Snapshot:
+def _from_cluster(settings: Settings, update: Callable[[str], None]) -> Snapshot:
     import asyncio
 
     from streamer.kube.listing import Listing, list_cluster
@@ -88,7 +89,7 @@ def _from_cluster(settings: Settings, say: Callable[[str], None]) -> Snapshot:
     slimmer = Slimmer(settings.informer.features)
 
     async def read() -> tuple[Audit, Listing]:
-        async for part in list_cluster(settings, slimmer, lambda kind, count: say(f"Read {counted(count, kind)}")):
+        async for part in list_cluster(settings, slimmer, lambda kind, count: update(f"Read {counted(count, kind)}")):
             if not part.continues:
                 audit = _audit(settings, part.objects)
             else:

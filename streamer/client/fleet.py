@@ -1,4 +1,4 @@
-"""What an operator does to the fleet, all of it through the topics."""
+"""Carries out an operator's commands on the fleet, by reading and writing the topics."""
 
 import asyncio
 import contextlib
@@ -18,8 +18,8 @@ from streamer.model.records import Pause, Status, Violation, resolved
 from streamer.settings.schema import Settings
 from streamer.settings.values import format_duration
 
-# A processor stops writing for a cluster 10 s after it last proved it its own, which it can't once the topic is gone.
-OWNER_LETS_GO_AFTER = 12.0
+# A processor stops writing for a cluster 10 s after its last offset commit, and can't commit once the topic is gone.
+OWNER_STOPS_AFTER = 12.0
 
 
 class Unacknowledged(NamedTuple):
@@ -65,16 +65,16 @@ class Fleet:
         await self.refresh()
 
     async def await_pause(
-        self, target: str, timeout: float, tell: Callable[[list[Unacknowledged]], None]
+        self, target: str, timeout: float, on_waiting: Callable[[list[Unacknowledged]], None]
     ) -> list[Unacknowledged]:
-        """Wait until nothing more can be evicted. Returns the clusters of which that is still not known."""
+        """Waits until nothing more can be evicted. Returns the clusters that have not confirmed that in time."""
         with contextlib.suppress(TimeoutError):
             async with (
                 asyncio.timeout(timeout),
                 aclosing(follow(self._log, self._topics.clusters, self._position)) as batches,
             ):
                 while waiting := self._unacknowledged(target):
-                    tell(waiting)
+                    on_waiting(waiting)
                     self.table.take(await anext(batches))
         return self._unacknowledged(target)
 
@@ -106,7 +106,7 @@ class Fleet:
             except LogError as error:
                 raise StreamerError(f"{error}; or have {events} deleted, and run this again") from None
         if may_be_owned:
-            await asyncio.sleep(OWNER_LETS_GO_AFTER)
+            await asyncio.sleep(OWNER_STOPS_AFTER)
         count = await self._resolve_violations(cluster)
         if not count and cluster not in self.clusters and cluster not in self.table.pauses:
             raise StreamerError(f"no cluster is called {cluster}; `streamer status` lists them")
@@ -116,7 +116,7 @@ class Fleet:
         return count
 
     async def _refuse_if_written(self, cluster: str, events: str) -> bool:
-        """Returns whether the informer stopped only lately."""
+        """Raises if the informer is still writing. Otherwise returns whether it stopped only recently."""
         end = await self._log.end(events)
         if await self._log.offset_at(events, self._clock() - self._timings.stale_after) == end:
             return False

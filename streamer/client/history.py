@@ -1,4 +1,4 @@
-"""One workload's evictions, each with what became of it."""
+"""Finds a workload's eviction commands, and joins each with its result and its landing."""
 
 from dataclasses import dataclass
 
@@ -18,14 +18,14 @@ class HistoryEntry:
 async def history(public: PublicTopics, wanted: RecordFilter) -> list[HistoryEntry]:
     """The evictions that pass the filter, the oldest first."""
     await public.discover()
-    if not public.holding(Eviction):
+    if not public.topics_of(Eviction):
         raise StreamerError(
             "no topic of evictions was found; check --cluster and the ACLs, "
             "and for clusters that export, set kafka.topics.sharedEvictions and sharedResults"
         )
     by_command: dict[tuple[str, str], HistoryEntry] = {}
     entries: list[HistoryEntry] = []
-    async for record in public.all_records(public.holding(Eviction)):
+    async for record in public.all_records(public.topics_of(Eviction)):
         if isinstance(record, Eviction) and wanted.covers(record) and (record.cluster, record.id) not in by_command:
             entry = by_command.get((record.cluster, record.renews or ""))
             if entry is None:
@@ -36,14 +36,14 @@ async def history(public: PublicTopics, wanted: RecordFilter) -> list[HistoryEnt
 
     concerned = {None, *(entry.command.cluster for entry in entries)}
     answered: set[tuple[str, str]] = set()
-    topics = [topic for topic in public.holding(Result) if public.known[topic].cluster in concerned]
+    topics = [topic for topic in public.topics_of(Result) if public.known[topic].cluster in concerned]
     async for record in public.all_records(topics):
         if isinstance(record, Result | Landing) and (entry := by_command.get(key := (record.cluster, record.eviction))):
             if isinstance(record, Landing):
                 entry.landing = entry.landing or record
             elif key not in answered:
                 answered.add(key)
-                # Of a renewed move's results, the one that evicted the pod says most, and else the last.
+                # A renewed surge has several results. Keep the one that evicted the pod, or else the last.
                 if entry.result is None or entry.result.outcome != "Evicted":
                     entry.result = record
     return sorted(entries, key=lambda entry: entry.command.issued)

@@ -1,4 +1,4 @@
-"""Reading the fleet's public records from outside: no group is joined, and nothing is written or created."""
+"""Reads the fleet's public records. It joins no consumer group, and writes and creates nothing."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing
@@ -34,7 +34,7 @@ class PublicTopics:
         self.known |= found
         return new
 
-    def holding(self, kind: type[PublicRecord]) -> list[str]:
+    def topics_of(self, kind: type[PublicRecord]) -> list[str]:
         return [topic for topic, contents in self.known.items() if kind in contents.kinds]
 
     async def all_records(self, topics: Iterable[str]) -> AsyncIterator[PublicRecord]:
@@ -45,7 +45,7 @@ class PublicTopics:
                         yield record
 
     def read(self, topic: str, entry: Entry) -> PublicRecord | None:
-        """None for a tombstone, another cluster's record, or one that is unreadable, which is warned of."""
+        """Decodes an entry. Returns None for a tombstone, another cluster's record or, with a warning, a bad one."""
         if entry.value is None:
             return None
         contents = self.known[topic]

@@ -1,4 +1,4 @@
-"""Which records somebody wants to see."""
+"""Selects records by namespace, workload and rule."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ class RecordFilter(NamedTuple):
     rules: tuple[str, ...] = ()
 
     def covers(self, record: Violation | Eviction | Result | Landing) -> bool:
-        """Ask about a result's or landing's command where it is known: they name no rule or workload themselves."""
+        """Whether the record passes. Results and landings name no rule or workload, so pass their command if known."""
         namespace = record.namespace if isinstance(record, Violation) else (record.pod or "").partition("/")[0]
         if self.namespaces and namespace not in self.namespaces:
             return False

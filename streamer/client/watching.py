@@ -1,4 +1,4 @@
-"""The open violations, and then every public record as it comes."""
+"""Shows the open violations, and then every public record as it is written."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ import structlog
 from streamer.client.public_topics import PublicTopics
 from streamer.client.record_filter import RecordFilter
 from streamer.kafka.log import Batch, Entry, Log, LogError, MissingTopic
-from streamer.kafka.reading import gather_bounded, read_back_topics
+from streamer.kafka.reading import look_up_offsets, open_reader, read_back_topics
 from streamer.model.records import Eviction, Landing, PublicRecord, Result, Violation, resolved
 
 DISCOVER_EVERY = 5.0
@@ -33,16 +33,14 @@ class RecordWatcher:
         self._clock = asyncio.get_running_loop().time
         self._open: dict[bytes, Violation] = {}
         self._commands: OrderedDict[tuple[str, str], Eviction] = OrderedDict()
-        self._early: deque[tuple[float, Result | Landing]] = deque()  # With when to stop waiting for the command.
+        self._awaiting_command: deque[tuple[float, Result | Landing]] = (
+            deque()
+        )  # With when to stop waiting for the command.
         self._live = False
 
     async def run(self) -> None:
         """Until cancelled. A broker that can't be read at the start is an error; a later outage is waited out."""
-        offsets = await self._catch_up()
-        reader = self._log.reader()
-        try:
-            for topic, offset in offsets.items():
-                reader.seek(topic, offset)
+        async with open_reader(self._log, await self._catch_up()) as reader:
             discover_at = self._clock() + DISCOVER_EVERY
             while True:
                 self._take(await reader.poll(POLL_SECONDS))
@@ -50,26 +48,22 @@ class RecordWatcher:
                     for topic in await self._new_topics():
                         reader.seek(topic, 0)
                     discover_at = self._clock() + DISCOVER_EVERY
-        finally:
-            await reader.close()
 
     async def _catch_up(self) -> dict[str, int]:
         public, log, since = self._public, self._log, time.time() - LOOK_BACK
         if not await public.discover():
             logger.warning("none of the topics exists yet, or the ACLs hide them; waiting")
-        commands = public.holding(Eviction)
-        answers = [topic for topic in public.holding(Result) if topic not in commands]
-        ends = dict(zip(answers, await gather_bounded(map(log.end, answers)), strict=True))
-        offsets = dict(
-            zip(commands, await gather_bounded(log.offset_at(topic, since) for topic in commands), strict=True)
-        )
-        offsets |= dict.fromkeys(public.holding(Violation), 0)
+        commands = public.topics_of(Eviction)
+        answers = [topic for topic in public.topics_of(Result) if topic not in commands]
+        ends = await look_up_offsets(log.end, answers)
+        offsets = await look_up_offsets(lambda topic: log.offset_at(topic, since), commands)
+        offsets |= dict.fromkeys(public.topics_of(Violation), 0)
         async with aclosing(read_back_topics(log, offsets)) as batches:
             async for batch in batches:
                 self._take([batch])
         self._live = True
         for violation in sorted(self._open.values(), key=lambda violation: violation.since):
-            self._show_if_wanted(violation, violation)
+            self._show_if_wanted(violation)
         logger.info("watching", topics=len(public.known))
         return offsets | ends
 
@@ -95,31 +89,30 @@ class RecordWatcher:
             case Violation(state="open"):
                 if self._open.get(key) != record:
                     self._open[key] = record
-                    self._show_if_wanted(record, record)
+                    self._show_if_wanted(record)
             case Violation():
                 self._open.pop(key, None)
-                self._show_if_wanted(record, record)
+                self._show_if_wanted(record)
             case Eviction() if (record.cluster, record.id) not in self._commands:
                 self._commands[record.cluster, record.id] = record
                 if len(self._commands) > MAX_COMMANDS:
                     self._commands.popitem(last=False)
-                self._show_if_wanted(record, record)
+                self._show_if_wanted(record)
             case Result() | Landing() if self._live:
-                self._early.append((self._clock() + COMMAND_WAIT, record))
+                self._awaiting_command.append((self._clock() + COMMAND_WAIT, record))
             case None if entry.value is None and (ended := self._open.pop(key, None)):
-                ended = resolved(ended)
-                self._show_if_wanted(ended, ended)
+                self._show_if_wanted(resolved(ended))
         self._release_answers()
 
     def _release_answers(self) -> None:
-        while self._early:
-            deadline, answer = self._early[0]
+        while self._awaiting_command:
+            deadline, answer = self._awaiting_command[0]
             command = self._commands.get((answer.cluster, answer.eviction))
             if command is None and self._clock() < deadline:
                 return
-            self._early.popleft()
-            self._show_if_wanted(answer, command or answer)
+            self._awaiting_command.popleft()
+            self._show_if_wanted(answer, command)
 
-    def _show_if_wanted(self, record: PublicRecord, judged_by: PublicRecord) -> None:
-        if self._live and self._wanted.covers(judged_by):
+    def _show_if_wanted(self, record: PublicRecord, command: Eviction | None = None) -> None:
+        if self._live and self._wanted.covers(command or record):
             self._show(record)

@@ -1,4 +1,4 @@
-"""The log that joins the roles: its protocol (log.py), on a Kafka broker (broker/) or in memory (memory.py)."""
+"""Provides the log that joins the roles. log.py defines it, and broker/ (Kafka) and memory.py implement it."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,7 +10,7 @@ from streamer.settings.schema import Settings
 
 @asynccontextmanager
 async def open_log(settings: Settings) -> AsyncIterator[Log]:
-    """The brokers that the settings name, else a log in memory. Connections are made when they are first needed."""
+    """Opens the brokers that the settings name, or else a log in memory. It connects only when first used."""
     log: Log
     if settings.brokers:
         from streamer.kafka.broker.log import BrokerLog  # Importing aiokafka costs 0.1 s and 24 MB.

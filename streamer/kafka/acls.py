@@ -1,4 +1,4 @@
-"""What each role must be allowed. Read, Write and Delete each imply Describe."""
+"""Lists the Kafka ACLs that each role needs. Read, Write and Delete each imply Describe."""
 
 from typing import Literal, NamedTuple
 

@@ -1,4 +1,4 @@
-"""Records as CloudEvents in Kafka's binary mode: plain JSON in the value, the attributes in `ce_*` headers.
+"""Encodes and decodes records as CloudEvents in Kafka's binary mode: JSON in the value, attributes in `ce_*` headers.
 
 A message gets its `ce_id` when it is made. To resend, write the same message again; to say something anew, make one.
 """
@@ -92,7 +92,7 @@ def encode_heartbeat(cluster: str, heartbeat: Heartbeat) -> Message:
 
 
 def decode(entry: Entry | Message, *kinds: type[R]) -> R:
-    """The entry as one of `kinds`, or Unreadable. With no type of ours, as from a console, its fields tell."""
+    """Decodes one of `kinds`, or raises Unreadable. If `ce_type` is not one of ours, the fields decide the kind."""
     if entry.value is None:
         raise Unreadable("it has no value")
     if len(entry.value) > MAX_MESSAGE_BYTES:

@@ -1,4 +1,4 @@
-"""The clusters topic as a table."""
+"""Keeps the latest values of the compacted clusters topic in memory."""
 
 from datetime import UTC, datetime
 
@@ -18,7 +18,7 @@ class ClustersTable:
         return [self.pauses[name] for name in (cluster, ALL_CLUSTERS) if name in self.pauses]
 
     def take(self, batch: Batch) -> list[str]:
-        """Returns what is wrong with each record that could not be read."""
+        """Applies a batch, and returns what is wrong with each record that could not be read."""
         if batch.rewound:
             self.statuses.clear()  # The pauses stay: to lose the topic is not to resume.
         problems = []

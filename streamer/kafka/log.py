@@ -1,4 +1,4 @@
-"""What the roles ask of a log, whether it is a Kafka broker or memory.
+"""Defines the `Log` protocol, which the roles use whether the records are on Kafka or in memory.
 
 Only partition 0 is used, so a topic and an offset name a record. Each call makes one attempt, within a deadline,
 and raises `LogError` if that fails; streamer.kafka.reading and streamer.runtime.retry add the retries:
@@ -15,6 +15,8 @@ and raises `LogError` if that fails; streamer.kafka.reading and streamer.runtime
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from streamer.kafka.topics import Topic
 from streamer.model.errors import StreamerError, TransientError
 
@@ -29,7 +31,7 @@ class LogError(TransientError):
 
 
 class MissingTopic(LogError):
-    """The topic does not exist. `Log.ensure` may cure that."""
+    """Says that the topic does not exist. `Log.ensure` may create it."""
 
     def __init__(self, topic: str) -> None:
         super().__init__(f"the topic {topic} does not exist; `streamer topics` prints how to create it")
@@ -44,7 +46,7 @@ class Oversized(StreamerError):
 
 
 class Message(NamedTuple):
-    """A record to be written."""
+    """Holds a record that is to be written."""
 
     key: bytes
     value: bytes | None  # None is a tombstone.
@@ -55,21 +57,14 @@ class Message(NamedTuple):
         return len(self.key) + len(self.value or b"")
 
 
-class Entry(Protocol):
-    """A record that was read. Anybody may have written it, so it may lack even a key."""
+class Entry(Struct, gc=False):
+    """Holds a record that was read. aiokafka's records have the same attributes, and are passed on as they are."""
 
-    @property
-    def offset(self) -> int: ...
-    @property
-    def timestamp(self) -> int:
-        """When the log took it, in milliseconds of the log's clock."""
-
-    @property
-    def key(self) -> bytes | None: ...
-    @property
-    def value(self) -> bytes | None: ...
-    @property
-    def headers(self) -> Headers: ...
+    offset: int
+    timestamp: int  # When the log took it, in milliseconds of the log's clock.
+    key: bytes | None  # Anybody may have written the record, so it may lack even a key.
+    value: bytes | None
+    headers: Headers
 
 
 class Batch(NamedTuple):
@@ -92,7 +87,7 @@ class LogReader(Protocol):
         """Stop reading this topic, if it is being read."""
 
     async def poll(self, timeout: float) -> list[Batch]:
-        """A few hundred entries at most, as soon as there are any; [] after `timeout`. It always yields to the loop."""
+        """Returns up to a few hundred entries as soon as there are any, or [] after `timeout`. It always yields."""
 
     async def close(self) -> None: ...
 
@@ -103,7 +98,7 @@ class Assignment(NamedTuple):
 
 
 class GroupMember(Protocol):
-    """A member of a consumer group, which assigns the topics with a prefix evenly and moves as few as it can."""
+    """Takes part in a consumer group, which assigns topics evenly and moves as few of them as it can."""
 
     async def next_assignment(self) -> Assignment:
         """Wait until the topics have been assigned again. The member keeps trying to join, and logs why it can't."""
@@ -112,7 +107,7 @@ class GroupMember(Protocol):
         """Commit these positions. True proves that we hold their topics now, and have since this call began."""
 
     async def last_note(self, topic: str) -> str:
-        """The metadata of the topic's latest commit, by any member. One that has lost the topic can't change it."""
+        """Returns the metadata of the topic's latest offset commit. A member that lost the topic can't change it."""
 
     async def close(self) -> None:
         """Leave the group, so that the others take over at once."""
@@ -125,7 +120,7 @@ class Log(Protocol):
         """Create the topic if it is missing and we may. Raises UnsafeTopic if it exists with harmful settings."""
 
     async def verify(self, topic: Topic) -> None:
-        """The same without creating it."""
+        """Checks the topic as `ensure` does, but never creates it."""
 
     async def delete(self, topic: str) -> None:
         """Delete the topic, if it exists."""

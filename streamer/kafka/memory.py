@@ -1,4 +1,4 @@
-"""The log in memory, for `streamer run` and for simulations. It waits only on the event loop, so fake time works."""
+"""Implements the log in memory, for `streamer run` and simulations. It waits only on the loop, so fake time works."""
 
 import asyncio
 import bisect
@@ -8,10 +8,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 
-from msgspec import Struct
-
 from streamer.kafka.assignor import assign_visible
-from streamer.kafka.log import Assignment, Batch, Headers, Message, MissingTopic, refuse_oversized
+from streamer.kafka.log import Assignment, Batch, Entry, Message, MissingTopic, refuse_oversized
 from streamer.kafka.topics import HISTORY, Topic, events_pattern
 
 POLL_ENTRIES = 200
@@ -20,20 +18,12 @@ MAX_RETAINED = 100_000  # Entries of a topic that is not compacted.
 MISSING_TOPIC_WAIT = 1.0
 
 
-class _Stored(Struct, gc=False):
-    offset: int
-    timestamp: int
-    key: bytes
-    value: bytes | None
-    headers: Headers
-
-
 class _Partition:
     """Holds one topic's records, and applies compaction or retention."""
 
     def __init__(self, compacted: bool) -> None:
         self.compacted = compacted
-        self.entries: list[_Stored] = []
+        self.entries: list[Entry] = []
         self.start = 0
         self.end = 0
         self.clean_at = CLEAN_EVERY
@@ -61,7 +51,7 @@ class _Partition:
 
 
 class MemoryLog:
-    """A `Log` that any number of roles may share. Closing it loses nothing, so a simulated role can restart on it."""
+    """Implements a `Log` that roles may share. Closing it loses nothing, so a simulated role can restart on it."""
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self._clock = clock
@@ -92,7 +82,7 @@ class MemoryLog:
         partition = self._partition(topic)
         offsets = range(partition.end, partition.end + len(messages))
         timestamp = int(self._clock() * 1000)
-        partition.entries += [_Stored(at, timestamp, *message) for at, message in zip(offsets, messages, strict=True)]
+        partition.entries += [Entry(at, timestamp, *message) for at, message in zip(offsets, messages, strict=True)]
         partition.end = offsets.stop
         if len(partition.entries) >= partition.clean_at:
             self.clean(topic)
@@ -139,21 +129,21 @@ class MemoryLog:
     def _wake_readers(self, topic: str) -> None:
         for reader in self.readers:
             if topic in reader.positions:
-                reader.news.set()
+                reader.wake_up.set()
 
 
 class MemoryReader:
-    """A `LogReader` of a `MemoryLog`."""
+    """Implements `LogReader` for a `MemoryLog`."""
 
     def __init__(self, log: MemoryLog) -> None:
         self._log = log
         self.positions: dict[str, int] = {}
-        self.news = asyncio.Event()
+        self.wake_up = asyncio.Event()
         self._missing_until: dict[str, float] = {}
 
     def seek(self, topic: str, offset: int) -> None:
         self.positions[topic] = offset
-        self.news.set()
+        self.wake_up.set()
 
     def drop(self, topic: str) -> None:
         self.positions.pop(topic, None)
@@ -169,8 +159,8 @@ class MemoryReader:
                             del self.positions[topic]  # It goes to the back of the queue.
                             self.positions[topic] = batch.position
                             return [batch]
-                    self.news.clear()
-                    await self.news.wait()
+                    self.wake_up.clear()
+                    await self.wake_up.wait()
         return []
 
     async def close(self) -> None:
@@ -197,7 +187,7 @@ class MemoryReader:
 
 
 class MemoryMember:
-    """A `GroupMember` of a `MemoryLog`, which a simulation can also expel."""
+    """Implements `GroupMember` for a `MemoryLog`. A simulation can also expel it from the group."""
 
     def __init__(self, log: MemoryLog, group: str, pattern: str) -> None:
         self._log = log

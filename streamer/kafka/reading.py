@@ -1,16 +1,28 @@
 """Reads topics to their end, or follows one. Use `contextlib.aclosing` if you may leave a generator early."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Iterable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import aclosing, asynccontextmanager
 from itertools import islice
 
-from streamer.kafka.log import DEADLINE, Batch, Entry, Log, LogError, MissingTopic
+from streamer.kafka.log import DEADLINE, Batch, Entry, Log, LogError, LogReader, MissingTopic
 from streamer.kafka.topics import Topic
 from streamer.runtime.retry import ThrottledLogger, retry
 
 POLL_SECONDS = 1.0
 CONCURRENT_REQUESTS = 16
+
+
+@asynccontextmanager
+async def open_reader(log: Log, offsets: Mapping[str, int]) -> AsyncIterator[LogReader]:
+    """Gives a reader that is positioned at these topics' offsets, and closes it afterwards."""
+    reader = log.reader()
+    try:
+        for topic, offset in offsets.items():
+            reader.seek(topic, offset)
+        yield reader
+    finally:
+        await reader.close()
 
 
 async def read_back(log: Log, topic: str, offset: int = 0) -> AsyncGenerator[Batch]:
@@ -24,15 +36,13 @@ async def read_back(log: Log, topic: str, offset: int = 0) -> AsyncGenerator[Bat
 
 async def read_back_topics(log: Log, offsets: dict[str, int]) -> AsyncGenerator[Batch]:
     """Reads each topic to its present end, or a little past it, and advances `offsets`. Each gives a batch or more."""
-    ends = dict(zip(offsets, await gather_bounded(map(log.end, offsets)), strict=True))
+    ends = await look_up_offsets(log.end, offsets)
     unfinished = {topic for topic in offsets if offsets[topic] < ends[topic]}
     for topic in sorted(offsets.keys() - unfinished):
         yield Batch(topic, (), ends[topic])
     clock = asyncio.get_running_loop().time
-    reader, deadline = log.reader(), clock() + DEADLINE
-    try:
-        for topic in unfinished:
-            reader.seek(topic, offsets[topic])
+    deadline = clock() + DEADLINE
+    async with open_reader(log, {topic: offsets[topic] for topic in unfinished}) as reader:
         while unfinished:
             for batch in await reader.poll(POLL_SECONDS):
                 if batch.error:
@@ -45,21 +55,20 @@ async def read_back_topics(log: Log, offsets: dict[str, int]) -> AsyncGenerator[
                 deadline = clock() + DEADLINE
             if clock() > deadline:
                 raise LogError(f"reading {min(unfinished)} made no progress for {DEADLINE:.0f} s")
-    finally:
-        await reader.close()
 
 
-async def gather_bounded(requests: Iterable[Awaitable[int]]) -> list[int]:
-    """Awaits a few requests at a time. A fleet has hundreds of topics, so one at a time would take long."""
-    answers: list[int] = []
-    waiting = iter(requests)
+async def look_up_offsets(look_up: Callable[[str], Awaitable[int]], topics: Iterable[str]) -> dict[str, int]:
+    """Looks up an offset for each topic, a few at a time. A fleet has hundreds of topics, too many for one by one."""
+    offsets: dict[str, int] = {}
+    waiting = iter(topics)
     while some := list(islice(waiting, CONCURRENT_REQUESTS)):
-        answers += await asyncio.gather(*some) if len(some) > 1 else [await some[0]]  # One needs no task.
-    return answers
+        found = await asyncio.gather(*map(look_up, some)) if len(some) > 1 else [await look_up(some[0])]
+        offsets.update(zip(some, found, strict=True))
+    return offsets
 
 
 async def read_latest(log: Log, topic: str, prefix: bytes = b"") -> dict[bytes, Entry]:
-    """What full compaction would leave of the keys with this prefix."""
+    """Returns the latest entry of each key with this prefix, as full compaction would leave them."""
     latest: dict[bytes, Entry] = {}
     async with aclosing(read_back(log, topic)) as batches:
         async for batch in batches:
@@ -74,14 +83,12 @@ async def read_latest(log: Log, topic: str, prefix: bytes = b"") -> dict[bytes, 
 
 
 async def follow(log: Log, topic: Topic, offset: int = 0) -> AsyncGenerator[Batch]:
-    """The topic from `offset` on, for ever. Failures are logged and outlasted, and a deleted topic is ensured again.
+    """Yields the topic from `offset` on, for ever. It logs and retries failures, and recreates a deleted topic.
 
     An empty batch comes every POLL_SECONDS while there is nothing to read. Mind `Batch.rewound`.
     """
     warnings = ThrottledLogger()
-    reader = log.reader()
-    try:
-        reader.seek(topic.name, offset)
+    async with open_reader(log, {topic.name: offset}) as reader:
         while True:
             for batch in await reader.poll(POLL_SECONDS) or [Batch(topic.name, (), offset)]:
                 offset = batch.position
@@ -91,5 +98,3 @@ async def follow(log: Log, topic: Topic, offset: int = 0) -> AsyncGenerator[Batc
                     warnings.failed(batch.error)
                 else:
                     yield batch
-    finally:
-        await reader.close()

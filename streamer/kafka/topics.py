@@ -1,4 +1,4 @@
-"""The topics: their names, the settings that they are created with, and the settings that they can't do without."""
+"""Defines the topics: their names, the configs that they are created with, and the configs that they require."""
 
 import re
 from collections.abc import Mapping
@@ -29,6 +29,8 @@ _RETAINED = {
 
 
 class Topic(NamedTuple):
+    """Describes one topic, and checks the config of an existing one."""
+
     name: str
     compacted: bool
     # Only partition 0 is ever used. Others are harmless where streamer is the only writer and needs no group.
@@ -38,8 +40,8 @@ class Topic(NamedTuple):
     def config(self) -> Mapping[str, str]:
         return _COMPACTED if self.compacted else _RETAINED
 
-    def flaw(self, partitions: int, config: Mapping[str, str]) -> str | None:
-        """Why a topic that exists with these settings can't be used, and the fix."""
+    def why_unsafe(self, partitions: int, config: Mapping[str, str]) -> str | None:
+        """Returns why a topic with this config can't be used and how to fix it, or None if it can."""
         if partitions != 1 and not self.spare_partitions:
             return f"{self.name} has {partitions} partitions, so records could be missed; recreate it with 1"
         wanted = self.config["cleanup.policy"]
@@ -80,7 +82,7 @@ class Topics:
         return self.events(cluster), self.evictions(cluster), self.results(cluster)
 
     def cluster_of(self, events_topic: str) -> str | None:
-        """Whose events a topic holds. A cluster's identity is this, never what a record claims."""
+        """Returns the cluster that an events topic belongs to. A cluster's name comes from this, not from records."""
         cluster = events_topic.removeprefix(self.names.events_prefix)
         return cluster if cluster != events_topic and CLUSTER_NAME.fullmatch(cluster) else None
 

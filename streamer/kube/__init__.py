@@ -1,1 +1,1 @@
-"""Everything that speaks Kubernetes: the client, list-watch, Leases, evictions, slimming and dumps."""
+"""Talks to Kubernetes: it lists and watches, holds Leases and evicts, and it slims objects and reads dumps."""

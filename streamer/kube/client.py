@@ -1,11 +1,11 @@
-"""The HTTP client of a real API server."""
+"""Sends requests to a real API server over HTTP."""
 
 import asyncio
 import math
 import os
 import ssl
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from typing import Self
 
 import aiohttp
@@ -23,7 +23,7 @@ MAX_LINE_BYTES = 16 << 20  # Several times the largest object that etcd takes.
 
 
 class ApiClient:
-    """An `Api` over HTTP, used as `async with ApiClient(settings) as api`. It needs a configured cluster."""
+    """Implements `Api` over HTTP, and renews its credentials. Use it as `async with ApiClient(settings) as api`."""
 
     def __init__(self, settings: Settings) -> None:
         self._credentials = Credentials(settings.kubeconfig, settings.context)
@@ -57,18 +57,30 @@ class ApiClient:
 
     async def send(self, call: Call) -> bytes:
         await self._identify()
-        with self._explained(call):
+        with self._as_kube_error(call):
             async with asyncio.timeout(call.timeout), await self._open(call) as response:
                 return await response.read()
 
     @asynccontextmanager
     async def watch(self, call: Call) -> AsyncIterator[AsyncIterator[list[bytes]]]:
         await self._identify()
-        with self._explained(call):
+        with self._as_kube_error(call):
             async with asyncio.timeout(call.timeout):
                 response = await self._open(call)
-        async with response:
-            yield _Lines(self, call, response)
+        async with response, aclosing(self._lines(call, response)) as lines:
+            yield lines
+
+    async def _lines(self, call: Call, response: aiohttp.ClientResponse) -> AsyncGenerator[list[bytes]]:
+        """Yields the whole lines of a watch, as many at a time as have arrived."""
+        partial = b""
+        with self._as_kube_error(call):
+            while chunk := await response.content.read(1 << 18):
+                *lines, partial = (partial + chunk).split(b"\n")
+                if len(partial) > MAX_LINE_BYTES:
+                    raise KubeError(f"cannot {call}: an event is longer than {MAX_LINE_BYTES >> 20} MiB")
+                yield lines
+        if partial.strip():
+            raise KubeError(f"cannot {call}: the stream ended in the middle of an event")
 
     async def _open(self, call: Call) -> aiohttp.ClientResponse:
         assert self._identity is not None and self._tls is not None
@@ -111,7 +123,7 @@ class ApiClient:
             self._identified_at = asyncio.get_running_loop().time()
 
     @contextmanager
-    def _explained(self, call: Call) -> Iterator[None]:
+    def _as_kube_error(self, call: Call) -> Iterator[None]:
         try:
             yield
         except TimeoutError:
@@ -131,28 +143,3 @@ class ApiClient:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             why = one_line(str(error)) or type(error).__name__
             raise KubeError(f"cannot {call}: the connection to {self.server} failed: {why}") from None
-
-
-class _Lines:
-    """The whole lines of a response, as many at a time as have arrived."""
-
-    def __init__(self, client: ApiClient, call: Call, response: aiohttp.ClientResponse) -> None:
-        self._client = client
-        self._call = call
-        self._content = response.content
-        self._partial = b""
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> list[bytes]:
-        with self._client._explained(self._call):
-            chunk = await self._content.read(1 << 18)
-        if not chunk:
-            if self._partial.strip():
-                raise KubeError(f"cannot {self._call}: the stream ended in the middle of an event")
-            raise StopAsyncIteration
-        *lines, self._partial = (self._partial + chunk).split(b"\n")
-        if len(self._partial) > MAX_LINE_BYTES:
-            raise KubeError(f"cannot {self._call}: an event is longer than {MAX_LINE_BYTES >> 20} MiB")
-        return lines

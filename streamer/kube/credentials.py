@@ -1,4 +1,4 @@
-"""Where the API server is, and how to prove who we are to it."""
+"""Finds the API server's address, and the credentials and TLS settings for it."""
 
 import asyncio
 import os
@@ -53,7 +53,7 @@ class Credentials:
         return [(f"Impersonate-{name}", value) for name, values in fields.items() for value in values if value]
 
     def reload(self) -> None:
-        """Take up rotated credentials. If somebody has switched context meanwhile, we stay with our cluster."""
+        """Loads rotated credentials. If somebody has switched context meanwhile, it keeps those of our cluster."""
         self._plugin = None
         try:
             target = self._select()

@@ -1,4 +1,4 @@
-"""Leadership by a Lease. Every duration is measured on our own monotonic clock, so skew between hosts is harmless."""
+"""Elects a leader with a Lease. Durations are measured on our own monotonic clock, so clock skew is harmless."""
 
 import asyncio
 import contextlib
@@ -42,7 +42,7 @@ class _Spec(Struct, rename="camel"):
     renew_time: datetime | None = None
 
 
-class _Stored(Struct):
+class _ApiLease(Struct):
     metadata: _Metadata = field(default_factory=_Metadata)
     spec: _Spec = field(default_factory=_Spec)
 
@@ -63,9 +63,9 @@ class LeaseObserver:
         self._renewal: _Spec | None = None
         self._seen_at = 0.0
 
-    async def read(self) -> tuple[_Stored | None, bool]:
+    async def read(self) -> tuple[_ApiLease | None, bool]:
         """The Lease, and whether it is in force. One that is seen for the first time is given its whole duration."""
-        stored = await find(self._api, self._get, _Stored)
+        stored = await find(self._api, self._get, _ApiLease)
         if stored is None or not stored.spec.holder_identity:
             return stored, False
         if stored.spec != self._renewal:
@@ -82,7 +82,12 @@ class Lease:
     """Elects a leader. The holder may change `annotations`: they are read on acquiring and sent on renewing."""
 
     def __init__(
-        self, api: Api, name: str, duration: float, clock: Callable[[], float], marks: dict[str, str] | None = None
+        self,
+        api: Api,
+        name: str,
+        duration: float,
+        clock: Callable[[], float],
+        annotations: dict[str, str] | None = None,
     ) -> None:
         self.name = name
         self.identity = f"{socket.gethostname()}-{secrets.token_hex(4)}"
@@ -91,15 +96,15 @@ class Lease:
         self._duration = duration
         self._interval = duration / RENEWALS_PER_DURATION
         self._clock = clock
-        self._holder_annotations = marks or {}
+        self._own_annotations = annotations or {}
         self._observer = LeaseObserver(api, name)
-        self._stored: _Stored | None = None
+        self._stored: _ApiLease | None = None
         self._trusted_until = -math.inf
         self._writing = asyncio.Lock()
 
     @property
     def held(self) -> bool:
-        """False at once in a process that was suspended for too long, before any task has had time to notice."""
+        """Whether we still lead. It goes by the clock, so it is false at once after the process was suspended."""
         return _now() < self._trusted_until
 
     def confirm(self) -> None:
@@ -119,7 +124,7 @@ class Lease:
                     await self._serve_term(work)
                 except* LeaseLost as losses:
                     self._trusted_until = -math.inf
-                    log.warning("lost the Lease", lease=self.name, cause=str(_first_of(losses)))
+                    log.warning("lost the Lease", lease=self.name, cause=str(_first_error(losses)))
         finally:
             await self._release()
 
@@ -153,7 +158,7 @@ class Lease:
                 stored, in_force = await self._observer.read()
                 if stored is None or not in_force or stored.spec.holder_identity == self.identity:
                     self._stored = stored
-                    self.annotations = (stored.metadata.annotations if stored else {}) | self._holder_annotations
+                    self.annotations = (stored.metadata.annotations if stored else {}) | self._own_annotations
                     await self._write(self.identity)
                     return
                 waiting(None)
@@ -212,7 +217,7 @@ class Lease:
         else:
             call = Call("update", "Lease", self._api.namespace, self.name, body=body, timeout=timeout)
         sent = _now()
-        self._stored = await fetch(self._api, call, _Stored)
+        self._stored = await fetch(self._api, call, _ApiLease)
         self._trusted_until = sent + self._duration * TRUSTED_SHARE if holder else -math.inf
 
     async def _release(self) -> None:
@@ -223,8 +228,8 @@ class Lease:
                     await self._write(None)
 
 
-def _first_of(error: BaseException) -> BaseException:
-    return _first_of(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+def _first_error(error: BaseException) -> BaseException:
+    return _first_error(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
 
 
 def _now() -> float:

@@ -1,4 +1,4 @@
-"""Paged lists: of one kind, and of the whole cluster for a live `check`."""
+"""Lists objects page by page: one kind for a reflector, or the whole cluster for a live `check`."""
 
 import asyncio
 import re
@@ -33,7 +33,7 @@ class Listing(NamedTuple):
 
 
 async def pages(api: Api, slimmer: Slimmer, kind: str, size: int) -> AsyncGenerator[Page]:
-    """One consistent snapshot, or a 410 if it expires midway. The server prepares a page while we decode the last."""
+    """Yields the pages of one consistent list, and raises a 410 if it expires. It fetches a page ahead."""
     download = asyncio.create_task(_download(api, kind, size, ""))
     try:
         while True:
@@ -62,13 +62,13 @@ async def pages(api: Api, slimmer: Slimmer, kind: str, size: int) -> AsyncGenera
 async def list_cluster(
     settings: Settings, slimmer: Slimmer, progress: Progress = lambda kind, count: None
 ) -> AsyncGenerator[Listing]:
-    """Every carried object, in parts, so that pods can be indexed while more are fetched. Nodes and pods are a must."""
+    """Yields every object in parts, so that pods are indexed while more load. Nodes and pods must be readable."""
     async with ApiClient(settings) as api:
         others = asyncio.create_task(_list_all_but_pods(api, slimmer, progress))
         try:
             for attempt in range(1, AUDIT_ATTEMPTS + 1):
                 pods, count, begun = list[SlimObject](), 0, False
-                with _unless_expired(attempt):
+                with _retry_if_expired(attempt):
                     async with aclosing(pages(api, slimmer, "Pod", AUDIT_PAGE_SIZE)) as snapshot:
                         async for page in snapshot:
                             pods += page.objects
@@ -104,7 +104,7 @@ async def _list_all_but_pods(api: Api, slimmer: Slimmer, progress: Progress) -> 
 async def _list_kind(api: Api, slimmer: Slimmer, kind: str, progress: Progress) -> list[SlimObject]:
     for attempt in range(1, AUDIT_ATTEMPTS + 1):
         objects: list[SlimObject] = []
-        with _unless_expired(attempt):
+        with _retry_if_expired(attempt):
             async with aclosing(pages(api, slimmer, kind, AUDIT_PAGE_SIZE)) as snapshot:
                 async for page in snapshot:
                     objects += page.objects
@@ -114,8 +114,8 @@ async def _list_kind(api: Api, slimmer: Slimmer, kind: str, progress: Progress) 
 
 
 @contextmanager
-def _unless_expired(attempt: int) -> Iterator[None]:
-    """A snapshot that expires midway only ends the attempt, if that is not the last."""
+def _retry_if_expired(attempt: int) -> Iterator[None]:
+    """Suppresses the 410 of a list that expired midway, unless this is the last attempt."""
     try:
         yield
     except ApiError as error:

@@ -1,4 +1,4 @@
-"""Recordings of `kubectl get --watch --output-watch-events -o json`, merged into one sequence of timed events."""
+"""Reads recordings of `kubectl get --watch --output-watch-events -o json` as one sequence of timed events."""
 
 import heapq
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from streamer.kube.dumps.cluster import version_number
 from streamer.kube.dumps.documents import CutShort, Document, documents, header_of, is_list, objects
 from streamer.kube.dumps.files import Source, Warn, read_sources
 from streamer.kube.slimming import MalformedObject, Slimmer, WatchEvent
-from streamer.kube.slimming.decoding import Reader, Shape
+from streamer.kube.slimming.decoding import Shape, lenient_decoder
 from streamer.kube.slimming.metadata import in_utc
 
 RECORD_COMMAND = "kubectl get KIND --all-namespaces --watch --output-watch-events -o json"
@@ -25,6 +25,8 @@ class RecordedEvent(NamedTuple):
 
 
 class Recording(NamedTuple):
+    """Holds the initial list and the changes that followed it."""
+
     listing: list[RecordedEvent]  # The cluster as it was when the recording began.
     changes: list[RecordedEvent]
 
@@ -94,7 +96,7 @@ def _part(document: Document, raw: Raw) -> Document:
     return Document(document.source, document.line, bytes(raw), header_of(document, raw))
 
 
-class _Stamps(Shape):
+class _Timestamps(Shape):
     """Of a condition, or of an entry of managedFields."""
 
     time: datetime | None = None
@@ -107,11 +109,11 @@ class _TimedMetadata(Shape):
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
     deletion_grace_period_seconds: int = 0
-    managed_fields: tuple[_Stamps, ...] = ()
+    managed_fields: tuple[_Timestamps, ...] = ()
 
 
 class _TimedStatus(Shape):
-    conditions: tuple[_Stamps, ...] = ()
+    conditions: tuple[_Timestamps, ...] = ()
 
 
 class _Timed(Shape):
@@ -119,12 +121,12 @@ class _Timed(Shape):
     status: _TimedStatus = field(default_factory=_TimedStatus)
 
 
-_TIMED = Reader(_Timed)
+_decode_timed = lenient_decoder(_Timed)
 
 
 def _newest_time(raw: bytes) -> float | None:
     try:
-        timed = _TIMED.read(raw)
+        timed = _decode_timed(raw)
         metadata = timed.metadata
         stamps = [metadata.creation_timestamp]
         for each in (*metadata.managed_fields, *timed.status.conditions):

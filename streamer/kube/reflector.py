@@ -18,7 +18,7 @@ WATCH_SECONDS = (17, 20)
 PROBE_SECONDS = 1  # After a failure, a short watch that ends on time shows that the stream flows again.
 OVERRUN_GRACE = 5
 SHORTEST_WATCH = 0.5
-LEAST_IDLE_SHARE = 0.25  # A reader that waits less is behind, and the server ends its watch with events unsent.
+LEAST_IDLE_SHARE = 0.25  # A reader that is idle less is behind, so its watch may end with events unsent.
 QUICK_LIST = 5  # After a slower list, the watch has a backlog to get through.
 
 

@@ -1,1 +1,1 @@
-"""The long-running shells round the core: informer, processor, evictor and all three in one."""
+"""Connects the core to Kafka and Kubernetes as long-running roles: informer, processor, evictor and export."""

@@ -1,29 +1,28 @@
-"""The three roles of one cluster in one process, on one log."""
+"""Runs the informer, the processor and the evictor of one cluster in one process, on one log."""
 
 import asyncio
 import contextlib
 from collections.abc import Callable
 from functools import partial
+from typing import get_args
 
 from streamer.kafka.cloudevents import Unreadable, decode
 from streamer.kafka.log import Log
-from streamer.kafka.reading import POLL_SECONDS
+from streamer.kafka.reading import POLL_SECONDS, open_reader
 from streamer.kafka.topics import Topics
 from streamer.kube.api import Api
-from streamer.model.records import Eviction, Landing, PublicRecord, Result, Violation
+from streamer.model.records import PublicRecord
 from streamer.roles.evictor import run_evictor
 from streamer.roles.informer import run_informer
 from streamer.roles.processor import Processor
 from streamer.runtime.lifecycle import Runtime
 from streamer.runtime.retry import retry
 
-KINDS: tuple[type[PublicRecord], ...] = (Violation, Eviction, Result, Landing)
-
 
 async def run_standalone(
     runtime: Runtime, log: Log, api: Api, show: Callable[[PublicRecord], None], *, execute: bool
 ) -> None:
-    """Until cancelled. `show` is given each of the cluster's public records that is written from now on."""
+    """Runs until cancelled, and gives `show` each of the cluster's public records from now on."""
     cluster = runtime.settings.cluster
     assert cluster is not None
     processor = Processor(runtime, log, only=cluster)
@@ -41,17 +40,12 @@ async def run_standalone(
 
 
 async def _show_records(log: Log, offsets: dict[str, int], cluster: str, show: Callable[[PublicRecord], None]) -> None:
-    """The roles read these topics too, and report what is wrong with them."""
-    reader = log.reader()
-    try:
-        for topic, offset in offsets.items():
-            reader.seek(topic, offset)
+    """Shows new records. It skips errors silently, because the roles read these topics too and report them."""
+    async with open_reader(log, offsets) as reader:
         while True:
             entries = [entry for batch in await reader.poll(POLL_SECONDS) for entry in batch.entries]
             for entry in sorted(entries, key=lambda entry: entry.timestamp):
                 with contextlib.suppress(Unreadable):
-                    record: PublicRecord = decode(entry, *KINDS)
+                    record: PublicRecord = decode(entry, *get_args(PublicRecord))
                     if record.cluster == cluster:
                         show(record)
-    finally:
-        await reader.close()

@@ -1,1 +1,1 @@
-"""What every long-running process needs: health, the metrics endpoint, logs, reloading of settings, and retries."""
+"""Provides what every long-running process needs: health, metrics, logs, reloading of settings, and retries."""

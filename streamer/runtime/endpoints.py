@@ -1,12 +1,12 @@
-"""The server behind --listen: /metrics, /healthz and /readyz."""
+"""Serves /metrics, /healthz and /readyz on the address that --listen gives."""
 
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 import structlog
 from aiohttp import web
-from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
@@ -26,8 +26,8 @@ async def serve(listen: str, registry: CollectorRegistry, health: Health) -> Asy
     """
     application = web.Application()
     application.router.add_get("/metrics", make_aiohttp_handler(registry))
-    application.router.add_get("/healthz", _probe_handler(health.stuck))
-    application.router.add_get("/readyz", _probe_handler(health.unready))
+    application.router.add_get("/healthz", partial(_answer_probe, health.stuck))
+    application.router.add_get("/readyz", partial(_answer_probe, health.unready))
     runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -44,10 +44,7 @@ async def serve(listen: str, registry: CollectorRegistry, health: Health) -> Asy
         await runner.cleanup()
 
 
-def _probe_handler(problems: Callable[[], list[str]]) -> Handler:
-    async def handle(_request: web.Request) -> web.Response:
-        found = problems()
-        text = "".join(f"{printable(line)}\n" for line in found or ["ok"])
-        return web.Response(status=503 if found else 200, text=text)
-
-    return handle
+async def _answer_probe(problems: Callable[[], list[str]], _request: web.Request) -> web.Response:
+    found = problems()
+    text = "".join(f"{printable(line)}\n" for line in found or ["ok"])
+    return web.Response(status=503 if found else 200, text=text)

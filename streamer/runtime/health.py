@@ -1,4 +1,4 @@
-"""What the roles say of themselves, for /healthz and /readyz."""
+"""Tracks the liveness and readiness that the roles report, for /healthz and /readyz."""
 
 import time
 from collections.abc import Callable
@@ -27,6 +27,11 @@ class Probe:
 
     def not_ready(self, why: str) -> None:
         self.waiting_for = why
+
+    def report(self, problem: str | None) -> None:
+        """Records progress, and is ready unless there is a problem."""
+        self.progress()
+        self.waiting_for = problem
 
     @property
     def stuck(self) -> str | None:

@@ -1,4 +1,4 @@
-"""What every role runs in: settings that reload, metrics, health, and a clean end on SIGTERM.
+"""Runs roles with settings that reload, metrics, health probes and a clean shutdown on SIGTERM.
 
     async def informer(runtime: Runtime) -> None:
         probe = runtime.health.probe("informer")
@@ -90,11 +90,11 @@ async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
     def stop(number: signal.Signals) -> None:
         if task.cancelling():
             if number == signal.SIGINT:  # Supervisors may repeat SIGTERM; a second Ctrl-C is somebody in a hurry.
-                _leave("interrupted again")
+                _exit_now("interrupted again")
             return
         log.info("stopping", signal=number.name)
         task.cancel()
-        loop.call_later(SHUTDOWN_GRACE, _leave, "cleaning up took too long")
+        loop.call_later(SHUTDOWN_GRACE, _exit_now, "cleaning up took too long")
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop, number)
@@ -105,8 +105,8 @@ async def _until_signalled(work: Coroutine[Any, Any, None]) -> None:
             raise
 
 
-def _leave(why: str) -> None:
-    """Every role survives kill -9, so giving up on a client that hangs as it closes loses nothing."""
+def _exit_now(why: str) -> None:
+    """Exits without cleaning up. Every role survives kill -9, so giving up on a hung client loses nothing."""
     log.warning("stopping at once", cause=why)
     with suppress(OSError):
         sys.stdout.flush()

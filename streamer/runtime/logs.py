@@ -1,4 +1,4 @@
-"""Logs go to stderr: JSON lines, or aligned text on a terminal. Use `structlog.get_logger()` anywhere."""
+"""Sends logs to stderr as JSON lines, or as aligned text on a terminal. Use `structlog.get_logger()` anywhere."""
 
 import logging
 import sys

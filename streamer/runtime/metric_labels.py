@@ -4,24 +4,17 @@ from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry
 from prometheus_client.core import Metric
-from prometheus_client.registry import Collector
 
 
-def labelled(registry: CollectorRegistry, cluster: str) -> CollectorRegistry:
-    """A registry whose metrics appear in `registry` with the label `cluster`."""
-    inner = CollectorRegistry()
-    registry.register(_Labelled(inner, cluster))
-    return inner
+class LabelledRegistry(CollectorRegistry):
+    """Holds metrics that appear in `parent` with the label `cluster` added."""
 
-
-class _Labelled(Collector):
-    """Collects another registry's metrics, adding the `cluster` label."""
-
-    def __init__(self, inner: CollectorRegistry, cluster: str) -> None:
-        self._inner = inner
+    def __init__(self, parent: CollectorRegistry, cluster: str) -> None:
+        super().__init__()
         self._cluster = cluster
+        parent.register(self)
 
     def collect(self) -> Iterator[Metric]:
-        for family in self._inner.collect():
+        for family in super().collect():
             family.samples = [one._replace(labels={"cluster": self._cluster, **one.labels}) for one in family.samples]
             yield family

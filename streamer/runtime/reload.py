@@ -1,4 +1,4 @@
-"""Following the settings file. Its content is polled, since a ConfigMap changes by swapping a symlink."""
+"""Reloads the settings file when it changes. It polls the content, since a ConfigMap changes by swapping a symlink."""
 
 import asyncio
 from collections.abc import Callable
@@ -63,11 +63,11 @@ class Reloader:
     def _load(self, content: bytes | str) -> Settings:
         if isinstance(content, str):
             raise SettingsError(content)
-        if self._configuration.document(content).value is None:
-            raise SettingsError(
-                f"{self._configuration.path} is now empty; to return to the defaults, write `{{}}` in it"
-            )
-        for difference in self._configuration.differences(content):
+        document, differences = self._configuration.read_document(content)
+        if document.value is None:
+            path = self._configuration.path
+            raise SettingsError(f"{path} is now empty; to return to the defaults, write `{{}}` in it")
+        for difference in differences:
             log.warning("unlike the descheduler", difference=difference)
         return self._configuration.parse(content)
 

@@ -1,4 +1,4 @@
-"""Retries with back-off, and the throttling that keeps an outage from flooding the log."""
+"""Retries with back-off, and throttles warnings so that an outage does not flood the log."""
 
 import asyncio
 import random

@@ -1,1 +1,1 @@
-"""The settings: schema, loading and scopes."""
+"""Defines, loads and validates the settings, and resolves their scopes."""

@@ -15,7 +15,7 @@ from streamer.settings.values import Duration, LabelQuery, decode_value, quoted
 
 S = TypeVar("S", bound=Struct)
 # Readers of single fields, by struct and attribute, where the annotation does not say all.
-Special = Mapping[tuple[type, str], Callable[[Given], Any]]
+Parsers = Mapping[tuple[type, str], Callable[[Given], Any]]
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 _PLAIN_WORDS = {
@@ -52,36 +52,32 @@ def is_collection(kind: Any) -> bool:
     return get_origin(kind) in _COLLECTIONS
 
 
-def convert(given: Given, annotation: Any, special: Special) -> Any:
+def convert(given: Given, annotation: Any, parsers: Parsers) -> Any:
     kind = bare_type(annotation)
     if is_struct(kind):
-        return to_struct(given, kind, special)
+        return to_struct(given, kind, parsers)
     if is_collection(kind):
-        items = [convert(item, get_args(kind)[0], special) for item in to_list(given)]
+        items = [convert(item, get_args(kind)[0], parsers) for item in to_list(given)]
         return _constrained(given, items, annotation)
     if get_origin(kind) is dict:
-        return {name: convert(item, get_args(kind)[1], special) for name, item in to_mapping(given).items()}
+        return {name: convert(item, get_args(kind)[1], parsers) for name, item in to_mapping(given).items()}
     if kind is LabelQuery and isinstance(given.value, dict):
         raise given.error("write a selector as text, as kubectl takes it: app=web,tier notin (db)")
-    try:
+    with given.locating_errors():
         value = _scalar(to_text(given), kind, given.in_quotes)
-    except ValueError as error:
-        raise given.error(str(error)) from None
     return _constrained(given, value, annotation)
 
 
-def to_struct(given: Given, kind: type[S], special: Special) -> S:
-    values = to_fields(given, kind, special)
+def to_struct(given: Given, kind: type[S], parsers: Parsers) -> S:
+    values = to_fields(given, kind, parsers)
     fields = fields_of(kind)
     if missing := [name for name, field in fields.items() if field.required and name not in values]:
         raise given.error(f"needs {' and '.join(missing)}")
-    try:
+    with given.locating_errors():  # Those of its __post_init__.
         return kind(**{fields[name].name: value for name, value in values.items()})
-    except ValueError as error:  # From its __post_init__.
-        raise given.error(str(error)) from None
 
 
-def to_fields(given: Given, kind: type[Struct], special: Special) -> dict[str, Any]:
+def to_fields(given: Given, kind: type[Struct], parsers: Parsers) -> dict[str, Any]:
     """Just the fields that were given, by the names that users write. A key with no value counts as absent."""
     fields = fields_of(kind)
     values = {}
@@ -89,8 +85,8 @@ def to_fields(given: Given, kind: type[Struct], special: Special) -> dict[str, A
         if name not in fields:
             raise item.error(unknown("key", name, fields))
         if item.value is not None:
-            read = special.get((kind, fields[name].name))
-            values[name] = read(item) if read else convert(item, fields[name].type, special)
+            read = parsers.get((kind, fields[name].name))
+            values[name] = read(item) if read else convert(item, fields[name].type, parsers)
     return values
 
 

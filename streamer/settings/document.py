@@ -1,4 +1,4 @@
-"""A settings file's YAML, read without guessing types: `off`, `22:00` and `007` stay as they were written."""
+"""Parses a settings file's YAML without guessing types: `off`, `22:00` and `007` stay as they were written."""
 
 from typing import Any
 

@@ -1,6 +1,7 @@
-"""What a user wrote, and where. Scalars stay text until the schema says what they are."""
+"""Keeps each value that a user wrote with its place, for error messages. Scalars stay text until they are converted."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ class SettingsError(StreamerError):
 
 
 class Given(NamedTuple):
-    """One value as the user wrote it, with its place for error messages."""
+    """Holds one value as the user wrote it, and where."""
 
     value: "str | list[Given] | dict[str, Given] | None"
     origin: str  # `streamer.yaml:12`, `STREAMER_SETTLE` or `--settle`.
@@ -22,6 +23,14 @@ class Given(NamedTuple):
 
     def error(self, problem: str) -> SettingsError:
         return SettingsError(": ".join(part for part in (self.origin, self.key, problem) if part))
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """Turns a ValueError in the block into a SettingsError that names this place."""
+        try:
+            yield
+        except ValueError as error:
+            raise self.error(str(error)) from None
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> str:

@@ -1,4 +1,4 @@
-"""How to reach Kafka, and what the topics are called. Secrets are named by file, never given as values."""
+"""Defines the `kafka` section: TLS, SASL and the topics' names. Secrets are named by file, never given as values."""
 
 from typing import Annotated, Literal
 
@@ -11,6 +11,8 @@ TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,120}\Z")]
 
 
 class TopicNames(Section, frozen=True, kw_only=True):
+    """Names the topics, and refuses names that could be mistaken for each other."""
+
     events_prefix: TopicName = "streamer.events."
     evictions_prefix: TopicName = "streamer.evictions."
     results_prefix: TopicName = "streamer.results."
@@ -34,6 +36,8 @@ class TopicNames(Section, frozen=True, kw_only=True):
 
 
 class Tls(Section, frozen=True, kw_only=True):
+    """Says whether to use TLS, and with which certificates."""
+
     enabled: bool = False  # Naming any file below also turns it on.
     ca_file: str | None = None  # None: the system's authorities.
     cert_file: str | None = None
@@ -49,6 +53,8 @@ class Tls(Section, frozen=True, kw_only=True):
 
 
 class Sasl(Section, frozen=True, kw_only=True):
+    """Names the SASL mechanism, and requires the credentials that it needs."""
+
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = None
     username: str | None = None
     password_file: str | None = None

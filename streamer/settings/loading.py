@@ -1,4 +1,4 @@
-"""The settings in effect: flags, then STREAMER_* variables, then the file, then the defaults."""
+"""Loads the settings. Flags override STREAMER_* variables, which override the file, which overrides the defaults."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -43,32 +43,27 @@ class Configuration:
             raise SettingsError(f"cannot read the settings file {self.path}: {error.strerror}") from None
 
     def parse(self, content: bytes) -> Settings:
-        document = with_flags(with_variables(self.document(content), self.environ), self.flags)
+        document = with_flags(with_variables(self.read_document(content)[0], self.environ), self.flags)
         return to_settings(document, self.rules)
 
-    def document(self, content: bytes) -> Given:
-        return self._read_document(content)[0]
-
     def differences(self, content: bytes) -> list[str]:
-        """If the file is a descheduler policy, what streamer does otherwise."""
-        return self._read_document(content)[1]
+        """Returns how streamer differs from the descheduler, if the file is a descheduler policy."""
+        return self.read_document(content)[1]
 
-    def _read_document(self, content: bytes) -> tuple[Given, list[str]]:
+    def read_document(self, content: bytes) -> tuple[Given, list[str]]:
+        """Parses the file. A descheduler policy is translated, and comes with its differences from streamer."""
         if not content:
             return Given(None, str(self.path or "")), []
+        from streamer.settings.descheduler.translation import as_given, translate
+        from streamer.settings.descheduler.wrappers import is_descheduler_file
         from streamer.settings.document import parse_document  # Without a file, PyYAML need not be imported.
 
-        return _in_our_format(parse_document(content, str(self.path)), self.rules)
-
-
-def _in_our_format(document: Given, rules: Rules) -> tuple[Given, list[str]]:
-    """The one place that tells formats apart: another tool's document is translated, or refused, here."""
-    from streamer.settings.descheduler import is_descheduler_file, translate
-
-    if is_descheduler_file(document):
-        translation = translate(document, rules)
-        return translation.as_given(document.origin), translation.differences
-    if isinstance(document.value, dict) and {"apiVersion", "kind"} <= document.value.keys():
-        kind = document.value["kind"].value
-        raise document.error(f"this is a {kind if isinstance(kind, str) else 'manifest'}, not a streamer settings file")
-    return document, []
+        document = parse_document(content, str(self.path))
+        if is_descheduler_file(document):
+            translation = translate(document, self.rules)
+            return as_given(translation.settings, document.origin), translation.differences
+        if isinstance(document.value, dict) and {"apiVersion", "kind"} <= document.value.keys():
+            kind = document.value["kind"].value
+            what = kind if isinstance(kind, str) else "manifest"
+            raise document.error(f"this is a {what}, not a streamer settings file")
+        return document, []

@@ -1,4 +1,4 @@
-"""Variables and flags, laid over the file in the file's own shape, so that one validation serves all three."""
+"""Merges variables and flags into the parsed file, so that one validation covers all three."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

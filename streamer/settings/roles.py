@@ -1,4 +1,4 @@
-"""The `evictor` section, and the namespace that the roles keep their Leases in."""
+"""Defines the `informer` and `evictor` sections of the settings."""
 
 from typing import Annotated
 
@@ -9,6 +9,24 @@ from streamer.settings.values import Duration, Section
 NamespaceName = Annotated[str, Meta(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\Z")]
 ObjectName = Annotated[str, Meta(pattern=r"^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?\Z")]
 Ceiling = Annotated[int, Meta(ge=0, le=2000)]  # Each eviction in the window takes some room on the Lease.
+
+
+class FieldTest(Section, frozen=True):
+    """A test of a pod's spec. A path is field names joined by dots; through a list, any one element may pass."""
+
+    path: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_/-]+(\.[A-Za-z0-9_/-]+)*$")]
+    equals: str | bool | int | None = None  # None: the field is set and not empty.
+
+
+class Feature(Section, frozen=True):
+    """A pod needs its node to declare `name` when every condition holds. Entries of one name are alternatives."""
+
+    name: Annotated[str, Meta(min_length=1)]
+    when: Annotated[tuple[FieldTest, ...], Meta(min_length=1)]
+
+
+class InformerSettings(Section, frozen=True, kw_only=True):
+    features: tuple[Feature, ...] = ()  # Besides the built-in ones. `check` and `explain` use them too.
 
 
 class Ceilings(Section, frozen=True, kw_only=True):

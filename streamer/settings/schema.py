@@ -1,18 +1,18 @@
-"""Every setting, with its default."""
+"""Defines every setting, with its default."""
 
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
-from streamer.settings.informer import InformerSettings
 from streamer.settings.kafka import KafkaSettings
-from streamer.settings.roles import EvictorSettings, NamespaceName
+from streamer.settings.roles import EvictorSettings, InformerSettings, NamespaceName
 from streamer.settings.values import Duration, LabelQuery, Section
 
 Mode = Literal["off", "report", "evict"]
 Count = Annotated[int, Meta(ge=0)]
 Percentage = Annotated[float, Meta(ge=0, le=100)]
 
+DEFAULT_CLUSTER = "default"  # The name that scopes and records use when no --cluster is given.
 PROTECTIONS = (
     "Ownerless",
     "Mirror",

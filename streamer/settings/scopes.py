@@ -1,4 +1,4 @@
-"""What is in effect for a pod: the defaults, then each scope that matches, in order."""
+"""Works out the policy for a pod, by applying each matching scope to the defaults, in order."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -86,7 +86,7 @@ def fold(scopes: Iterable[Scope]) -> Policy:
 
 
 def fold_by_rule(scopes: list[Scope]) -> tuple[Policy, dict[str, Policy]]:
-    """The policy at large, and that for the evictions of each rule which some scope names."""
+    """Returns the general policy, and the policy for the evictions of each rule that a scope names."""
 
     def for_rule(name: str | None) -> Policy:
         return fold(scope for scope in scopes if not scope.match.rules or name in scope.match.rules)

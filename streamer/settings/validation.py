@@ -1,11 +1,11 @@
-"""What annotations can't say: the names of rules and protections, addresses, and values that must agree."""
+"""Checks what type annotations can't: the names of rules and protections, addresses, and values that must agree."""
 
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from streamer.settings.convert import Special, convert, fields_of, to_fields, to_list, to_mapping, to_struct, to_text
+from streamer.settings.convert import Parsers, convert, fields_of, to_fields, to_list, to_mapping, to_struct, to_text
 from streamer.settings.given import Given, unknown
 from streamer.settings.roles import Ceilings
 from streamer.settings.schema import (
@@ -47,27 +47,27 @@ _NAMES = {
 
 def to_settings(document: Given, rules: Rules) -> Settings:
     _refuse_misplaced_policy(document)
-    special: Special = {
+    parsers: Parsers = {
         (Settings, "cluster"): partial(_checked, check_cluster_name),
         (Settings, "listen"): partial(_checked, parse_listen),
         (Settings, "brokers"): _brokers,
         (Settings, "export"): _brokers,
         (Settings, "timings"): _timings,
         (Settings, "only_rules"): partial(_rule_names, rules),
-        (Settings, "policy"): lambda given: tuple(_scope(special, item) for item in to_list(given)),
+        (Settings, "policy"): lambda given: tuple(_scope(parsers, item) for item in to_list(given)),
         (Match, "rules"): partial(_rule_names, rules),
         (Scope, "rules"): partial(_rules, rules),
         (Scope, "protections"): _protections,
-        (Scope, "limits"): partial(to_fields, kind=Limits, special={(Limits, "window"): _positive}),
-        (Scope, "breaker"): partial(
-            to_fields, kind=BreakerSettings, special={(BreakerSettings, "spike_window"): _positive}
-        ),
+        (Scope, "limits"): lambda given: to_fields(given, Limits, parsers),
+        (Scope, "breaker"): lambda given: to_fields(given, BreakerSettings, parsers),
+        (Limits, "window"): _positive,
+        (BreakerSettings, "spike_window"): _positive,
         (Window, "cron"): partial(_checked, check_cron),
         (Window, "time_zone"): partial(_checked, check_time_zone),
         (Window, "duration"): _positive,
         (Ceilings, "window"): _positive,
     }
-    return to_struct(document, Settings, special)
+    return to_struct(document, Settings, parsers)
 
 
 def _refuse_misplaced_policy(document: Given) -> None:
@@ -78,18 +78,14 @@ def _refuse_misplaced_policy(document: Given) -> None:
 
 def _checked(check: Callable[[str], object], given: Given) -> str:
     text = to_text(given).strip()
-    try:
+    with given.locating_errors():
         check(text)
-    except ValueError as error:
-        raise given.error(str(error)) from None
     return text
 
 
 def _brokers(given: Given) -> str:
-    try:
+    with given.locating_errors():
         return check_brokers(",".join(map(to_text, to_list(given))))
-    except ValueError as error:
-        raise given.error(str(error)) from None
 
 
 def _positive(given: Given) -> Duration:
@@ -111,10 +107,10 @@ def _timings(given: Given) -> Timings:
     return timings
 
 
-def _scope(special: Special, given: Given) -> Scope:
+def _scope(parsers: Parsers, given: Given) -> Scope:
     if "match" in (entries := to_mapping(given)):
         _check_match(entries["match"])
-    scope = to_struct(given, Scope, special)
+    scope = to_struct(given, Scope, parsers)
     for name, item in entries.items() if scope.match.rules else ():
         if name != "match" and name not in GUARDS:
             raise item.error(f"a scope that matches `rules` may set only {', '.join(GUARDS)}")
@@ -124,7 +120,7 @@ def _scope(special: Special, given: Given) -> Scope:
 
 
 def _check_match(given: Given) -> None:
-    """A slip here would quietly give a scope to everybody, or to nobody."""
+    """Refuses an empty or malformed `match`, which would silently apply the scope to every pod, or to none."""
     to_struct(given, Match, {})
     for name, part in ({"match": given} if given.value is None else to_mapping(given)).items():
         blank = not (part.value.strip() if isinstance(part.value, str) else part.value)

@@ -1,4 +1,4 @@
-"""The value types of the settings, and their parsers. Each parser's ValueError names the fix."""
+"""Defines and parses the settings' value types. Each parser's ValueError names the fix."""
 
 import re
 from typing import Any
@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from streamer.model.labels import Requirement, Selector, parse_int64, selector_of
 
+SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 MAX_DURATION = 3650 * 86400
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "ns": 1e-9}
 _NUMBER = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
 _DURATION_PART = re.compile(rf"({_NUMBER}) ?(ms|us|µs|ns|d|h|m|s) ?")
 
-_LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
+LABEL_VALUE = re.compile(r"([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?")
 _LABEL_PREFIX = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
 _REQUIREMENT = re.compile(
     r"""\s*+(?: !\s*+(?P<absent>[^\s,=!<>()]++)
@@ -36,7 +37,7 @@ class Duration(float):
 
 
 class LabelQuery:
-    """A label selector, written as kubectl takes it: `app=web,tier notin (db)`."""
+    """Holds a label selector and its text, which is as kubectl takes it: `app=web,tier notin (db)`."""
 
     def __init__(self, text: str, selector: Selector) -> None:
         self.text = text
@@ -111,14 +112,14 @@ def parse_label_query(text: str) -> LabelQuery:
 def _requirement(found: re.Match[str]) -> Requirement:
     key = found["absent"] or found["key"]
     prefix, slash, name = key.rpartition("/")
-    if not name or not _LABEL_VALUE.fullmatch(name) or (slash and not _LABEL_PREFIX.fullmatch(prefix)):
+    if not name or not LABEL_VALUE.fullmatch(name) or (slash and not _LABEL_PREFIX.fullmatch(prefix)):
         raise ValueError(f"{quoted(key)} is not a label key; write one such as app or example.com/tier")
     operator = _OPERATORS.get(found["sign"] or found["word"])
     if operator is None:
         return Requirement(key, "DoesNotExist" if found["absent"] else "Exists")
     values = [found["value"]] if found["sign"] else [value.strip() for value in found["values"].split(",")]
     for value in values:
-        if not _LABEL_VALUE.fullmatch(value):
+        if not LABEL_VALUE.fullmatch(value):
             raise ValueError(f"{quoted(value)} is not a label value: up to 63 letters and digits, with - _ . inside")
         if operator in ("Gt", "Lt") and parse_int64(value) is None:
             raise ValueError(f"{key}{found['sign']} needs a whole number, not {quoted(value)}")

@@ -1,10 +1,10 @@
-"""The times at which evicting is allowed.
+"""Works out when the `windows` allow evicting.
 
 A window opens at each time that its cron expression names on the zone's wall clock, and stays open for its duration in
 elapsed time. As in cron, a fixed time that daylight saving skips comes at the jump, and one that repeats comes once.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo, available_timezones
@@ -20,12 +20,12 @@ _EXAMPLE = "write minute, hour, day, month and weekday, such as '0 9 * * Mon-Fri
 
 
 def is_open(windows: Sequence[Window], now: float) -> bool:
-    """With no windows, always."""
+    """Whether evicting is allowed now. With no windows it always is."""
     return not windows or _open_until(windows, now) is not None
 
 
 def next_change(windows: Sequence[Window], now: float) -> float | None:
-    """When to ask again: `is_open` keeps its answer at least until then. None if it does for ever.
+    """Returns a time until which `is_open` keeps its answer, or None if that never changes.
 
     This is the very moment of the change, unless a long chain of overlapping windows lies between.
     """
@@ -76,16 +76,13 @@ def _minute(now: float) -> int:
 @lru_cache(maxsize=1024)
 def _around(window: Window, minute: int) -> tuple[float | None, float | None]:
     """The window's last start up to this minute, and its first after it."""
-    zone = ZoneInfo(window.time_zone)
-    # Started within a clock change, cronsim takes the wall clock's order for that of time. So start outside it.
-    early, late = (datetime.fromtimestamp(minute + offset, zone) for offset in (-_CLOCK_CHANGE, _CLOCK_CHANGE))
-    margin = 0 if early.utcoffset() == late.utcoffset() else 2 * _CLOCK_CHANGE
-    earlier = _starts(window.cron, datetime.fromtimestamp(minute + margin + 1, zone), reverse=True)
-    later = _starts(window.cron, datetime.fromtimestamp(minute - margin, zone), reverse=False)
-    return next((at for at in earlier if at <= minute), None), next((at for at in later if at > minute), None)
-
-
-def _starts(cron: str, since: datetime, reverse: bool) -> Iterator[float]:
     from cronsim import CronSim
 
-    return (start.timestamp() for start in CronSim(cron, since, reverse=reverse))
+    def local(offset: int) -> datetime:
+        return datetime.fromtimestamp(minute + offset, ZoneInfo(window.time_zone))
+
+    # Started within a clock change, cronsim takes the wall clock's order for that of time. So start outside it.
+    margin = 0 if local(-_CLOCK_CHANGE).utcoffset() == local(_CLOCK_CHANGE).utcoffset() else 2 * _CLOCK_CHANGE
+    earlier = map(datetime.timestamp, CronSim(window.cron, local(margin + 1), reverse=True))
+    later = map(datetime.timestamp, CronSim(window.cron, local(-margin)))
+    return next((at for at in earlier if at <= minute), None), next((at for at in later if at > minute), None)

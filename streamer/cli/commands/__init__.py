@@ -1,1 +1,1 @@
-"""One file for each subcommand of `streamer`."""
+"""Holds one module for each subcommand of `streamer`."""

@@ -1,4 +1,4 @@
-"""`streamer check`: one audit and its whole plan."""
+"""`streamer check` audits a cluster once, and prints its violations and the plan that repairs them."""
 
 import sys
 

@@ -1,7 +1,6 @@
-"""`streamer config`: print the settings in effect, or those that a descheduler policy means. None holds a secret."""
+"""`streamer config` prints the settings in effect, or translates a descheduler policy. Settings hold no secrets."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,7 +11,8 @@ from streamer.cli.options import shared_options
 from streamer.engine.policies import EffectivePolicy
 from streamer.model.errors import StreamerError
 from streamer.model.text import printable
-from streamer.settings.descheduler import is_descheduler_file, translate
+from streamer.settings.descheduler.translation import translate
+from streamer.settings.descheduler.wrappers import is_descheduler_file
 from streamer.settings.document import parse_document
 from streamer.settings.loading import Configuration
 from streamer.settings.schema import PROTECTIONS, Match, Scope, Settings
@@ -32,11 +32,14 @@ def check(configuration: Configuration) -> None:
 
     Variables and flags count as they do for any command. Exit 0 if the settings are valid, 2 if not.
     """
-    report = _report(configuration.settings)
-    if configuration.settings.output == "json":
+    settings = configuration.settings
+    report = _report(settings)
+    if settings.output == "json":
         click.echo(json.dumps(report, indent=2))
     else:
-        click.echo(_heading(configuration.path, configuration.settings.cluster))
+        verdict = "The settings are valid" if configuration.path else "No settings file was given"
+        whom = f"cluster {settings.cluster}" if settings.cluster else "a cluster that no scope names"
+        click.echo(f"# {verdict}. In effect for {whom}:")
         click.echo(yaml.safe_dump(report, sort_keys=False, width=120), nl=False)
 
 
@@ -62,13 +65,8 @@ def import_policy(configuration: Configuration) -> None:
     click.echo(yaml.safe_dump(translation.settings, sort_keys=False, width=120), nl=False)
 
 
-def _heading(path: Path | None, cluster: str | None) -> str:
-    whom = f"cluster {cluster}" if cluster else "a cluster that no scope names"
-    return f"# {'The settings are valid' if path else 'No settings file was given'}. In effect for {whom}:"
-
-
 def _report(settings: Settings) -> dict[str, Any]:
-    """The settings, the policy of most pods, and how each narrower scope would change that by itself."""
+    """Returns the settings, the policy for most pods, and what each narrower scope changes in that policy."""
     scopes = cluster_scopes(settings, settings.cluster) if settings.cluster else list(settings.policy)
 
     def is_general(scope: Scope) -> bool:

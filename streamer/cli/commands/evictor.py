@@ -1,4 +1,4 @@
-"""`streamer evictor`."""
+"""`streamer evictor` runs the evictor for one cluster."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`streamer explain`: one pod's violations, and each node's verdict on its replacement."""
+"""`streamer explain` prints a pod's violations, and which nodes would take its replacement."""
 
 import click
 

@@ -1,19 +1,17 @@
-"""`streamer history`."""
+"""`streamer history` prints a workload's past evictions and their results."""
 
-import asyncio
 from datetime import UTC, datetime
 
 import click
 import msgspec
 
+from streamer.cli.kafka_commands import with_log, workload_name
 from streamer.cli.options import shared_options
-from streamer.cli.reader_options import with_brokers, workload_name
 from streamer.cli.views.terminal import Screen, Span, Tone, counted, progress
 from streamer.client.history import HistoryEntry, history
 from streamer.client.public_topics import PublicTopics
 from streamer.client.record_filter import RecordFilter
-from streamer.kafka import open_log
-from streamer.settings.loading import Configuration
+from streamer.kafka.log import Log
 from streamer.settings.schema import Settings
 
 _LABEL_WIDTH = 10
@@ -22,40 +20,37 @@ _LABEL_WIDTH = 10
 @click.command("history")
 @click.option("--workload", required=True, metavar="NS/KIND/NAME", help="Such as shop/Deployment/web.")
 @shared_options()
-def command(configuration: Configuration, workload: str) -> None:
+@with_log
+async def command(settings: Settings, log: Log, workload: str) -> None:
     """Show why a workload's pods were evicted: the rule, the counts, and the expected and the actual node.
 
     Every cluster is searched unless --cluster is given, as far back as the topics keep records.
     """
-    settings = with_brokers(configuration.settings)
     selection = RecordFilter(workloads=(workload_name(workload, namespace_needed=True),))
     with progress("Reading"):
-        stories = asyncio.run(_read(settings, selection))
+        entries = await history(PublicTopics(log, settings.kafka.topics, settings.cluster), selection)
     if settings.output == "json":
-        told = [msgspec.to_builtins(one.command) | {"result": one.result, "landing": one.landing} for one in stories]
-        click.echo(msgspec.json.encode({"evictions": told}))
+        evictions = [
+            msgspec.to_builtins(one.command) | {"result": one.result, "landing": one.landing} for one in entries
+        ]
+        click.echo(msgspec.json.encode({"evictions": evictions}))
         return
     screen, where = Screen(), settings.cluster or "any cluster"
-    if not stories:
+    if not entries:
         screen.line(f"The topics hold no eviction of {workload} in {where}.")
         screen.line(Span("A Deployment's pods are listed under the Deployment, not under its ReplicaSet.", "faint"))
         return
-    evicted = sum(story.result is not None and story.result.outcome == "Evicted" for story in stories)
-    screen.line(Span(f"{workload}: {counted(evicted, 'pod')} evicted, of {len(stories):,} ordered.", "strong"))
-    for story in stories:
-        _show(screen, story)
+    evicted = sum(entry.result is not None and entry.result.outcome == "Evicted" for entry in entries)
+    screen.line(Span(f"{workload}: {counted(evicted, 'pod')} evicted, of {len(entries):,} ordered.", "strong"))
+    for entry in entries:
+        _show(screen, entry)
 
 
-async def _read(settings: Settings, selection: RecordFilter) -> list[HistoryEntry]:
-    async with open_log(settings) as log:
-        return await history(PublicTopics(log, settings.kafka.topics, settings.cluster), selection)
-
-
-def _show(screen: Screen, story: HistoryEntry) -> None:
+def _show(screen: Screen, entry: HistoryEntry) -> None:
     def detail(label: str, text: str, tone: Tone = "plain") -> None:
         screen.line("  ", Span(label.ljust(_LABEL_WIDTH), "faint"), Span(text, tone))
 
-    command, result, landing = story.command, story.result, story.landing
+    command, result, landing = entry.command, entry.result, entry.landing
     screen.line()
     when = f"{command.issued.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
     origin = f" on {command.node}" if command.node else ""

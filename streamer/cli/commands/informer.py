@@ -1,4 +1,4 @@
-"""`streamer informer`."""
+"""`streamer informer` runs the informer for one cluster."""
 
 import click
 

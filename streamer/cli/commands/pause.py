@@ -1,27 +1,28 @@
-"""`streamer pause`."""
+"""`streamer pause` writes a pause, and waits until the processors acknowledge it."""
 
-import asyncio
 import time
 import uuid
+from functools import partial
 
 import click
 import msgspec
 
-from streamer.cli.options import DURATION, shared_options
+from streamer.cli.kafka_commands import with_log
+from streamer.cli.options import shared_options
 from streamer.cli.views.terminal import Screen, progress, some, warn
 from streamer.client.fleet import Fleet, Unacknowledged
-from streamer.kafka import open_log
 from streamer.kafka.cloudevents import ALL_CLUSTERS
+from streamer.kafka.log import Log
 from streamer.model.errors import StreamerError
 from streamer.model.records import Pause, moment
-from streamer.settings.loading import Configuration
 from streamer.settings.schema import Settings
-from streamer.settings.values import format_duration
+from streamer.settings.values import format_duration, parse_duration
 
 LONGEST_PAUSE = 366 * 86400
 CLUSTERS_NAMED = 5
 
 all_option = click.option("--all", "everywhere", is_flag=True, help="The whole fleet, future clusters included.")
+duration_option = partial(click.option, type=parse_duration, metavar="DURATION")
 
 
 def target_of(settings: Settings, everywhere: bool) -> str:
@@ -40,22 +41,22 @@ def name_of(target: str) -> str:
 
 @click.command("pause")
 @all_option
-@click.option("--for", "duration", type=DURATION, help="End the pause by itself after this long, such as 2h.")
-@click.option("--timeout", type=DURATION, default="3m", help="How long to wait for the processors. Default: 3m.")
+@duration_option("--for", "duration", help="End the pause by itself after this long, such as 2h.")
+@duration_option("--timeout", default="3m", help="How long to wait for the processors. Default: 3m.")
 @shared_options(require=("brokers",))
-def command(configuration: Configuration, everywhere: bool, duration: float | None, timeout: float) -> None:
+@with_log
+async def command(settings: Settings, log: Log, everywhere: bool, duration: float | None, timeout: float) -> None:
     """Stop evicting in one cluster, or in all. Violations are still reported.
 
     Exit 0 once the cluster's processor has acknowledged and each of its commands has a result or has expired: nothing
     is evicted after that. Exit 2 if that is not known by the timeout; the pause stands all the same.
     """
-    settings = configuration.settings
     target = target_of(settings, everywhere)
     if duration is not None and not 0 < duration <= LONGEST_PAUSE:
         raise click.UsageError("--for must be more than 0s and at most a year; without it the pause has no end")
     now = time.time()
     pause = Pause(id=str(uuid.uuid4()), since=moment(now), until=moment(now + duration) if duration else None)
-    clusters = asyncio.run(_pause(settings, target, pause, timeout))
+    clusters = await _pause(Fleet(log, settings), target, pause, timeout)
     if settings.output == "json":
         click.echo(msgspec.json.encode({**msgspec.to_builtins(pause), "clusters": clusters}))
     else:
@@ -63,18 +64,17 @@ def command(configuration: Configuration, everywhere: bool, duration: float | No
         Screen().line(f"Paused {name_of(target)} until {until}.")
 
 
-async def _pause(settings: Settings, target: str, pause: Pause, timeout: float) -> list[str]:
-    async with open_log(settings) as log:
-        fleet = Fleet(log, settings)
-        await fleet.refresh()
-        earlier = fleet.table.pauses.get(target)
-        if earlier and pause.until and (earlier.until is None or earlier.until > pause.until):
-            warn(f"this shortens the pause that was set at {earlier.since:%Y-%m-%d %H:%M:%S} UTC")
-        await fleet.set_pause(target, pause)
-        if target not in (ALL_CLUSTERS, *fleet.clusters):
-            warn(f"no cluster is called {target} yet; `streamer status` lists them")
-        with progress("Pausing") as tell:
-            waiting = await fleet.await_pause(target, timeout, lambda waiting: tell(f"Waiting: {_reasons(waiting)}"))
+async def _pause(fleet: Fleet, target: str, pause: Pause, timeout: float) -> list[str]:
+    """Writes the pause, waits until it is acknowledged, and returns the clusters that it covers."""
+    await fleet.refresh()
+    earlier = fleet.table.pauses.get(target)
+    if earlier and pause.until and (earlier.until is None or earlier.until > pause.until):
+        warn(f"this shortens the pause that was set at {earlier.since:%Y-%m-%d %H:%M:%S} UTC")
+    await fleet.set_pause(target, pause)
+    if target not in (ALL_CLUSTERS, *fleet.clusters):
+        warn(f"no cluster is called {target} yet; `streamer status` lists them")
+    with progress("Pausing") as update:
+        waiting = await fleet.await_pause(target, timeout, lambda waiting: update(f"Waiting: {_reasons(waiting)}"))
     if waiting:
         raise StreamerError(
             f"the pause is written, but after {format_duration(timeout)} it is not confirmed ({_reasons(waiting)}); "

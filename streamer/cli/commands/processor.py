@@ -1,4 +1,4 @@
-"""`streamer processor`."""
+"""`streamer processor` runs a processor for the fleet."""
 
 import asyncio
 

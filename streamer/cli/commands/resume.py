@@ -1,29 +1,28 @@
-"""`streamer resume`."""
-
-import asyncio
-import time
+"""`streamer resume` lifts a pause."""
 
 import click
 import msgspec
 
 from streamer.cli.commands.pause import all_option, name_of, target_of
+from streamer.cli.kafka_commands import with_log
 from streamer.cli.options import shared_options
 from streamer.cli.views.terminal import Screen, warn
 from streamer.client.fleet import Fleet
-from streamer.kafka import open_log
 from streamer.kafka.cloudevents import ALL_CLUSTERS
-from streamer.settings.loading import Configuration
+from streamer.kafka.log import Log
 from streamer.settings.schema import Settings
 
 
 @click.command("resume")
 @all_option
 @shared_options(require=("brokers",))
-def command(configuration: Configuration, everywhere: bool) -> None:
+@with_log
+async def command(settings: Settings, log: Log, everywhere: bool) -> None:
     """Lift a pause. A cluster's own pause and the fleet's are separate, and each is lifted as it was set."""
-    settings = configuration.settings
-    target = target_of(settings, everywhere)
-    before = asyncio.run(_resume(settings, target))
+    target, fleet = target_of(settings, everywhere), Fleet(log, settings)
+    await fleet.refresh()
+    before = sorted(filter(fleet.pause_in_force, fleet.table.pauses))
+    await fleet.set_pause(target, None)
     remaining = [name for name in before if name != target and ALL_CLUSTERS in (name, target)]
     if settings.output == "json":
         click.echo(msgspec.json.encode({"lifted": target in before, "stillPaused": remaining}))
@@ -32,14 +31,3 @@ def command(configuration: Configuration, everywhere: bool) -> None:
     for name in remaining:
         flag = "--all" if name == ALL_CLUSTERS else f"--cluster {name}"
         warn(f"{name_of(name)} is still paused; `streamer resume {flag}` lifts that")
-
-
-async def _resume(settings: Settings, target: str) -> list[str]:
-    """Returns the pauses that were in force."""
-    async with open_log(settings) as log:
-        fleet = Fleet(log, settings)
-        await fleet.refresh()
-        pauses = fleet.table.pauses.items()
-        before = sorted(name for name, pause in pauses if not pause.until or pause.until.timestamp() > time.time())
-        await fleet.set_pause(target, None)
-    return before

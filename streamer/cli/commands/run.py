@@ -1,4 +1,4 @@
-"""`streamer run`. Each mode imports only what it uses: a replay needs neither client."""
+"""`streamer run` runs all the roles in one process, or replays a recording. Each mode imports only what it uses."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -12,9 +12,7 @@ from streamer.cli.views.live import LivePrinter
 from streamer.cli.views.terminal import progress, warn
 from streamer.model.errors import StreamerError
 from streamer.settings.loading import Configuration
-from streamer.settings.schema import Settings
-
-DEFAULT_CLUSTER = "default"
+from streamer.settings.schema import DEFAULT_CLUSTER, Settings
 
 
 @click.command("run")
@@ -60,7 +58,7 @@ def _with_flag(configuration: Configuration, flag: str, value: str) -> Configura
 
 
 def _replay(files: Sequence[str], settings: Settings) -> None:
-    """Every file is read before anything is printed, so a bad one gives no partial story."""
+    """Reads every file before it prints anything, so that a bad file gives an error and no partial output."""
     from streamer.kube.recordings import RECORD_COMMAND, read_recording
     from streamer.kube.slimming import Slimmer
     from streamer.simulation.replay import Player

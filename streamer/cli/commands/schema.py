@@ -1,4 +1,4 @@
-"""`streamer schema`."""
+"""`streamer schema` prints the AsyncAPI document, or a record's JSON Schema."""
 
 import json
 

@@ -1,6 +1,5 @@
-"""`streamer status`."""
+"""`streamer status` prints the state of each cluster of the fleet."""
 
-import asyncio
 import time
 from datetime import datetime
 from typing import Any
@@ -8,42 +7,28 @@ from typing import Any
 import click
 import msgspec
 
+from streamer.cli.kafka_commands import with_log
 from streamer.cli.options import shared_options
 from streamer.cli.views.terminal import Screen, Span
 from streamer.client.fleet import Fleet
-from streamer.kafka import open_log
+from streamer.kafka.cloudevents import ALL_CLUSTERS
+from streamer.kafka.log import Log
 from streamer.model.errors import StreamerError
 from streamer.model.records import Pause, Status
-from streamer.settings.loading import Configuration
 from streamer.settings.schema import Settings
 from streamer.settings.values import format_duration
 
 HEADINGS = ("CLUSTER", "STATE", "HEARTBEAT", "NODES", "PODS", "OPEN", "BLOCKED", "EVICTED 1H", "EVICTOR", "OWNER")
 
 
-class _Seen(msgspec.Struct):
-    """One cluster, at the time `now`."""
+class _ClusterStatus:
+    """Describes one cluster as JSON, or as a row of the table with notes below it."""
 
-    cluster: str
-    status: Status | None
-    pauses: list[Pause]
-    now: float
-    stale_after: float
-
-    @property
-    def state(self) -> str:
-        status = self.status
-        if status is None or self.now - status.time.timestamp() > self.stale_after:
-            return "Unowned"
-        if status.stale:
-            return "Stale"
-        if status.paused or self.pauses:
-            return "Paused"
-        return "Degraded" if status.degraded else "Fresh"
-
-    def ago(self, moment: datetime) -> str:
-        seconds = max(0, round(self.now - moment.timestamp()))
-        return f"{format_duration(seconds - seconds % 60 if seconds > 600 else seconds)} ago"
+    def __init__(self, fleet: Fleet, cluster: str) -> None:
+        self.cluster = cluster
+        self.status = fleet.table.statuses.get(cluster)
+        self.pauses = [pause for target in (cluster, ALL_CLUSTERS) if (pause := fleet.pause_in_force(target))]
+        self.state = _state(fleet.current_status(cluster), self.pauses)
 
     def as_json(self) -> dict[str, Any]:
         fields = msgspec.to_builtins(self.status) if self.status else {}
@@ -56,7 +41,7 @@ class _Seen(msgspec.Struct):
         return [
             self.cluster,
             self.state,
-            self.ago(status.heartbeat) if status.heartbeat else "-",
+            _ago(status.heartbeat) if status.heartbeat else "-",
             status.nodes,
             status.pods,
             status.open_violations,
@@ -69,12 +54,12 @@ class _Seen(msgspec.Struct):
     def notes(self) -> list[str]:
         status, notes = self.status, []
         if self.state == "Unowned":
-            last = f"its last status was {self.ago(status.time)}" if status else "it has never had a status"
+            last = f"its last status was {_ago(status.time)}" if status else "it has never had a status"
             notes.append(f"no processor is looking at it: {last}")
         for pause in self.pauses:
             until = f"until {pause.until:%Y-%m-%d %H:%M} UTC" if pause.until else "until resumed"
             obeyed = "" if status and pause.id in status.pauses else ", and not yet acknowledged"
-            notes.append(f"paused {self.ago(pause.since)}, {until}{obeyed}")
+            notes.append(f"paused {_ago(pause.since)}, {until}{obeyed}")
         if status and self.state != "Unowned":
             notes += filter(None, [status.stale, None if self.pauses else status.paused, status.degraded])
             notes += [f"namespace {name} is held: {why}" for name, why in status.held_namespaces.items()]
@@ -83,40 +68,40 @@ class _Seen(msgspec.Struct):
         return notes
 
 
+def _state(current: Status | None, pauses: list[Pause]) -> str:
+    if current is None:
+        return "Unowned"
+    if current.stale:
+        return "Stale"
+    if current.paused or pauses:
+        return "Paused"
+    return "Degraded" if current.degraded else "Fresh"
+
+
+def _ago(moment: datetime) -> str:
+    seconds = max(0, round(time.time() - moment.timestamp()))
+    return f"{format_duration(seconds - seconds % 60 if seconds > 600 else seconds)} ago"
+
+
 @click.command("status")
 @shared_options(require=("brokers",))
-def command(configuration: Configuration) -> None:
+@with_log
+async def command(settings: Settings, log: Log) -> None:
     """Show each cluster of the fleet, or only --cluster: its freshness, owner, size, violations and pauses."""
-    settings = configuration.settings
-    clusters = asyncio.run(_look(settings))
+    fleet = Fleet(log, settings)
+    await fleet.refresh()
+    if settings.cluster and settings.cluster not in fleet.clusters:
+        raise StreamerError(f"no cluster is called {settings.cluster}; without --cluster, all are listed")
+    clusters = [_ClusterStatus(fleet, name) for name in ([settings.cluster] if settings.cluster else fleet.clusters)]
     screen = Screen()
     if settings.output == "json":
-        click.echo(msgspec.json.encode({"clusters": [seen.as_json() for seen in clusters]}))
+        click.echo(msgspec.json.encode({"clusters": [each.as_json() for each in clusters]}))
     elif not clusters:
         screen.line("No clusters yet. One appears when its informer first runs.")
     else:
-        screen.table(HEADINGS, [seen.row() for seen in clusters])
-        notes = [(seen.cluster, note) for seen in clusters for note in seen.notes()]
+        screen.table(HEADINGS, [each.row() for each in clusters])
+        notes = [(each.cluster, note) for each in clusters for note in each.notes()]
         if notes:
             screen.line()
         for cluster, note in notes:
             screen.line(Span(f"  {cluster}: ", "strong"), note)
-
-
-async def _look(settings: Settings) -> list[_Seen]:
-    async with open_log(settings) as log:
-        fleet = Fleet(log, settings)
-        await fleet.refresh()
-    if settings.cluster and settings.cluster not in fleet.clusters:
-        raise StreamerError(f"no cluster is called {settings.cluster}; without --cluster, all are listed")
-    now, table = time.time(), fleet.table
-    return [
-        _Seen(
-            cluster,
-            table.statuses.get(cluster),
-            [pause for pause in table.pauses_of(cluster) if not pause.until or pause.until.timestamp() > now],
-            now,
-            settings.timings.stale_after,
-        )
-        for cluster in ([settings.cluster] if settings.cluster else fleet.clusters)
-    ]

@@ -1,4 +1,4 @@
-"""`streamer topics`."""
+"""`streamer topics` prints the topics and ACLs that a Kafka administrator must create."""
 
 import click
 import msgspec

@@ -1,18 +1,15 @@
-"""`streamer watch`."""
-
-import asyncio
+"""`streamer watch` prints the open violations, and then each new public record."""
 
 import click
 
+from streamer.cli.kafka_commands import with_log, workload_name
 from streamer.cli.options import shared_options
-from streamer.cli.reader_options import with_brokers, workload_name
 from streamer.cli.views.live import LivePrinter
 from streamer.client.public_topics import PublicTopics
 from streamer.client.record_filter import RecordFilter
 from streamer.client.watching import RecordWatcher
-from streamer.kafka import open_log
+from streamer.kafka.log import Log
 from streamer.model.records import PublicRecord
-from streamer.settings.loading import Configuration
 from streamer.settings.schema import Settings
 
 TYPES = ("violation", "eviction", "result", "landing")
@@ -31,24 +28,20 @@ TYPES = ("violation", "eviction", "result", "landing")
     help="Only records of this type. Repeatable.",
 )
 @shared_options()
-def command(
-    configuration: Configuration, namespaces: tuple[str, ...], workloads: tuple[str, ...], types: tuple[str, ...]
+@with_log
+async def command(
+    settings: Settings, log: Log, namespaces: tuple[str, ...], workloads: tuple[str, ...], types: tuple[str, ...]
 ) -> None:
     """Show the open violations, then follow violations, evictions, results and landings until interrupted.
 
     --cluster and --rule are filters too. --output json prints one record a line.
     """
-    settings = with_brokers(configuration.settings)
     names = tuple(workload_name(text, namespace_needed=False) for text in workloads)
-    asyncio.run(_watch(settings, RecordFilter(namespaces, names, settings.only_rules), types or TYPES))
-
-
-async def _watch(settings: Settings, selection: RecordFilter, types: tuple[str, ...]) -> None:
+    wanted = RecordFilter(namespaces, names, settings.only_rules)
     printer = LivePrinter(settings.output, name_clusters=settings.cluster is None)
 
     def show(record: PublicRecord) -> None:
-        if type(record).__name__.lower() in types:
+        if type(record).__name__.lower() in (types or TYPES):
             printer.show(record)
 
-    async with open_log(settings) as log:
-        await RecordWatcher(log, PublicTopics(log, settings.kafka.topics, settings.cluster), selection, show).run()
+    await RecordWatcher(log, PublicTopics(log, settings.kafka.topics, settings.cluster), wanted, show).run()

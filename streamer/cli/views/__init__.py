@@ -1,1 +1,1 @@
-"""How results are shown to people: on a terminal, or as a page of HTML."""
+"""Formats results for people: on a terminal, or as a page of HTML."""

@@ -1,9 +1,9 @@
-"""`check` for the terminal: the summary, then each workload."""
+"""Prints the result of `check` on a terminal: first the summary, then each workload."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from streamer.cli.check_result import CheckResult, Step
+from streamer.cli.check_result import CheckResult, NumberedEviction
 from streamer.cli.plan_holds import PlanHold
 from streamer.cli.views.terminal import Screen, Span, counted, some
 from streamer.model.records import Eviction, Violation
@@ -28,7 +28,7 @@ def show_report(screen: Screen, result: CheckResult) -> None:
     by_workload: defaultdict[tuple[str, str], list[Violation]] = defaultdict(list)
     for violation in violations:
         by_workload[violation.namespace, violation.workload].append(violation)
-    steps: defaultdict[tuple[str, str], list[Step]] = defaultdict(list)
+    steps: defaultdict[tuple[str, str], list[NumberedEviction]] = defaultdict(list)
     for step in plan:
         steps[step.eviction.pod.partition("/")[0], step.eviction.workload].append(step)
 
@@ -100,7 +100,7 @@ def _show_caveats(screen: Screen, result: CheckResult) -> None:
     show_holds(screen, result.holds)
 
 
-def _show_workload(screen: Screen, violations: Sequence[Violation], steps: Sequence[Step]) -> None:
+def _show_workload(screen: Screen, violations: Sequence[Violation], steps: Sequence[NumberedEviction]) -> None:
     for violation in violations:
         show_violation(screen, violation)
         own = [step for step in steps if step.eviction.violation == violation.id]
@@ -115,7 +115,7 @@ def _show_workload(screen: Screen, violations: Sequence[Violation], steps: Seque
             _show_step(screen, step)
 
 
-def _show_step(screen: Screen, step: Step) -> None:
+def _show_step(screen: Screen, step: NumberedEviction) -> None:
     eviction = step.eviction
     verb = "replace, then evict" if eviction.method == "surge" else "evict"
     name = eviction.pod.partition("/")[2]

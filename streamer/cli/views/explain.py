@@ -1,4 +1,4 @@
-"""`explain` for the terminal. Its length does not grow with the cluster."""
+"""Prints the result of `explain` on a terminal, at a length that does not grow with the cluster."""
 
 import math
 import re

@@ -15,6 +15,8 @@ _GONE = "not repaired: its pods died or were deleted, or its cluster was forgott
 
 
 class LivePrinter:
+    """Prints each record that it is shown. It repeats a violation's message only when that has changed."""
+
     def __init__(self, output: str, *, name_clusters: bool = False) -> None:
         self._name_clusters = name_clusters
         self._json = output == "json"

@@ -1,4 +1,4 @@
-"""Lines for people. Text from a cluster passes through `printable`, and colour is added only afterwards."""
+"""Prints lines, tables and progress. Text from a cluster is escaped by `printable` before colour is added."""
 
 import os
 import shutil
@@ -24,7 +24,7 @@ class Span(NamedTuple):
 
 
 class Screen:
-    """Stdout. Text is wrapped and coloured on a terminal only, so that a pipe gets one fact a line."""
+    """Writes to stdout. It wraps and colours text only on a terminal, so that a pipe gets one fact a line."""
 
     def __init__(self) -> None:
         terminal = sys.stdout.isatty()
@@ -34,7 +34,7 @@ class Screen:
         self.block = "█" if self._encoding.lower().startswith("utf") else "#"
 
     def line(self, *spans: Span | str) -> None:
-        """The last span wraps, and hangs under its own start."""
+        """Prints the spans as one line. If the last one wraps, its further lines are indented to where it starts."""
         safe = [Span(printable(span)) if isinstance(span, str) else Span(printable(span[0]), span[1]) for span in spans]
         *lead, last = safe or [Span("")]
         indent = sum(len(span.text) for span in lead)

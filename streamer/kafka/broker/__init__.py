@@ -1,1 +1,1 @@
-"""The log on a Kafka broker. Only this package imports aiokafka."""
+"""Implements the log on Kafka brokers. Only this package imports aiokafka."""

@@ -1,4 +1,4 @@
-"""Topic administration and offset look-ups."""
+"""Administers topics, and looks up their offsets."""
 
 import asyncio
 from typing import Any
@@ -42,11 +42,11 @@ class Admin:
             [response] = await admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic.name)])
         code, message, _, _, entries = response.resources[0]
         _check(code, "DescribeConfigs", topic.name, message)
-        if flaw := topic.flaw(partitions, {name: value for name, value, *_ in entries if value is not None}):
-            raise UnsafeTopic(f"the topic {flaw}")
+        if why := topic.why_unsafe(partitions, {name: value for name, value, *_ in entries if value is not None}):
+            raise UnsafeTopic(f"the topic {why}")
 
     async def partitions(self, topic: str) -> int:
-        """How many the topic has. This is also the test that names why a topic can't be used."""
+        """Returns the topic's number of partitions. Callers also use its error to learn why a topic can't be used."""
         async with self._admin.attempt(f"describe {topic}") as admin:
             # `describe_topics` would have a broker that creates topics on demand create this one, uncompacted.
             response = await admin._send_request(MetadataRequest([topic], allow_auto_topic_creation=False))
@@ -83,7 +83,7 @@ class Admin:
         await asyncio.gather(self._admin.close(), self._offsets.close())
 
     async def _offset(self, topic: str, ask: Any) -> Any:
-        await self.partitions(topic)  # Of a missing topic aiokafka would ask until its time ran out.
+        await self.partitions(topic)  # For a missing topic, aiokafka would retry until its timeout.
         partition = TopicPartition(topic, 0)
         async with self._offsets.attempt(f"give an offset of {topic}") as consumer:
             return (await ask(consumer, partition))[partition]

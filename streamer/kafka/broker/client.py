@@ -1,4 +1,4 @@
-"""The life cycle of an aiokafka producer, consumer or admin client."""
+"""Starts, replaces and stops an aiokafka producer, consumer or admin client."""
 
 import asyncio
 import contextlib
@@ -46,7 +46,7 @@ class LazyClient:
 
     @contextlib.asynccontextmanager
     async def attempt(self, doing: str) -> AsyncIterator[Any]:
-        """Use the client within the deadline. aiokafka's failures end it, and come out as LogError."""
+        """Lends the client for one request. A failure or timeout discards the client, and is raised as LogError."""
         client = await self.get()
         connector = self.connector
         try:
@@ -59,7 +59,7 @@ class LazyClient:
     def discard(self, client: Any) -> None:
         if client is not None and client is self.running:
             self.running = None
-            self._retire(client)
+            self._stop_in_background(client)
 
     async def close(self) -> None:
         if self._starting and self._starting.cancel():
@@ -80,12 +80,12 @@ class LazyClient:
             return connector.explain("accept a client", error), error
         finally:
             if self.running is not client:
-                self._retire(client)
+                self._stop_in_background(client)
         return None
 
-    def _retire(self, client: Any) -> None:
-        retired, self.connector = self.connector, Connector(self.connector.brokers, self.connector.settings)
-        retired.revoked = True  # So nothing that it still holds can reach a broker by a new connection.
+    def _stop_in_background(self, client: Any) -> None:
+        old, self.connector = self.connector, Connector(self.connector.brokers, self.connector.settings)
+        old.revoked = True  # So nothing that it still holds can reach a broker by a new connection.
         task = asyncio.create_task(self._stop_quietly(client))
         self._stopping.add(task)
         task.add_done_callback(self._stopping.discard)

@@ -69,7 +69,7 @@ class Connector(AbstractTokenProvider):  # type: ignore[misc]
         try:
             async with asyncio.timeout(CONNECT_TIMEOUT):
                 connection = await create_conn(host, port, **options | self._security())
-                await _prove_admitted(connection, self.settings)
+                await _check_authenticated(connection, self.settings)
         except Exception as error:
             self.failure = f"cannot connect to Kafka at {host}:{port}: {_cause(error, self.settings)}"
             await asyncio.sleep(RETRY_BACKOFF_MS / 1000)  # Some of aiokafka's loops have no back-off of their own.
@@ -152,7 +152,7 @@ def _cause(error: Exception, settings: KafkaSettings) -> str:
             return f"it does not answer as Kafka does ({type(error).__name__})"
 
 
-async def _prove_admitted(connection: Any, settings: KafkaSettings) -> None:
+async def _check_authenticated(connection: Any, settings: KafkaSettings) -> None:
     """A refused token, or no SASL where it is required, passes aiokafka's handshake and fails the next request."""
     with contextlib.suppress(KafkaError):
         if (await connection.send(MetadataRequest([]))).brokers:

@@ -1,4 +1,4 @@
-"""The `Log` protocol on Kafka."""
+"""Implements the `Log` protocol on Kafka."""
 
 import asyncio
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from streamer.settings.kafka import KafkaSettings
 
 
 class BrokerLog(Admin):
-    """A `Log` on Kafka. It adds writing, reading and group membership to `Admin`'s operations on topics."""
+    """Adds writing, reading and group membership to `Admin`'s operations on topics, which makes a whole `Log`."""
 
     def __init__(self, brokers: str, settings: KafkaSettings) -> None:
         super().__init__(brokers, settings)

@@ -1,4 +1,4 @@
-"""Membership of the processors' group.
+"""Keeps a processor in its consumer group, which assigns the clusters' events topics.
 
 The group's consumer only holds topics; a `BrokerReader` reads them. So an eager rebalance, which takes every topic
 from every member for a moment, delays no record. A cluster's other topics go with its events topic, unassigned.
@@ -7,6 +7,7 @@ from every member for a moment, delays no record. A cluster's other topics go wi
 import asyncio
 import contextlib
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
@@ -56,13 +57,16 @@ class _Assignor(AbstractPartitionAssignor):  # type: ignore[misc]
 
 
 class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
-    """A `GroupMember` that keeps a consumer in the group, and proves ownership by committing offsets."""
+    """Implements `GroupMember`: it keeps a consumer in the group, and proves ownership by committing offsets."""
 
     def __init__(self, brokers: str, settings: KafkaSettings, group: str, pattern: str) -> None:
         self._group = group
         self._pattern = pattern
         self._assignor = _Assignor()
-        self._client = LazyClient(brokers, settings, self._build)
+        build = partial(
+            AIOKafkaConsumer, group_id=group, partition_assignment_strategy=[self._assignor], **GROUP_OPTIONS
+        )
+        self._client = LazyClient(brokers, settings, build)
         self._warnings = ThrottledLogger()
         self._identity: str | None = None  # Our member id. A new one means that we were out of the group.
         self._reported_identity: str | None = None
@@ -126,11 +130,6 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
         self._identity = consumer._coordinator.member_id
         self._stable.set()
         self._changed.set()
-
-    def _build(self, **options: Any) -> Any:
-        return AIOKafkaConsumer(
-            group_id=self._group, partition_assignment_strategy=[self._assignor], **GROUP_OPTIONS, **options
-        )
 
     async def _stay_in_group(self) -> None:
         consumer = await self._client.get()

@@ -1,4 +1,4 @@
-"""Following topics outside any group. The positions are ours, so the consumer can be rebuilt at any time."""
+"""Reads topics outside any consumer group. It tracks the positions itself, so it can replace its consumer freely."""
 
 import asyncio
 import functools
@@ -26,7 +26,7 @@ RETRY_AFTER = 2.0
 
 
 class BrokerReader:
-    """A `LogReader` on a consumer whose partitions are assigned by hand."""
+    """Implements `LogReader` with a consumer whose partitions are assigned by hand."""
 
     def __init__(self, brokers: str, settings: KafkaSettings, admin: Admin) -> None:
         build = functools.partial(

@@ -1,4 +1,4 @@
-"""Ordered, acknowledged writes."""
+"""Writes records in order, and waits for their acknowledgement."""
 
 import asyncio
 import contextlib
@@ -72,7 +72,7 @@ class Writer:
 
 
 async def _abandon(producer: Any) -> None:
-    """`stop()` would go on trying to deliver, for ever, and a late record could overtake its successor's."""
+    """Closes a producer without flushing. `stop()` would retry for ever, and could write records out of order."""
     producer._closed = True
     with contextlib.suppress(Exception):
         await producer.client.close()

@@ -1,1 +1,1 @@
-"""The public interface as documents: a JSON Schema for each record, and AsyncAPI for the topics."""
+"""Generates the documents of the public interface: a JSON Schema for each record, and AsyncAPI for the topics."""

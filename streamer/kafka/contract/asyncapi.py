@@ -1,6 +1,6 @@
-"""The topics as an AsyncAPI 3 document, under the names that the settings give them."""
+"""Describes the topics as an AsyncAPI 3 document, under the names that the settings give them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from streamer.kafka.cloudevents import OBJECT_TYPE, TYPES
 from streamer.kafka.contract.schemas import ANY_OBJECT, NAMES, OBJECT, RECORDS, Schema, definitions
@@ -23,12 +23,6 @@ _KEYS = {
 }
 
 
-class _Channel(NamedTuple):
-    topic: Topic
-    messages: tuple[str, ...]
-    description: str
-
-
 def asyncapi(names: TopicNames) -> dict[str, Any]:
     channels = _channels(Topics(names))
     return {
@@ -40,7 +34,7 @@ def asyncapi(names: TopicNames) -> dict[str, Any]:
             "Later releases only add fields, so ignore those that you don't know.",
         },
         "defaultContentType": "application/json",
-        "channels": {name: _channel(*channel) for name, channel in channels.items()},
+        "channels": channels,
         "operations": {
             f"send{name[0].upper()}{name[1:]}": {"action": "send", "channel": {"$ref": f"#/channels/{name}"}}
             for name in channels
@@ -52,19 +46,19 @@ def asyncapi(names: TopicNames) -> dict[str, Any]:
     }
 
 
-def _channels(topics: Topics) -> dict[str, _Channel]:
+def _channels(topics: Topics) -> dict[str, Schema]:
     answers = ("result", "landing")
     channels = {
-        "violations": _Channel(topics.violations, ("violation",), "The fleet's violations; compacted, the open ones."),
-        "evictions": _Channel(topics.evictions(_CLUSTER), ("eviction",), "One cluster's eviction commands."),
-        "results": _Channel(topics.results(_CLUSTER), answers, "What became of one cluster's commands."),
-        "clusters": _Channel(topics.clusters, ("status", "pause"), "Each cluster's status, and operators' pauses."),
-        "events": _Channel(topics.events(_CLUSTER), (OBJECT, "heartbeat"), "One cluster's objects; zstd-compressed."),
+        "violations": _channel(topics.violations, ("violation",), "The fleet's violations; compacted, the open ones."),
+        "evictions": _channel(topics.evictions(_CLUSTER), ("eviction",), "One cluster's eviction commands."),
+        "results": _channel(topics.results(_CLUSTER), answers, "What became of one cluster's commands."),
+        "clusters": _channel(topics.clusters, ("status", "pause"), "Each cluster's status, and operators' pauses."),
+        "events": _channel(topics.events(_CLUSTER), (OBJECT, "heartbeat"), "One cluster's objects; zstd-compressed."),
     }
     if topics.shared_evictions:
-        channels["sharedEvictions"] = _Channel(topics.shared_evictions, ("eviction",), "Exporting clusters' commands.")
+        channels["sharedEvictions"] = _channel(topics.shared_evictions, ("eviction",), "Exporting clusters' commands.")
     if topics.shared_results:
-        channels["sharedResults"] = _Channel(topics.shared_results, answers, "What became of those commands.")
+        channels["sharedResults"] = _channel(topics.shared_results, answers, "What became of those commands.")
     return channels
 
 

@@ -1,21 +1,8 @@
-"""What each field means to a consumer, by the name that it has in JSON."""
+"""Describes each field of each record for the schemas, by the name that it has in JSON."""
 
 from msgspec import Struct
 
-from streamer.model.heartbeat import Heartbeat, KindState, Tally
-from streamer.model.records import (
-    MAX_DOMAINS_LISTED,
-    MAX_PODS_LISTED,
-    Eviction,
-    Facts,
-    Landing,
-    Needs,
-    Pause,
-    PodSet,
-    Result,
-    Status,
-    Violation,
-)
+from streamer.model import heartbeat, records
 
 _CLUSTER = "The cluster's name."
 _COMMAND = "The `id` of the eviction command."
@@ -23,33 +10,33 @@ _RULE = "The rule, such as TopologySpread. Later releases add rules."
 _WORKLOAD = "`Kind/name`, such as Deployment/web; for a pod with no controller, Pod/NAME."
 
 DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
-    Violation: {
+    records.Violation: {
         "id": "A hash of the cluster, rule, namespace, workload and topology key. It outlasts rollouts and restarts.",
         "cluster": _CLUSTER,
         "rule": _RULE,
         "state": "A resolved record is followed by a tombstone, and a tombstone alone means the same.",
         "namespace": "The workload's namespace.",
         "workload": _WORKLOAD,
-        "pods": f"Up to {MAX_PODS_LISTED} of the pods in violation, each as `namespace/name`.",
+        "pods": f"Up to {records.MAX_PODS_LISTED} of the pods in violation, each as `namespace/name`.",
         "podCount": "How many pods are in violation.",
         "message": "What is wrong, for people. Its wording may change.",
         "blocked": "Why nothing moves, as a word of an open set, such as NoFeasibleNode. Null while a move serves it.",
         "blockedDetail": "The protection, budget or filters behind `blocked`, and what would lift it, for people.",
         "since": "When the violation opened.",
         "topologyKey": "Spread rules only: the node label whose values are the domains.",
-        "counts": f"Spread rules only: the worst revision's pods in up to {MAX_DOMAINS_LISTED} domains, "
+        "counts": f"Spread rules only: the worst revision's pods in up to {records.MAX_DOMAINS_LISTED} domains, "
         "the fullest and the emptiest.",
         "needs": "NoFeasibleNode and Unplaceable only: what a new node must offer. Null where none could help.",
         "liftedBy": "The flag that would lift `blocked`, where there is one.",
         "resolution": "Resolved only: the rule holds again, its pods are gone, or the rule was turned off.",
     },
-    Needs: {
+    records.Needs: {
         "requests": "The room that the pod needs, as Kubernetes quantities by resource.",
         "labels": "For each node label, the values that would do.",
         "avoid": "For each node label, the values that would not do.",
         "features": "What the node must list in `status.declaredFeatures`.",
     },
-    Eviction: {
+    records.Eviction: {
         "id": "New for each attempt. Results and landings refer to it.",
         "cluster": _CLUSTER,
         "rule": _RULE,
@@ -71,16 +58,16 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "renews": "Surge only: the `id` of the move's first command, which this one gives more time.",
         "facts": "What the command rests on, or null. The evictor reads it again, and refuses if it has changed.",
     },
-    Facts: {
+    records.Facts: {
         "nodes": "For each node's name, a hash of its labels, taints, cordon, readiness and features, or `absent`.",
         "pods": "The sets of pods whose number and places decided the move.",
     },
-    PodSet: {
+    records.PodSet: {
         "namespace": "The pods' namespace.",
         "selector": "A label selector, as kubectl takes it. The empty one matches every pod.",
         "hash": "A hash of the UID, node and readiness of each pod that is neither terminating nor finished.",
     },
-    Result: {
+    records.Result: {
         "eviction": _COMMAND,
         "cluster": _CLUSTER,
         "pod": "The command's pod, as `namespace/name`.",
@@ -89,7 +76,7 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "reason": "Refused and Failed only: the cause as a word of an open set, such as DisruptionBudget.",
         "time": "When the outcome was known.",
     },
-    Landing: {
+    records.Landing: {
         "eviction": _COMMAND,
         "cluster": _CLUSTER,
         "pod": "The replacement, as `namespace/name`, or null if none appeared in time.",
@@ -97,7 +84,7 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "helped": "Whether the move served its violation.",
         "time": "When the move closed.",
     },
-    Status: {
+    records.Status: {
         "cluster": _CLUSTER,
         "owner": "The processor's host and process id.",
         "time": "When this was written. An old time means that no processor is looking at the cluster.",
@@ -119,12 +106,12 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "lostNodes": "Nodes that were seen to become NotReady or cordoned.",
         "heldNamespaces": "Namespaces in which nothing is evicted, each with its reason.",
     },
-    Pause: {
+    records.Pause: {
         "id": "New for each pause. A status lists it once the cluster's processor obeys it.",
         "since": "When the pause was ordered.",
         "until": "When it ends by itself, or null if it lasts until its tombstone.",
     },
-    Heartbeat: {
+    heartbeat.Heartbeat: {
         "time": "When the informer wrote it.",
         "clusterUid": "The UID of the cluster's kube-system namespace.",
         "informer": "Which informer wrote it.",
@@ -134,12 +121,12 @@ DESCRIPTIONS: dict[type[Struct], dict[str, str]] = {
         "confirmedUntil": "Up to when the watches of pods, nodes and namespaces are known to have missed nothing; "
         "null if none of these has changed since.",
     },
-    KindState: {
+    heartbeat.KindState: {
         "healthy": "Whether the kind's watch is working.",
         "tally": "What the topic holds of the kind, up to this heartbeat.",
         "problem": "Why the watch is unhealthy, or null.",
     },
-    Tally: {
+    heartbeat.Tally: {
         "count": "How many keys have a value.",
         "sum": "The sum of the records' hashes modulo 2**64, in hexadecimal.",
     },

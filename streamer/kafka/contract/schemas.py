@@ -1,4 +1,4 @@
-"""JSON Schemas of the records, made from the structs that are written. Draft 7 is the one that AsyncAPI embeds."""
+"""Generates the records' JSON Schemas from their structs, in draft 7, which is the one that AsyncAPI embeds."""
 
 from collections.abc import Iterable
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""One cluster from any number of dumps, the same in whatever order they come."""
+"""Merges any number of dumps into one cluster. The result does not depend on their order."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -24,6 +24,8 @@ Key = tuple[str, str, str]
 
 
 class Dump(NamedTuple):
+    """Holds the slim objects that were read, and tells which kinds seem to be missing."""
+
     objects: list[SlimObject]
     kinds: set[str]  # Those of which an object or a typed list was seen.
 
@@ -69,6 +71,8 @@ class _Listed(Struct):
 
 
 class _Collector:
+    """Keeps the newest version of each object, and detects conflicts, unfinished lists and mixed clusters."""
+
     def __init__(self, slimmer: Slimmer, progress: Callable[[int], None]) -> None:
         self._slim = slimmer.slim_with_metadata
         self._progress = progress

@@ -1,4 +1,4 @@
-"""From text to its top-level documents, and from those to the objects in them, all as JSON."""
+"""Splits a file into its top-level documents, and those into Kubernetes objects, all as JSON."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,8 @@ import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from streamer.kube.api import RESOURCES
-from streamer.kube.dumps.files import InputError, Source
+from streamer.kube.dumps.files import TOO_DEEP, InputError, Source
 from streamer.model.objects import KINDS
-
-MAX_DEPTH = 200  # JSON is refused only where the parser's stack ends, which is deeper.
-TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 _MAX_NESTED_LISTS = 8
 _KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
@@ -38,6 +35,8 @@ class Header(Struct, rename="camel", gc=False):
 
 
 class Document(NamedTuple):
+    """Holds one top-level JSON value or YAML document, with its place in the file for error messages."""
+
     source: Source
     line: int
     raw: bytes
@@ -65,7 +64,7 @@ def documents(source: Source) -> Iterator[Document]:
         return
     from streamer.kube.dumps.yaml_documents import yaml_as_json
 
-    for line, raw, item_lines in yaml_as_json(source, MAX_DEPTH):
+    for line, raw, item_lines in yaml_as_json(source):
         try:
             yield Document(source, line, raw, _as_header(_decode_document(raw)), item_lines)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -147,7 +146,7 @@ def _json_documents(source: Source) -> Iterator[Document]:
     text, view = source.text, memoryview(source.text)
     end = counted = 0
     line = 1
-    while (start := _next_document(text, end)) < len(text):
+    while (gap := _BETWEEN_DOCUMENTS.match(text, end)) and (start := gap.end()) < len(text):
         line += text.count(b"\n", counted, start)
         counted = start
         try:
@@ -155,11 +154,6 @@ def _json_documents(source: Source) -> Iterator[Document]:
         except (ValueError, RecursionError) as error:
             raise _json_error(source, line, start, error) from None
         yield Document(source, line, text[start:end], _as_header(decoded))
-
-
-def _next_document(text: bytes, position: int) -> int:
-    gap = _BETWEEN_DOCUMENTS.match(text, position)
-    return gap.end() if gap else position
 
 
 def _decode_first(view: memoryview, start: int) -> tuple[Header | list[Raw], int]:

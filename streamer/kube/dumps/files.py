@@ -1,4 +1,4 @@
-"""From the names on a command line to UTF-8 text."""
+"""Reads the files, folders and stdin that a command line names, and unpacks them into UTF-8 text."""
 
 import gzip
 import io
@@ -15,6 +15,8 @@ from streamer.model.errors import StreamerError
 
 MAX_FILE_BYTES = 8 << 30  # Unpacked. kubectl's JSON for 5,000 nodes and 150,000 pods is 2 to 3 GiB.
 MAX_GZIP_RATIO = 500  # Dumps shrink 10 to 200 times; a bomb, a thousand times.
+MAX_DEPTH = 200  # JSON is refused only where the parser's stack ends, which is deeper.
+TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 
 _RATIO_APPLIES_FROM = 32 << 20
 _CHUNK = 4 << 20
@@ -26,6 +28,8 @@ Warn = Callable[[str], None]
 
 
 class InputError(StreamerError):
+    """Reports a fault in an input file, with the file's name and the place."""
+
     def __init__(self, file: str, place: str | None, problem: str) -> None:
         super().__init__(f"{file}, {place}: {problem}" if place else f"{file}: {problem}")
 

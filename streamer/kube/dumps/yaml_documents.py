@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import yaml
 
-from streamer.kube.dumps.files import InputError, Source
+from streamer.kube.dumps.files import MAX_DEPTH, TOO_DEEP, InputError, Source
 from streamer.model.yaml_reader import NULLS, NodePath, YamlReader
 
 # Aliases may add this much text, and so many times the file's own length.
@@ -17,10 +17,10 @@ _NODE_WEIGHT = 8  # What a node counts for besides its text.
 _NULL_TAG = "tag:yaml.org,2002:null"
 
 
-def yaml_as_json(source: Source, max_depth: int) -> Iterator[tuple[int, bytes, list[int]]]:
+def yaml_as_json(source: Source) -> Iterator[tuple[int, bytes, list[int]]]:
     """For each document that is not empty: its first line, its JSON, and the first line of each of its items."""
     try:
-        yield from _DumpReader(source, max_depth).as_json()
+        yield from _DumpReader(source).as_json()
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"line {mark.line + 1}, column {mark.column + 1}" if mark else None
@@ -35,10 +35,9 @@ def yaml_as_json(source: Source, max_depth: int) -> Iterator[tuple[int, bytes, l
 class _DumpReader(YamlReader):
     """Makes plain values, and encodes each item of a list as soon as it is read. The size is roughly in bytes."""
 
-    def __init__(self, source: Source, max_depth: int) -> None:
+    def __init__(self, source: Source) -> None:
         super().__init__(source.text)
         self._name = source.name
-        self._max_depth = max_depth
         self._allowance = ALIAS_ALLOWANCE + MAX_ALIAS_RATIO * len(source.text)
         self._item_lines: list[int] = []
 
@@ -60,8 +59,8 @@ class _DumpReader(YamlReader):
             self._allowance -= size
             if self._allowance < 0:
                 raise self._error(event, f"aliases expand it past the limit of {MAX_ALIAS_RATIO} times its size")
-        elif len(path) >= self._max_depth:
-            raise self._error(event, f"nested deeper than the limit of {self._max_depth} levels")
+        elif len(path) >= MAX_DEPTH:
+            raise self._error(event, TOO_DEEP)
 
     def _value(self, event: Any, path: NodePath, content: Any) -> Any:
         if type(event) is yaml.ScalarEvent and content in NULLS and (event.implicit[0] or event.tag == _NULL_TAG):
@@ -98,7 +97,7 @@ class _DumpReader(YamlReader):
         try:
             return msgspec.json.encode(value)
         except RecursionError:
-            raise self._error(event, f"aliases nest it deeper than the limit of {self._max_depth} levels") from None
+            raise self._error(event, f"aliases nest it deeper than the limit of {MAX_DEPTH} levels") from None
 
     def _error(self, event: Any, problem: str) -> InputError:
         return InputError(self._name, f"line {_line(event)}", problem)

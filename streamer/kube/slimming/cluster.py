@@ -1,4 +1,4 @@
-"""Slimming of namespaces and nodes."""
+"""Slims namespaces and nodes."""
 
 from typing import Literal
 
@@ -19,6 +19,8 @@ class NamespaceStatus(Shape):
 
 
 class ApiNamespace(ApiObject):
+    """Decodes and slims a Namespace."""
+
     status: NamespaceStatus = field(default_factory=NamespaceStatus)
 
     def slim(self) -> Namespace:
@@ -45,6 +47,8 @@ class NodeStatus(Shape):
 
 
 class ApiNode(ApiObject):
+    """Decodes and slims a Node."""
+
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
 

@@ -1,7 +1,8 @@
-"""Typed decoding that is quick on the API server's JSON and forgiving of what people and their tools make of it."""
+"""Decodes JSON into typed shapes: quickly if it is the API server's, and leniently if people or tools edited it."""
 
 import json
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -18,23 +19,24 @@ class MalformedObject(StreamerError):
 
 
 class Shape(msgspec.Struct, rename="camel", omit_defaults=True, gc=False):
-    """The fields that we read of some part of an API object. The decoder skips the rest."""
+    """Names the fields that we read of some part of an API object. The decoder skips the rest."""
 
 
-class Reader(Generic[T]):
-    def __init__(self, shape: type[T]) -> None:
-        self._decode = msgspec.json.Decoder(shape, strict=False).decode
+def lenient_decoder(shape: type[T]) -> Callable[[bytes], T]:
+    """Returns a decoder that also accepts nulls and mistyped scalars. It raises ValueError or RecursionError."""
+    decode = msgspec.json.Decoder(shape, strict=False).decode
 
-    def read(self, raw: bytes) -> T:
-        """Raises ValueError or RecursionError."""
+    def decode_leniently(raw: bytes) -> T:
         try:
-            return self._decode(raw)
+            return decode(raw)
         except msgspec.ValidationError:
-            return self._decode(msgspec.json.encode(load_as_text(raw)))
+            return decode(msgspec.json.encode(load_as_text(raw)))
+
+    return decode_leniently
 
 
 def load_as_text(raw: bytes) -> Any:
-    """Parse JSON so that no null is left and each scalar is its written text, which a lax decoder makes any type of."""
+    """Parses JSON with nulls dropped and each scalar kept as text, which a lax decoder converts to any type."""
     return _as_text(json.loads(raw, parse_int=str, parse_float=str), "")
 
 

@@ -1,10 +1,10 @@
-"""Which node features a pod's spec needs."""
+"""Finds the declared node features that a pod's spec needs."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from streamer.kube.slimming.decoding import load_as_text
-from streamer.settings.informer import Feature, FieldTest
+from streamer.settings.roles import Feature, FieldTest
 
 BUILT_IN_FEATURES = (
     *(
@@ -23,13 +23,15 @@ BUILT_IN_FEATURES = (
 
 
 class FeatureTable:
+    """Tests pods against the built-in features and those from the settings."""
+
     def __init__(self, extra: Iterable[Feature]) -> None:
         self._features = (*BUILT_IN_FEATURES, *extra)
-        self._clues = tuple({_clue(feature) for feature in self._features})
+        self._markers = tuple({_marker(feature) for feature in self._features})
 
     def needed_by(self, raw_pod: bytes) -> tuple[str, ...]:
-        for clue in self._clues:
-            if clue in raw_pod:
+        for marker in self._markers:
+            if marker in raw_pod:
                 break
         else:
             return ()  # Nearly every pod, which is spared a full parse.
@@ -42,8 +44,8 @@ class FeatureTable:
         return tuple(sorted(needed))
 
 
-def _clue(feature: Feature) -> bytes:
-    """A field name that the JSON of each pod with this need contains. The longest is likely the rarest."""
+def _marker(feature: Feature) -> bytes:
+    """Returns a field name that occurs in every pod that needs the feature. The longest is likely the rarest."""
     return f'"{max(feature.when[-1].path.split("."), key=len)}"'.encode()
 
 

@@ -1,12 +1,13 @@
-"""What objects of every kind have: metadata and conditions."""
+"""Decodes what objects of every kind have: metadata, annotations and conditions."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from msgspec import field
 
 from streamer.kube.slimming.decoding import Shape
 from streamer.model.objects import PAUSE_ANNOTATION
 from streamer.model.pod import OPT_OUT_ANNOTATION, PREFER_NO_EVICTION, RELEASED_ANNOTATION
+from streamer.settings.values import duration_seconds
 
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 DO_NOT_EVICT = "karpenter.sh/do-not-evict"
@@ -14,7 +15,7 @@ SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
 
 class Annotations(Shape):
-    """Every annotation that is read. No other is even decoded."""
+    """Holds the annotations that streamer reads. No others are decoded."""
 
     opt_out: str | None = field(name=OPT_OUT_ANNOTATION, default=None)
     release: str | None = field(name=RELEASED_ANNOTATION, default=None)
@@ -32,6 +33,25 @@ class Annotations(Shape):
     storage_class: str | None = field(name="volume.beta.kubernetes.io/storage-class", default=None)
     default_class: str = field(name="storageclass.kubernetes.io/is-default-class", default="")
     beta_default_class: str = field(name="storageclass.beta.kubernetes.io/is-default-class", default="")
+
+    def forbids_eviction(self, started: datetime | None) -> tuple[str | None, datetime | None]:
+        """Returns the annotation by which a pod opts out of eviction, and when that ends if it ever does."""
+        if switched_on(self.opt_out):
+            return OPT_OUT_ANNOTATION, None
+        if self.do_not_evict.lower() == "true":
+            return DO_NOT_EVICT, None
+        if self.safe_to_evict.lower() == "false":
+            return SAFE_TO_EVICT, None
+        if self.do_not_disrupt.lower() == "true":
+            return DO_NOT_DISRUPT, None
+        if self.prefer_no_eviction is not None:  # After the others, since the `evict` annotation can lift it.
+            return PREFER_NO_EVICTION, None
+        if (seconds := duration_seconds(self.do_not_disrupt, go_syntax=True)) is not None:
+            try:
+                return DO_NOT_DISRUPT, None if started is None else in_utc(started) + timedelta(seconds=seconds)
+            except OverflowError:
+                return DO_NOT_DISRUPT, None
+        return None, None
 
 
 NO_ANNOTATIONS = Annotations()
@@ -81,5 +101,5 @@ def in_utc(time: datetime) -> datetime:
 
 
 def switched_on(annotation: str | None) -> bool:
-    """For our own safety switches, where a misspelt `true` must still hold."""
+    """Reads a safety annotation: any value but `false` turns it on, so a misspelt `true` still protects."""
     return annotation is not None and annotation.lower() != "false"

@@ -1,4 +1,4 @@
-"""The fields that are read of a pod."""
+"""Defines the fields of a Pod that are decoded."""
 
 from datetime import datetime
 
@@ -6,7 +6,7 @@ from msgspec import field
 
 from streamer.kube.slimming.decoding import Shape
 from streamer.kube.slimming.metadata import ApiObject, StatusCondition
-from streamer.kube.slimming.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from streamer.kube.slimming.selectors import ApiLabelSelector, NodeSelector, NodeSelectorTerm
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -42,16 +42,16 @@ class PreferredNodeTerm(Shape):
     preference: NodeSelectorTerm = field(default_factory=NodeSelectorTerm)
 
 
-class NodeAffinity(Shape):
+class ApiNodeAffinity(Shape):
     required: NodeSelector | None = field(name=_REQUIRED, default=None)
     preferred: tuple[PreferredNodeTerm, ...] = field(name=_PREFERRED, default=())
 
 
 class AffinityTerm(Shape):
     topology_key: str
-    label_selector: LabelSelector | None = None
+    label_selector: ApiLabelSelector | None = None
     namespaces: tuple[str, ...] = ()
-    namespace_selector: LabelSelector | None = None
+    namespace_selector: ApiLabelSelector | None = None
 
 
 class PreferredAffinityTerm(Shape):
@@ -59,29 +59,29 @@ class PreferredAffinityTerm(Shape):
     weight: int = 0
 
 
-class PodAffinity(Shape):
+class ApiPodAffinity(Shape):
     required: tuple[AffinityTerm, ...] = field(name=_REQUIRED, default=())
     preferred: tuple[PreferredAffinityTerm, ...] = field(name=_PREFERRED, default=())
 
 
 class Affinity(Shape):
-    node_affinity: NodeAffinity | None = None
-    pod_affinity: PodAffinity | None = None
-    pod_anti_affinity: PodAffinity | None = None
+    node_affinity: ApiNodeAffinity | None = None
+    pod_affinity: ApiPodAffinity | None = None
+    pod_anti_affinity: ApiPodAffinity | None = None
 
 
 class SpreadConstraint(Shape):
     topology_key: str
     max_skew: int
     when_unsatisfiable: str = "DoNotSchedule"
-    label_selector: LabelSelector | None = None
+    label_selector: ApiLabelSelector | None = None
     match_label_keys: tuple[str, ...] = ()
     min_domains: int | None = None
     node_affinity_policy: str = "Honor"
     node_taints_policy: str = "Ignore"
 
 
-class TolerationShape(Shape):
+class ApiToleration(Shape):
     key: str = ""
     operator: str = ""
     value: str = ""
@@ -137,7 +137,7 @@ class PodOs(Shape):
     name: str = ""
 
 
-class Spec(Shape):
+class ApiPodSpec(Shape):
     node_name: str = ""
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()
@@ -145,7 +145,7 @@ class Spec(Shape):
     overhead: dict[str, str] | None = None
     node_selector: dict[str, str] = {}
     affinity: Affinity | None = None
-    tolerations: tuple[TolerationShape, ...] = ()
+    tolerations: tuple[ApiToleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
     host_network: bool = False
@@ -160,18 +160,18 @@ class Spec(Shape):
     termination_grace_period_seconds: int = 30
 
 
-class Enacted(Shape):
+class EnactedResources(Shape):
     requests: dict[str, str] = {}
 
 
 class ContainerStatus(Shape):
     name: str = ""
     restart_count: int = 0
-    resources: Enacted | None = None
+    resources: EnactedResources | None = None
     allocated_resources: dict[str, str] | None = None
 
 
-class Status(Shape):
+class ApiPodStatus(Shape):
     phase: str = ""
     conditions: tuple[StatusCondition, ...] = ()
     qos_class: str = ""
@@ -180,11 +180,11 @@ class Status(Shape):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     ephemeral_container_statuses: tuple[Present, ...] = ()
-    resources: Enacted | None = None
+    resources: EnactedResources | None = None
     allocated_resources: dict[str, str] | None = None
     extended_resource_claim_status: Present | None = None
 
 
 class ApiPod(ApiObject):
-    spec: Spec
-    status: Status = field(default_factory=Status)
+    spec: ApiPodSpec
+    status: ApiPodStatus = field(default_factory=ApiPodStatus)

@@ -1,39 +1,35 @@
-"""The part of a pod that its replicas share."""
+"""Slims the part of a pod's spec that its replicas share."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import astuple
 
+from streamer.kube.slimming import pod_shapes as shapes
 from streamer.kube.slimming.metadata import Annotations
-from streamer.kube.slimming.pod_shapes import (
-    Affinity,
-    AffinityTerm,
-    NodeAffinity,
-    PodAffinity,
-    Spec,
-    SpreadConstraint,
-    Status,
-    Volume,
-)
 from streamer.kube.slimming.resources import assumed_of, qos_of, requests_of
 from streamer.kube.slimming.selectors import slim_node_selector, slim_node_term, slim_pairs, slim_selector
 from streamer.model.labels import Labels, selector_of
 from streamer.model.pod import NEVER_PULLS, Disk, EphemeralVolume, HostPort, PodSpec, PodTerm, Spread, Toleration
+from streamer.settings.values import SYSTEM_PRIORITIES
 
 # What Istio, Linkerd, Consul and Kuma inject. It is made anew with each pod and holds nothing of the workload's.
 _MESH_VOLUME_PREFIXES = ("istio-", "linkerd-", "consul-connect-inject-")
 _MESH_VOLUMES = frozenset(
     {"workload-socket", "credential-socket", "workload-certs", "kuma-sidecar-tmp", "kuma-init-tmp"}
 )
-_SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
 def slim_spec(
-    spec: Spec, labels: Labels, annotations: Annotations, status: Status, features: tuple[str, ...]
+    spec: shapes.ApiPodSpec,
+    labels: Labels,
+    annotations: Annotations,
+    status: shapes.ApiPodStatus,
+    features: tuple[str, ...],
 ) -> PodSpec:
-    affinity = spec.affinity or Affinity()
-    nodes = affinity.node_affinity or NodeAffinity()
-    attracting, repelling = affinity.pod_affinity or PodAffinity(), affinity.pod_anti_affinity or PodAffinity()
+    affinity = spec.affinity or shapes.Affinity()
+    nodes = affinity.node_affinity or shapes.ApiNodeAffinity()
+    pod_affinity = affinity.pod_affinity or shapes.ApiPodAffinity()
+    anti_affinity = affinity.pod_anti_affinity or shapes.ApiPodAffinity()
     tolerations = {
         Toleration(each.key, _or_default(each.operator, Toleration().operator), each.value, each.effect)
         for each in spec.tolerations
@@ -52,11 +48,11 @@ def slim_spec(
         node_affinity=slim_node_selector(nodes.required),
         preferred_nodes=tuple(slim_node_term(each.preference, each.weight) for each in nodes.preferred if each.weight),
         tolerations=tuple(sorted(tolerations, key=astuple)),
-        affinity=tuple(map(_pod_term, attracting.required)),
-        anti_affinity=tuple(map(_pod_term, repelling.required)),
+        affinity=tuple(map(_pod_term, pod_affinity.required)),
+        anti_affinity=tuple(map(_pod_term, anti_affinity.required)),
         preferred_pods=tuple(
             _pod_term(each.pod_affinity_term, sign * each.weight)
-            for sign, terms in ((1, attracting.preferred), (-1, repelling.preferred))
+            for sign, terms in ((1, pod_affinity.preferred), (-1, anti_affinity.preferred))
             for each in terms
             if each.weight
         ),
@@ -74,7 +70,7 @@ def slim_spec(
         host_path=any(volume.host_path is not None for volume in local),
         empty_dir=any(volume.empty_dir is not None for volume in local),
         images=tuple(sorted(container.image for container in spec.containers)),
-        priority=_SYSTEM_PRIORITIES.get(spec.priority_class_name, 0) if spec.priority is None else spec.priority,
+        priority=SYSTEM_PRIORITIES.get(spec.priority_class_name, 0) if spec.priority is None else spec.priority,
         qos=qos_of(spec, status.qos_class),
         scheduler=_or_default(spec.scheduler_name, PodSpec().scheduler),
         opaque=tuple(name for name, used in opaque.items() if used),
@@ -91,7 +87,7 @@ def _or_default(text: str, default: str) -> str:
     return default if text in ("", default) else text
 
 
-def _pod_term(term: AffinityTerm, weight: int = 0) -> PodTerm:
+def _pod_term(term: shapes.AffinityTerm, weight: int = 0) -> PodTerm:
     return PodTerm(
         key=term.topology_key,
         selector=slim_selector(term.label_selector),
@@ -101,7 +97,7 @@ def _pod_term(term: AffinityTerm, weight: int = 0) -> PodTerm:
     )
 
 
-def _spread(constraint: SpreadConstraint, labels: Labels) -> Spread:
+def _spread(constraint: shapes.SpreadConstraint, labels: Labels) -> Spread:
     selector = slim_selector(constraint.label_selector)
     if selector is not None and constraint.match_label_keys:
         # The scheduler merges these whether or not the API server has done so.
@@ -118,7 +114,7 @@ def _spread(constraint: SpreadConstraint, labels: Labels) -> Spread:
     )
 
 
-def _host_ports(spec: Spec) -> Iterator[HostPort]:
+def _host_ports(spec: shapes.ApiPodSpec) -> Iterator[HostPort]:
     sidecars = [container for container in spec.init_containers if container.restart_policy == "Always"]
     for container in (*spec.containers, *sidecars):
         for port in container.ports:
@@ -128,7 +124,7 @@ def _host_ports(spec: Spec) -> Iterator[HostPort]:
                 yield HostPort(number, _or_default(port.protocol, usual.protocol), _or_default(port.host_ip, usual.ip))
 
 
-def _disks(volume: Volume) -> Iterator[Disk]:
+def _disks(volume: shapes.Volume) -> Iterator[Disk]:
     if disk := volume.gce_persistent_disk:
         yield Disk(f"gce:{disk.pd_name}", disk.read_only)
     if disk := volume.aws_elastic_block_store:
@@ -140,7 +136,7 @@ def _disks(volume: Volume) -> Iterator[Disk]:
             yield Disk(f"rbd:{monitor}/{disk.pool}/{disk.image}", disk.read_only)
 
 
-def _is_expendable(volume: Volume, annotations: Annotations) -> bool:
+def _is_expendable(volume: shapes.Volume, annotations: Annotations) -> bool:
     return (
         (volume.empty_dir is not None and volume.empty_dir.medium.startswith(("Memory", "HugePages")))
         or volume.name in _MESH_VOLUMES

@@ -1,4 +1,4 @@
-"""Slimming of pods: the hot path of the informer and of `check`."""
+"""Slims pods. This is the hot path of the informer and of `check`."""
 
 from collections.abc import Iterable
 from datetime import UTC
@@ -7,37 +7,37 @@ import msgspec
 
 from streamer.kube.slimming.features import FeatureTable
 from streamer.kube.slimming.metadata import NO_ANNOTATIONS, Annotations, Metadata, in_utc
-from streamer.kube.slimming.opt_outs import opt_out_of
-from streamer.kube.slimming.pod_shapes import ApiPod, Spec, Status
+from streamer.kube.slimming.pod_shapes import ApiPod, ApiPodSpec, ApiPodStatus, Volume
 from streamer.kube.slimming.pod_spec import slim_spec
 from streamer.kube.slimming.resources import held_by
 from streamer.kube.slimming.trouble import trouble_of
 from streamer.model.labels import TEMPLATE_HASH, parse_int64
 from streamer.model.pod import RELEASED_LABEL, Owner, Phase, Pod, PodSpec, Release, Resources
-from streamer.settings.informer import Feature
+from streamer.settings.roles import Feature
 
 # Each cache is emptied when it is this full. Lists come sorted by name, so replicas arrive together.
 _CACHE_SIZE = 2048
 _PHASES: dict[str, Phase] = {phase: phase for phase in ("Pending", "Running", "Succeeded", "Failed", "Unknown")}
 _MOVABLE_OWNERS = ("ReplicaSet", "StatefulSet", "ReplicationController")
 # During a surge one of these stands in as the pod's controller, so that the ReplicaSet does not adopt the pod again.
-_STAND_IN_OWNERS = ("ClusterRoleBinding", "Namespace")
+_TEMPORARY_OWNERS = ("ClusterRoleBinding", "Namespace")
 
-_Shared = tuple[
-    PodSpec, Resources | None, Resources, bool
-]  # With what it holds, and whether a container has restarted.
+# A spec, the resources that are held and disputed during a resize, and whether a container has restarted.
+_Shared = tuple[PodSpec, Resources | None, Resources, bool]
 
 _encode = msgspec.msgpack.Encoder().encode
 
 
 class PodSlimmer:
+    """Slims pods, and caches their specs so that replicas share one `PodSpec`."""
+
     def __init__(self, features: Iterable[Feature]) -> None:
         self._features = FeatureTable(features)
         self._by_content: dict[bytes, _Shared] = {}
         self._specs: dict[PodSpec, PodSpec] = {}
 
     def slim(self, pod: ApiPod, raw: bytes) -> Pod:
-        """Takes `pod` apart: what is the pod's own is removed from its spec, so that replicas' specs are equal."""
+        """Slims a pod. It strips the per-pod fields from `pod.spec` in place, so that replicas' specs are equal."""
         metadata, spec, status = pod.metadata, pod.spec, pod.status
         node, spec.node_name = spec.node_name or None, ""
         owner = _controller(metadata)
@@ -87,18 +87,18 @@ class PodSlimmer:
         return slim
 
     def _shared(
-        self, metadata: Metadata, spec: Spec, status: Status, features: tuple[str, ...], resize_infeasible: bool
+        self,
+        metadata: Metadata,
+        spec: ApiPodSpec,
+        status: ApiPodStatus,
+        features: tuple[str, ...],
+        resize_infeasible: bool,
     ) -> _Shared:
         annotations, labels = metadata.annotations or NO_ANNOTATIONS, metadata.labels
         merged = spec.topology_spread_constraints and [
             labels.get(key) for constraint in spec.topology_spread_constraints for key in constraint.match_label_keys
         ]
-        sizes = (
-            status.container_statuses,
-            status.init_container_statuses,
-            status.resources,
-            status.allocated_resources,
-        )
+        sizes = status.container_statuses, status.init_container_statuses, status.resources, status.allocated_resources
         # The key holds all that `slim_spec` and `held_by` read.
         safe = (annotations.safe_to_evict, annotations.safe_volumes, annotations.evict)
         claimed = status.extended_resource_claim_status
@@ -111,13 +111,8 @@ class PodSlimmer:
             shared = slim_spec(spec, labels, annotations, status, features)
             held, disputed = held_by(spec, status, resize_infeasible) if any(sizes) else (shared.requests, ())
             restarted = any(each.restart_count for each in status.container_statuses + status.init_container_statuses)
-            found = (
-                self._specs.setdefault(shared, shared),
-                None if held == shared.requests else held,
-                disputed,
-                restarted,
-            )
-            self._by_content[key] = found
+            shared = self._specs.setdefault(shared, shared)
+            found = self._by_content[key] = shared, None if held == shared.requests else held, disputed, restarted
         return found
 
 
@@ -131,7 +126,7 @@ def _controller(metadata: Metadata) -> Owner | None:
     return None
 
 
-def _take_pin(spec: Spec, node: str | None) -> str | None:
+def _take_pin(spec: ApiPodSpec, node: str | None) -> str | None:
     """Remove the term by which the DaemonSet controller ties a pod to one node, and return that node."""
     affinity = spec.affinity and spec.affinity.node_affinity
     if spec.topology_spread_constraints or not affinity or not affinity.required:
@@ -139,16 +134,19 @@ def _take_pin(spec: Spec, node: str | None) -> str | None:
     terms = affinity.required.node_selector_terms
     if len(terms) != 1 or len(terms[0].match_fields) != 1:
         return None
-    tie = terms[0].match_fields[0]
-    if (tie.key, tie.operator, len(tie.values)) != ("metadata.name", "In", 1) or node not in (None, tie.values[0]):
+    term_field = terms[0].match_fields[0]
+    if (term_field.key, term_field.operator, len(term_field.values)) != ("metadata.name", "In", 1) or node not in (
+        None,
+        term_field.values[0],
+    ):
         return None
     terms[0].match_fields = ()
     if not terms[0].match_expressions:
         affinity.required = None
-    return tie.values[0]
+    return term_field.values[0]
 
 
-def _take_claims(spec: Spec) -> tuple[str, ...]:
+def _take_claims(spec: ApiPodSpec) -> tuple[str, ...]:
     """Keep only the volumes that bear on the shared spec, and return the names of the claims.
 
     A StatefulSet's claims differ from pod to pod, and so does the name of every pod's `kube-api-access-` volume.
@@ -157,31 +155,23 @@ def _take_claims(spec: Spec) -> tuple[str, ...]:
     for volume in spec.volumes:
         if volume.persistent_volume_claim:
             claims.add(volume.persistent_volume_claim.claim_name)
-        elif (
-            volume.empty_dir
-            or volume.host_path
-            or volume.ephemeral
-            or volume.gce_persistent_disk
-            or volume.aws_elastic_block_store
-            or volume.iscsi
-            or volume.rbd
-        ):
+        elif volume != Volume(volume.name):  # It has one of the sources that are decoded.
             kept.append(volume)
     spec.volumes = tuple(kept)
     return tuple(sorted(claims))
 
 
-def _apply_annotations(pod: Pod, annotations: Annotations, status: Status) -> None:
+def _apply_annotations(pod: Pod, annotations: Annotations, status: ApiPodStatus) -> None:
     if annotations == NO_ANNOTATIONS:
         return
-    pod.opt_out, pod.opt_out_until = opt_out_of(annotations, status.start_time)
+    pod.opt_out, pod.opt_out_until = annotations.forbids_eviction(status.start_time)
     pod.mirror = pod.mirror or annotations.mirror is not None
     pod.deletion_cost = parse_int64(annotations.deletion_cost) or 0
 
 
 def _apply_release(pod: Pod, annotations: Annotations) -> None:
-    """For a pod with a surge's label. It is released unless a real controller has it."""
-    if pod.owner is not None and pod.owner.kind not in _STAND_IN_OWNERS:
+    """Restores the original owner of a pod that a surge released, unless a real controller has adopted it."""
+    if pod.owner is not None and pod.owner.kind not in _TEMPORARY_OWNERS:
         if TEMPLATE_HASH in pod.labels:
             del pod.labels[RELEASED_LABEL]  # A leftover, which must not part the pod from its siblings.
     elif annotations.release is not None:

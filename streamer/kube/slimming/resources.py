@@ -1,10 +1,10 @@
-"""What a pod asks of a node, by the scheduler's arithmetic."""
+"""Computes a pod's resource requests and QoS class as the scheduler does."""
 
 import sys
 from collections.abc import Callable, Mapping
 from typing import Literal, cast, get_args
 
-from streamer.kube.slimming.pod_shapes import Container, Requirements, Spec, Status
+from streamer.kube.slimming.pod_shapes import ApiPodSpec, ApiPodStatus, Container, Requirements
 from streamer.model.pod import Resources
 from streamer.model.quantities import amount_of, parse_nanos
 
@@ -14,18 +14,18 @@ Qos = Literal["BestEffort", "Burstable", "Guaranteed"]
 _ASSUMED_IN_SCORING = {"cpu": parse_nanos("100m"), "memory": parse_nanos("200Mi")}
 
 
-def requests_of(spec: Spec) -> Resources:
+def requests_of(spec: ApiPodSpec) -> Resources:
     return _rounded(_whole_pod(spec, _requested))
 
 
-def assumed_of(spec: Spec, requests: Resources) -> Resources:
+def assumed_of(spec: ApiPodSpec, requests: Resources) -> Resources:
     scored = _rounded(_whole_pod(spec, lambda container: _ASSUMED_IN_SCORING | _requested(container)))
     asked = dict(requests)
     return tuple((name, amount - asked.get(name, 0)) for name, amount in scored if amount > asked.get(name, 0))
 
 
-def held_by(spec: Spec, status: Status, resize_infeasible: bool) -> tuple[Resources, Resources]:
-    """What a bound pod takes while it is resized, as Kubernetes 1.34 counts; and how much more a later release may."""
+def held_by(spec: ApiPodSpec, status: ApiPodStatus, resize_infeasible: bool) -> tuple[Resources, Resources]:
+    """Returns what a pod holds during a resize as Kubernetes 1.34 counts it, and what later releases may add."""
     statuses = {each.name: each for each in (*status.container_statuses, *status.init_container_statuses)}
 
     def allocated(container: Container) -> Nanos:
@@ -50,7 +50,7 @@ def held_by(spec: Spec, status: Status, resize_infeasible: bool) -> tuple[Resour
     return tuple(held.items()), disputed
 
 
-def qos_of(spec: Spec, reported: str) -> Qos:
+def qos_of(spec: ApiPodSpec, reported: str) -> Qos:
     if reported in get_args(Qos):
         return cast(Qos, sys.intern(reported))  # Interned, or the default would not be left out of records.
     if spec.resources and (spec.resources.requests or spec.resources.limits):
@@ -67,7 +67,7 @@ def qos_of(spec: Spec, reported: str) -> Qos:
     return "Guaranteed" if all(request == limit > 0 for request, limit in pairs) else "Burstable"
 
 
-def _whole_pod(spec: Spec, measure: Callable[[Container], Nanos]) -> Nanos:
+def _whole_pod(spec: ApiPodSpec, measure: Callable[[Container], Nanos]) -> Nanos:
     total = _of_containers(spec, measure)
     if spec.resources is not None:
         # The API server defaults a pod-level request to the containers' total and, failing that, to the limit.
@@ -80,7 +80,7 @@ def _whole_pod(spec: Spec, measure: Callable[[Container], Nanos]) -> Nanos:
     return _sum(total, _parsed(spec.overhead)) if spec.overhead else total
 
 
-def _of_containers(spec: Spec, measure: Callable[[Container], Nanos]) -> Nanos:
+def _of_containers(spec: ApiPodSpec, measure: Callable[[Container], Nanos]) -> Nanos:
     steady = _sum(*map(measure, spec.containers))
     if not spec.init_containers:
         return steady
@@ -94,7 +94,7 @@ def _of_containers(spec: Spec, measure: Callable[[Container], Nanos]) -> Nanos:
     return _largest(_sum(steady, sidecars), peak)
 
 
-def _is_plain_init(spec: Spec, container: Container) -> bool:
+def _is_plain_init(spec: ApiPodSpec, container: Container) -> bool:
     return container.restart_policy != "Always" and any(container is each for each in spec.init_containers)
 
 

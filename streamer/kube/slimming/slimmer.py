@@ -1,18 +1,18 @@
-"""One entry for objects, watch events and list pages of every carried kind."""
+"""Provides the entry point that slims objects, watch events and list pages of every kind."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
 
 from streamer.kube.slimming import cluster, storage, workloads
-from streamer.kube.slimming.decoding import MalformedObject, Reader, Shape
+from streamer.kube.slimming.decoding import MalformedObject, Shape, T, lenient_decoder
 from streamer.kube.slimming.metadata import Metadata, namespace_of
 from streamer.kube.slimming.pod_shapes import ApiPod
 from streamer.kube.slimming.pods import PodSlimmer
 from streamer.model.objects import SlimObject
-from streamer.settings.informer import Feature
+from streamer.settings.roles import Feature
 
 _SHAPES: dict[str, type[Any]] = {
     "Namespace": cluster.ApiNamespace,
@@ -30,7 +30,7 @@ _SHAPES: dict[str, type[Any]] = {
     "ReplicationController": workloads.ApiReplicationController,
     "Pod": ApiPod,
 }
-_READERS = {kind: Reader(shape) for kind, shape in _SHAPES.items()}
+_DECODERS = {kind: lenient_decoder(shape) for kind, shape in _SHAPES.items()}
 _CLUSTER_SCOPED = frozenset({"Namespace", "Node", "PersistentVolume", "StorageClass", "CSINode", "VolumeAttachment"})
 
 
@@ -78,31 +78,29 @@ _decode_status = msgspec.json.Decoder(ApiStatus).decode
 
 
 class Slimmer:
-    """Every method raises MalformedObject, and nothing else, for bytes that are not what it expects."""
+    """Slims the API's JSON. Every method raises MalformedObject, and nothing else, for bytes that it can't use."""
 
     def __init__(self, features: Iterable[Feature] = ()) -> None:
         self._pods = PodSlimmer(features)
 
     def slim(self, kind: str, raw: bytes) -> SlimObject | None:
         """The slim form of one object's JSON, or None if it is not carried."""
-        return self.slim_with_metadata(kind, raw)[0] if kind in _READERS else None
+        return self.slim_with_metadata(kind, raw)[0] if kind in _DECODERS else None
 
     def slim_with_metadata(self, kind: str, raw: bytes) -> tuple[SlimObject | None, Metadata]:
         try:
-            shape = _READERS[kind].read(raw)
+            shape = _DECODERS[kind](raw)
             return self._pods.slim(shape, raw) if kind == "Pod" else shape.slim(), shape.metadata
         except (ValueError, OverflowError, RecursionError) as error:
             raise _malformed(kind, error) from error
 
     def event(self, kind: str, change: str, raw: bytes) -> WatchEvent:
         """The event of type `change` whose object is `raw`."""
-        try:
-            if change == "ERROR":
-                return WatchEvent(change, status=_decode_status(raw))
-            if change == "BOOKMARK":
-                return WatchEvent(change, resource_version=_decode_list(raw).metadata.resource_version)
-        except (ValueError, RecursionError) as error:
-            raise _malformed(f"{change} event", error) from error
+        if change == "ERROR":
+            return WatchEvent(change, status=_decoded(_decode_status, raw, "ERROR event"))
+        if change == "BOOKMARK":
+            bookmark = _decoded(_decode_list, raw, "BOOKMARK event")
+            return WatchEvent(change, resource_version=bookmark.metadata.resource_version)
         if change not in ("ADDED", "MODIFIED", "DELETED"):
             raise MalformedObject(f"{change[:40]!r} is not a type of watch event")
         slim, metadata = self.slim_with_metadata(kind, raw)
@@ -111,20 +109,21 @@ class Slimmer:
         return WatchEvent(change, namespace, metadata.name, metadata.resource_version, present)
 
     def decode_event(self, kind: str, line: bytes) -> WatchEvent:
-        try:
-            envelope = _decode_envelope(line)
-        except (ValueError, RecursionError) as error:
-            raise _malformed("watch event", error) from error
+        envelope = _decoded(_decode_envelope, line, "watch event")
         return self.event(kind, envelope.type, bytes(envelope.object))
 
     def decode_page(self, kind: str, body: bytes) -> Page:
-        try:
-            page = _decode_list(body)
-        except (ValueError, RecursionError) as error:
-            raise _malformed(f"{kind}List", error) from error
+        page = _decoded(_decode_list, body, f"{kind}List")
         slims = [self.slim_with_metadata(kind, bytes(item))[0] for item in page.items or ()]
         carried = [slim for slim in slims if slim is not None]
         return Page(carried, page.metadata.continue_token, page.metadata.resource_version)
+
+
+def _decoded(decode: Callable[[bytes], T], raw: bytes, what: str) -> T:
+    try:
+        return decode(raw)
+    except (ValueError, RecursionError) as error:
+        raise _malformed(what, error) from error
 
 
 def _malformed(what: str, error: Exception) -> MalformedObject:

@@ -1,11 +1,11 @@
-"""Slimming of claims, volumes and what limits their use."""
+"""Slims claims, volumes, and the objects that limit where they can be attached."""
 
 from msgspec import field
 
 from streamer.kube.slimming.decoding import Shape
 from streamer.kube.slimming.metadata import NO_ANNOTATIONS, ApiObject, namespace_of
 from streamer.kube.slimming.pod_shapes import DiskSource
-from streamer.kube.slimming.selectors import Expression, NodeSelector, slim_expressions, slim_node_selector
+from streamer.kube.slimming.selectors import ApiExpression, NodeSelector, slim_expressions, slim_node_selector
 from streamer.model.objects import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeAttachment
 from streamer.model.pod import NodeTerm
 
@@ -38,6 +38,8 @@ class ClaimStatus(Shape):
 
 
 class ApiClaim(ApiObject):
+    """Decodes and slims a PersistentVolumeClaim."""
+
     spec: ClaimSpec = field(default_factory=ClaimSpec)
     status: ClaimStatus = field(default_factory=ClaimStatus)
 
@@ -78,6 +80,8 @@ class VolumeSpec(Shape):
 
 
 class ApiVolume(ApiObject):
+    """Decodes and slims a PersistentVolume."""
+
     spec: VolumeSpec = field(default_factory=VolumeSpec)
 
     def slim(self) -> PersistentVolume:
@@ -104,10 +108,12 @@ class ApiVolume(ApiObject):
 
 
 class TopologyTerm(Shape):
-    match_label_expressions: tuple[Expression, ...] = ()
+    match_label_expressions: tuple[ApiExpression, ...] = ()
 
 
 class ApiStorageClass(ApiObject):
+    """Decodes and slims a StorageClass."""
+
     provisioner: str = ""
     volume_binding_mode: str = ""
     allowed_topologies: tuple[TopologyTerm, ...] = ()
@@ -124,13 +130,13 @@ class ApiStorageClass(ApiObject):
         )
 
 
-class DriverRoom(Shape):
+class DriverAllocatable(Shape):
     count: int | None = None
 
 
 class Driver(Shape):
     name: str
-    allocatable: DriverRoom = field(default_factory=DriverRoom)
+    allocatable: DriverAllocatable = field(default_factory=DriverAllocatable)
 
 
 class CsiNodeSpec(Shape):
@@ -138,6 +144,8 @@ class CsiNodeSpec(Shape):
 
 
 class ApiCsiNode(ApiObject):
+    """Decodes and slims a CSINode."""
+
     spec: CsiNodeSpec = field(default_factory=CsiNodeSpec)
 
     def slim(self) -> CSINode:
@@ -157,6 +165,8 @@ class AttachmentSpec(Shape):
 
 
 class ApiAttachment(ApiObject):
+    """Decodes and slims a VolumeAttachment."""
+
     spec: AttachmentSpec = field(default_factory=AttachmentSpec)
 
     def slim(self) -> VolumeAttachment:

@@ -1,4 +1,4 @@
-"""What a pod's status says is wrong with it, in a form that stays the same while the fault does.
+"""Summarises what a pod's status says is wrong with it, in a form that does not change while the fault lasts.
 
 The kubelet rewrites the status at each step of a start, of an image pull's retries and of a crash loop. None of those
 steps shows here, so a pod that keeps crashing costs one record for each restart.
@@ -8,23 +8,23 @@ from datetime import datetime
 
 from msgspec import field
 
-from streamer.kube.slimming.decoding import Reader, Shape
-from streamer.kube.slimming.metadata import in_utc
+from streamer.kube.slimming.decoding import Shape, lenient_decoder
+from streamer.kube.slimming.metadata import StatusCondition, in_utc
 from streamer.model.pod import CRASH_LOOP, FINISHED_PHASES, PULL_FAILURES, STARTING, Condition, Containers, Trouble
 
 _RESTARTS_OF_A_LOOP = 2  # The kubelet makes the first restart without backing off.
 
 
-class _Phase(Shape):
+class _StateDetails(Shape):
     reason: str = ""
     exit_code: int = 0
     started_at: datetime | None = None
 
 
 class _State(Shape):
-    waiting: _Phase | None = None
-    running: _Phase | None = None
-    terminated: _Phase | None = None
+    waiting: _StateDetails | None = None
+    running: _StateDetails | None = None
+    terminated: _StateDetails | None = None
 
 
 class _Container(Shape):
@@ -34,10 +34,7 @@ class _Container(Shape):
     last_state: _State = field(default_factory=_State)
 
 
-class _Condition(Shape):
-    type: str = ""
-    status: str = ""
-    reason: str = ""
+class _Condition(StatusCondition):
     last_transition_time: datetime | None = None
 
 
@@ -53,17 +50,17 @@ class _Pod(Shape):
     status: _Status = field(default_factory=_Status)
 
 
-_read = Reader(_Pod).read
+_decode = lenient_decoder(_Pod)
 
 
 def trouble_of(raw: bytes, phase: str) -> Trouble | None:
     """Decodes the pod a second time, which spares healthy pods the cost of these fields."""
-    status, finished = _read(raw).status, phase in FINISHED_PHASES
+    status, finished = _decode(raw).status, phase in FINISHED_PHASES
     conditions = sorted(
         (
             Condition(each.type, each.status.capitalize(), each.reason, _utc(each.last_transition_time))
             for each in status.conditions
-            if finished or (phase != "Pending" and _tells_of_unreadiness(each))
+            if finished or (phase != "Pending" and _means_not_ready(each))
         ),
         key=lambda condition: condition.type,
     )
@@ -78,7 +75,7 @@ def trouble_of(raw: bytes, phase: str) -> Trouble | None:
     return None if trouble == Trouble() else trouble
 
 
-def _tells_of_unreadiness(condition: _Condition) -> bool:
+def _means_not_ready(condition: _Condition) -> bool:
     return condition.type in ("Ready", "ContainersReady") and condition.status.lower() != "true"
 
 
@@ -104,7 +101,7 @@ def _summary(
 
 
 def _is_looping(container: _Container, unready_since: datetime | None) -> bool:
-    """Through all three steps: backing off, running without having been ready, and ended again."""
+    """Whether the container is at any step of a crash loop: backing off, running but never ready, or ended again."""
     state = container.state
     if state.waiting is not None:
         return state.waiting.reason == CRASH_LOOP

@@ -1,4 +1,4 @@
-"""Slimming of what owns, selects and guards pods."""
+"""Slims controllers, Services and PodDisruptionBudgets."""
 
 from typing import TypeVar
 
@@ -8,19 +8,11 @@ from msgspec.structs import replace
 from streamer.kube.slimming.decoding import Shape
 from streamer.kube.slimming.metadata import NO_ANNOTATIONS, ApiObject, StatusCondition, namespace_of, switched_on
 from streamer.kube.slimming.pod_shapes import Present
-from streamer.kube.slimming.selectors import LabelSelector, slim_pairs, slim_selector
+from streamer.kube.slimming.selectors import ApiLabelSelector, slim_pairs, slim_selector
+from streamer.model import objects
 from streamer.model.labels import Selector, parse_int64
-from streamer.model.objects import (
-    Controller,
-    Deployment,
-    PodDisruptionBudget,
-    ReplicaSet,
-    ReplicationController,
-    Service,
-    StatefulSet,
-)
 
-C = TypeVar("C", bound=Controller)
+C = TypeVar("C", bound=objects.Controller)
 
 
 class TemplateSpec(Shape):
@@ -39,7 +31,7 @@ class ControllerSpec(Shape):
 
 
 class SetSpec(ControllerSpec):
-    selector: LabelSelector | None = None
+    selector: ApiLabelSelector | None = None
 
 
 class RollingUpdate(Shape):
@@ -81,6 +73,8 @@ class ControllerStatus(Shape):
 
 
 class ApiController(ApiObject):
+    """Slims the fields that every kind of controller has."""
+
     status: ControllerStatus = field(default_factory=ControllerStatus)
 
     def _behind(self) -> bool:
@@ -108,13 +102,15 @@ class ApiController(ApiObject):
 
 
 class ApiDeployment(ApiController):
+    """Decodes and slims a Deployment."""
+
     spec: DeploymentSpec = field(default_factory=DeploymentSpec)
 
-    def slim(self) -> Deployment:
+    def slim(self) -> objects.Deployment:
         rolling_out = self._behind() or self.status.updated_replicas < self.status.replicas
         strategy = self.spec.strategy
         return replace(
-            self._slim(Deployment, self.spec, slim_selector(self.spec.selector), rolling_out),
+            self._slim(objects.Deployment, self.spec, slim_selector(self.spec.selector), rolling_out),
             strategy=strategy.type or "RollingUpdate",
             # A percentage is rounded up, so only a written zero comes to zero.
             zero_surge=parse_int64(str(strategy.rolling_update.max_surge).removesuffix("%")) == 0,
@@ -122,14 +118,16 @@ class ApiDeployment(ApiController):
 
 
 class ApiStatefulSet(ApiController):
+    """Decodes and slims a StatefulSet."""
+
     spec: StatefulSetSpec = field(default_factory=StatefulSetSpec)
 
-    def slim(self) -> StatefulSet:
+    def slim(self) -> objects.StatefulSet:
         spec, status = self.spec, self.status
         # Under OnDelete the current revision never catches up, so differing revisions alone are no rollout.
         updating = status.current_revision != status.update_revision and status.updated_replicas < spec.replicas
         return replace(
-            self._slim(StatefulSet, spec, slim_selector(spec.selector), self._behind() or updating),
+            self._slim(objects.StatefulSet, spec, slim_selector(spec.selector), self._behind() or updating),
             pod_management=spec.pod_management_policy or "OrderedReady",
             first_ordinal=spec.ordinals.start,
             partition=0 if spec.update_strategy.type == "OnDelete" else spec.update_strategy.rolling_update.partition,
@@ -139,19 +137,23 @@ class ApiStatefulSet(ApiController):
 
 
 class ApiReplicaSet(ApiController):
+    """Decodes and slims a ReplicaSet, unless it is scaled to zero."""
+
     spec: SetSpec = field(default_factory=SetSpec)
 
-    def slim(self) -> ReplicaSet | None:
+    def slim(self) -> objects.ReplicaSet | None:
         if self.spec.replicas == self.status.replicas == 0:
             return None
-        return self._slim(ReplicaSet, self.spec, slim_selector(self.spec.selector))
+        return self._slim(objects.ReplicaSet, self.spec, slim_selector(self.spec.selector))
 
 
 class ApiReplicationController(ApiController):
+    """Decodes and slims a ReplicationController."""
+
     spec: ReplicationSpec = field(default_factory=ReplicationSpec)
 
-    def slim(self) -> ReplicationController:
-        return self._slim(ReplicationController, self.spec, slim_pairs(self.spec.selector) or None)
+    def slim(self) -> objects.ReplicationController:
+        return self._slim(objects.ReplicationController, self.spec, slim_pairs(self.spec.selector) or None)
 
 
 class ServiceSpec(Shape):
@@ -159,17 +161,19 @@ class ServiceSpec(Shape):
 
 
 class ApiService(ApiObject):
+    """Decodes and slims a Service, unless it has no selector."""
+
     spec: ServiceSpec = field(default_factory=ServiceSpec)
 
-    def slim(self) -> Service | None:
+    def slim(self) -> objects.Service | None:
         if not self.spec.selector:
             return None
         selector = slim_pairs(self.spec.selector)
-        return Service(name=self.metadata.name, namespace=namespace_of(self.metadata), selector=selector)
+        return objects.Service(name=self.metadata.name, namespace=namespace_of(self.metadata), selector=selector)
 
 
 class BudgetSpec(Shape):
-    selector: LabelSelector | None = None
+    selector: ApiLabelSelector | None = None
     unhealthy_pod_eviction_policy: str = ""
 
 
@@ -181,11 +185,13 @@ class BudgetStatus(Shape):
 
 
 class ApiBudget(ApiObject):
+    """Decodes and slims a PodDisruptionBudget."""
+
     spec: BudgetSpec = field(default_factory=BudgetSpec)
     status: BudgetStatus = field(default_factory=BudgetStatus)
 
-    def slim(self) -> PodDisruptionBudget:
-        return PodDisruptionBudget(
+    def slim(self) -> objects.PodDisruptionBudget:
+        return objects.PodDisruptionBudget(
             name=self.metadata.name,
             namespace=namespace_of(self.metadata),
             selector=slim_selector(self.spec.selector),

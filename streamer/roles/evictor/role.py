@@ -19,7 +19,7 @@ from streamer.roles.evictor.metrics import EvictorMetrics
 from streamer.roles.evictor.surge_controller import SurgeController
 from streamer.roles.evictor.temporary_owner import TemporaryOwner
 from streamer.runtime.lifecycle import Runtime
-from streamer.runtime.metric_labels import labelled
+from streamer.runtime.metric_labels import LabelledRegistry
 from streamer.settings.scopes import cluster_scopes
 
 logger = structlog.get_logger()
@@ -33,7 +33,7 @@ async def run_evictor(
     assert settings.cluster is not None
     cluster = settings.cluster
     probe = runtime.health.probe("evictor")
-    metrics = EvictorMetrics(labelled(runtime.registry, cluster))
+    metrics = EvictorMetrics(LabelledRegistry(runtime.registry, cluster))
     metrics.executing.set(execute)
     mode = {MODE_ANNOTATION: "executing" if execute else "dry-run"}
     lease = Lease(api, lease_name("evictor", cluster), settings.timings.lease, clock, mode)

@@ -1,4 +1,4 @@
-"""One cluster's violations here and on the shared topic, and what must be written to make the two agree.
+"""Works out what to write so that the shared violations topic agrees with this cluster's local one.
 
 States are kept, not a queue of changes, so an outage of any length costs no more memory than the open violations do.
 """
@@ -71,7 +71,7 @@ class ViolationDiff:
         return messages
 
     def take_corrections(self) -> tuple[list[Message], list[Message]]:
-        """What to write on the shared topic, and the leftovers: open there, but unknown locally.
+        """Returns the records to write on the shared topic, and the leftovers: open there, but unknown here.
 
         Only the engine knows whether a leftover is over, and why, so it is to be written on the local topic.
         """
@@ -93,7 +93,7 @@ class ViolationDiff:
         return [] if violation == self._shared.get(key) else [cloudevents.encode(violation)]
 
     def _with_first_since(self, key: bytes, violation: Violation) -> Violation:
-        """The engine starts before the broker answers, so it may take an old violation for a new one."""
+        """Keeps the shared topic's earlier `since`. A restarted engine takes an old violation for a new one."""
         shared = self._shared.get(key)
         return replace(violation, since=shared.since) if shared and shared.since < violation.since else violation
 

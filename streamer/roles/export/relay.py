@@ -1,4 +1,4 @@
-"""Copies a topic's records as they are. The log in memory is the buffer, and its retention the bound."""
+"""Copies a local topic's records unchanged. In an outage they wait in the local log, up to its retention."""
 
 from functools import partial
 
@@ -22,7 +22,7 @@ class Relay:
         self._position = 0
         self._checked = False
 
-    async def waiting(self) -> int:
+    async def backlog(self) -> int:
         return await self._local.end(self._source.name) - self._position
 
     async def run(self) -> None:

@@ -1,7 +1,7 @@
-"""The export beside the other roles. They never wait for it, and it has no bearing on their health."""
+"""Runs the export beside the other roles. They never wait for it, and it does not affect their health."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import structlog
@@ -35,30 +35,28 @@ async def exporting(runtime: Runtime, local: Log, remote: Log) -> AsyncIterator[
             exports.append(Relay(source, shared, local, remote))
     gauge = Gauge("streamer_export_waiting_records", "Records not yet exported.", registry=runtime.registry)
 
+    async def backlog() -> int:
+        return sum([await export.backlog() for export in exports])
+
+    async def measure() -> None:
+        while True:
+            gauge.set(await backlog())
+            await asyncio.sleep(MEASURE_EVERY)
+
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(export.run()) for export in exports]
-        tasks.append(group.create_task(_measure(exports, gauge)))
+        tasks.append(group.create_task(measure()))
         try:
             yield
         finally:
-            await _drain(exports)
+            await _drain(backlog)
             for task in tasks:
                 task.cancel()
 
 
-async def _waiting(exports: Sequence[ViolationExport | Relay]) -> int:
-    return sum([await export.waiting() for export in exports])
-
-
-async def _measure(exports: Sequence[ViolationExport | Relay], gauge: Gauge) -> None:
-    while True:
-        gauge.set(await _waiting(exports))
-        await asyncio.sleep(MEASURE_EVERY)
-
-
-async def _drain(exports: Sequence[ViolationExport | Relay]) -> None:
+async def _drain(backlog: Callable[[], Awaitable[int]]) -> None:
     for _ in range(round(DRAIN_SECONDS / DRAIN_STEP)):
         await asyncio.sleep(DRAIN_STEP)
-        if not await _waiting(exports):
+        if not await backlog():
             return
-    logger.warning("stopping with records that were not exported", records=await _waiting(exports))
+    logger.warning("stopping with records that were not exported", records=await backlog())

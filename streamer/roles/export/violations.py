@@ -7,7 +7,7 @@ import structlog
 
 from streamer.kafka.clusters_table import ClustersTable
 from streamer.kafka.log import Batch, Log, LogError, Message, UnsafeTopic
-from streamer.kafka.reading import POLL_SECONDS, follow, read_back
+from streamer.kafka.reading import POLL_SECONDS, follow, open_reader, read_back
 from streamer.kafka.topics import Topics
 from streamer.roles.export.difference import ViolationDiff
 from streamer.runtime.retry import OutageLogger
@@ -31,7 +31,7 @@ class ViolationExport:
         self._wake_up = asyncio.Event()
         self._outage = OutageLogger(f"exporting to {self.topic.name}")
 
-    async def waiting(self) -> int:
+    async def backlog(self) -> int:
         return len(self._difference.changed) + len(self._unacknowledged)
 
     async def run(self) -> None:
@@ -57,7 +57,7 @@ class ViolationExport:
 
     @property
     def _fresh(self) -> bool:
-        """A standby hears no heartbeats, and so never corrects the leader."""
+        """Whether the local processor's view is current. On a standby it never is, so only the leader corrects."""
         status = self._clusters.statuses.get(self._cluster)
         return status is not None and status.stale is None
 
@@ -74,16 +74,12 @@ class ViolationExport:
             await self._write_differences()
 
     async def _follow_shared(self) -> None:
-        reader = self._remote.reader()
-        try:
-            reader.seek(self.topic.name, self._position)
+        async with open_reader(self._remote, {self.topic.name: self._position}) as reader:
             while True:
                 for batch in await reader.poll(POLL_SECONDS):
                     if batch.error or batch.rewound:
                         raise batch.error or LogError(f"the topic {self.topic.name} was recreated")
                     self._see_shared(batch)
-        finally:
-            await reader.close()
 
     def _see_shared(self, batch: Batch) -> None:
         for entry in batch.entries:
@@ -116,7 +112,7 @@ class ViolationExport:
                 await self._wake_up.wait()
 
     async def _send(self, messages: list[Message]) -> int:
-        """The offset after the last of them."""
+        """Writes the messages to the shared topic, and returns the offset after the last."""
         if not messages:
             return 0
         self._unacknowledged = messages

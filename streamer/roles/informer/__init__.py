@@ -1,4 +1,4 @@
-"""The informer: makes a cluster's events topic equal to the cluster, and confirms that with heartbeats."""
+"""The informer keeps a cluster's events topic equal to the cluster, and confirms that with heartbeats."""
 
 from streamer.roles.informer.role import run_informer
 

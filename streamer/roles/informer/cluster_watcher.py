@@ -3,19 +3,19 @@
 import asyncio
 import math
 import re
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Collection
 
 import msgspec
 import structlog
 
 from streamer.kafka.log import MAX_MESSAGE_BYTES
-from streamer.kube.api import Api, KubeError
+from streamer.kube.api import KubeError
 from streamer.kube.kill_switch import switch_namespaces
 from streamer.kube.reflector import Reflector
 from streamer.kube.slimming import Page, Slimmer
 from streamer.model.heartbeat import JUDGED_KINDS, KindState
 from streamer.model.objects import KINDS, Namespace, SlimObject, event_key
-from streamer.roles.informer.metrics import InformerMetrics
+from streamer.roles.informer.context import InformerContext
 from streamer.roles.informer.publisher import Publisher
 from streamer.runtime.retry import OutageLogger
 
@@ -29,31 +29,21 @@ logger = structlog.get_logger()
 class ClusterWatcher:
     """Runs a `Reflector` for each kind, and passes what they see to the `Publisher`."""
 
-    def __init__(
-        self,
-        api: Api,
-        slimmer: Slimmer,
-        publisher: Publisher,
-        tasks: asyncio.TaskGroup,
-        request_heartbeat: Callable[[], None],
-        metrics: InformerMetrics,
-        confirm_every: float,
-    ) -> None:
-        self._confirm_every = confirm_every
+    def __init__(self, context: InformerContext, publisher: Publisher, tasks: asyncio.TaskGroup) -> None:
+        self._api, self._metrics = context.api, context.metrics
+        self._request_heartbeat = context.heartbeat_due.set
+        self._slimmer = Slimmer(context.settings.informer.features)
+        self._confirm_every = context.settings.timings.heartbeat / 2  # So that each heartbeat confirms the one before.
         self._time = asyncio.get_running_loop().time
         self._unconfirmed_change: float | None = None  # When the last of JUDGED_KINDS came, until it is confirmed.
-        self._api = api
-        self._slimmer = slimmer
         self._publisher = publisher
         self._tasks = tasks
-        self._request_heartbeat = request_heartbeat
-        self._metrics = metrics
-        self._events = {kind: metrics.events.labels(kind) for kind in KINDS}
+        self._events = {kind: self._metrics.events.labels(kind) for kind in KINDS}
         self._reflectors: dict[str, tuple[Reflector, asyncio.Task[None]]] = {}
         self._listed: set[str] = set()  # The kinds that their current reflector has listed.
         self._relisted = False
         self._healthy = False
-        self._switches = {event_key("Namespace", "", name) for name in switch_namespaces(api)}
+        self._switches = {event_key("Namespace", "", name) for name in switch_namespaces(self._api)}
         self._switches_on: set[bytes] = set()
         self._outage = OutageLogger("watching the cluster")
         self._first_failures: dict[str, str] = {}  # By cause, the first failure that it brought about.

@@ -1,4 +1,6 @@
-"""The informer's metrics."""
+"""Defines the informer's Prometheus metrics."""
+
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
@@ -7,20 +9,16 @@ class InformerMetrics:
     """Defines the `streamer_informer_*` metrics."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"streamer_informer_{name}", text, labels, registry=registry)
-
-        def gauge(name: str, text: str, *labels: str) -> Gauge:
-            return Gauge(f"streamer_informer_{name}", text, labels, registry=registry)
-
+        counter = partial(Counter, namespace="streamer_informer", registry=registry)
+        gauge = partial(Gauge, namespace="streamer_informer", registry=registry)
         self.leading = gauge("leading", "1 while this informer holds the Lease.")
         self.twin = gauge("twin", "1 while another cluster's informer writes under this cluster's name.")
-        self.watch_healthy = gauge("watch_healthy", "1 while a kind is listed, watched and current.", "kind")
-        self.objects = gauge("objects", "Objects on the events topic.", "kind")
+        self.watch_healthy = gauge("watch_healthy", "1 while a kind is listed, watched and current.", ["kind"])
+        self.objects = gauge("objects", "Objects on the events topic.", ["kind"])
         self.queued = gauge("queued_bytes", "Bytes of records that the log has yet to acknowledge.")
         self.heartbeat_time = gauge("heartbeat_timestamp_seconds", "When a heartbeat was last acknowledged.")
-        self.events = counter("watch_events", "Watch events, whether or not they changed anything.", "kind")
-        self.lists = counter("lists", "Full lists that were begun.", "kind")
+        self.events = counter("watch_events", "Watch events, whether or not they changed anything.", ["kind"])
+        self.lists = counter("lists", "Full lists that were begun.", ["kind"])
         self.published = counter("published", "Records written to the events topic, heartbeats included.")
         self.repairs = counter("repairs", "Times that the topic was found to differ from what was written.")
         self.oversized = counter("oversized", "Objects left out because their record would be too large.")

@@ -1,4 +1,4 @@
-"""The one path by which the informer writes. It keeps hashes, never objects."""
+"""Makes all of the informer's writes. It remembers the hashes of objects, never the objects."""
 
 import asyncio
 from collections.abc import Callable, Collection
@@ -7,11 +7,11 @@ from typing import NoReturn
 import structlog
 
 from streamer.kafka import cloudevents
-from streamer.kafka.log import Log, LogError, Message
+from streamer.kafka.log import LogError, Message
 from streamer.model.heartbeat import HEARTBEAT_KEY, Heartbeat
 from streamer.model.ledger import Ledger
 from streamer.model.objects import KINDS
-from streamer.roles.informer.metrics import InformerMetrics
+from streamer.roles.informer.context import InformerContext
 from streamer.roles.informer.topic_reader import TopicReader
 from streamer.runtime.retry import OutageLogger
 
@@ -27,30 +27,19 @@ class Publisher:
     Invariant: `ledger` is what the topic will hold once the queue is written, provided nobody else writes to it.
     """
 
-    def __init__(
-        self,
-        log: Log,
-        topic: str,
-        cluster: str,
-        reader: TopicReader,
-        fence: Callable[[], None],
-        metrics: InformerMetrics,
-    ) -> None:
+    def __init__(self, context: InformerContext, reader: TopicReader) -> None:
         self.ledger = Ledger()
         self.problem: str | None = "reading the topic back"  # Why nothing is being written.
-        self._log = log
-        self._topic = topic
-        self._cluster = cluster
+        self._log, self._topic, self._cluster = context.log, context.topic.name, context.cluster
+        self._lease, self._metrics = context.lease, context.metrics
         self._reader = reader
-        self._fence = fence  # Raises unless we still lead.
-        self._metrics = metrics
         self._queue: list[Message] = []  # A message stays until it is acknowledged.
         self._queued_bytes = 0
         self._has_read_back = False
         self._read_back_wanted = False
         self._has_work = asyncio.Event()
         self._has_room = asyncio.Event()
-        metrics.queued.set_function(lambda: self._queued_bytes)
+        self._metrics.queued.set_function(lambda: self._queued_bytes)
 
     def put(self, key: bytes, value: bytes | None) -> bool:
         """Queue a value or a tombstone if it changes the topic. After True, await `wait_for_room`."""
@@ -70,7 +59,7 @@ class Publisher:
             self._enqueue(cloudevents.encode_heartbeat(self._cluster, heartbeat))
 
     def verify(self) -> None:
-        """Read the topic back soon, though nothing seems amiss."""
+        """Has the topic read back soon and compared with the ledger, even though no write has failed."""
         self._read_back_wanted = True
         self._has_work.set()
 
@@ -129,7 +118,7 @@ class Publisher:
                 await self._has_work.wait()
                 continue
             batch = self._queue.copy()
-            self._fence()
+            self._lease.confirm()
             offsets = await self._log.write(self._topic, batch)
             outage.succeeded()
             self._acknowledge(batch)

@@ -1,4 +1,4 @@
-"""The processor: it owns a share of the fleet's clusters, and runs an engine for each between their topics."""
+"""The processor owns a share of the fleet's clusters, and runs an engine for each on its topics."""
 
 from streamer.roles.processor.role import Processor
 

@@ -1,4 +1,4 @@
-"""One Kafka consumer that several clusters share."""
+"""Shares one Kafka consumer among the topics of several clusters."""
 
 import asyncio
 from collections import deque
@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from streamer.kafka.log import Batch, Entry, Log, LogError, MissingTopic, UnsafeTopic
 from streamer.kafka.reading import POLL_SECONDS
 from streamer.kafka.topics import Topic
-from streamer.roles.processor.time_slicing import SLICE_SECONDS, give_way
+from streamer.roles.processor.time_slicing import SLICE_SECONDS, yield_to_others
 from streamer.runtime.health import Probe
 from streamer.runtime.retry import ThrottledLogger
 
 PIECE_ENTRIES = 20
-# While a slice handles fewer pieces, as when a zone is lost, reading runs ahead to reach the other topics' records.
+# If a time slice handles fewer pieces than this, the consumer reads ahead so that other topics are not held up.
 SLOW_PIECES = 3
 READ_AHEAD_BYTES = 4 << 20
 ENTRY_BYTES = 1000  # What an entry takes besides its key, value and headers.
@@ -84,15 +84,15 @@ class SharedConsumer:
             self._probe.progress()
             if not self._waiting or handled < SLOW_PIECES:
                 await self._read(ahead=bool(self._waiting))
-            handled = self._hand_out()
+            handled = self._dispatch()
             if self._waiting or handled > 1:
-                await give_way()
+                await yield_to_others()
 
     async def close(self) -> None:
         await self._reader.close()
 
     async def _read(self, ahead: bool) -> None:
-        """One poll or, to read `ahead`, as many as bring records and there is room for."""
+        """Polls once or, to read `ahead`, until no records come or READ_AHEAD_BYTES are waiting."""
         missing: list[Topic] = []
         while self._waiting_bytes < READ_AHEAD_BYTES:
             batches = await self._reader.poll(0 if self._waiting else POLL_SECONDS)
@@ -119,7 +119,7 @@ class SharedConsumer:
             self._waiting.setdefault(batch.topic, deque()).append((piece, size))
             self._waiting_bytes += size
 
-    def _hand_out(self) -> int:
+    def _dispatch(self) -> int:
         """For a slice of time the topics take turns, a piece each. Returns how many pieces were handled."""
         clock = asyncio.get_running_loop().time
         deadline, handled = clock() + SLICE_SECONDS, 0
@@ -146,7 +146,7 @@ def _size(entry: Entry) -> int:
 
 
 def _pieces(batch: Batch) -> Iterator[Batch]:
-    """A node's record can take a millisecond, and a lost zone is a thousand of them."""
+    """Splits a batch, so that a thousand node records of a millisecond each don't hold up the other topics."""
     entries, first = batch.entries, 0
     for following in range(PIECE_ENTRIES, len(entries), PIECE_ENTRIES):
         yield Batch(batch.topic, entries[first:following], entries[following].offset)

@@ -1,4 +1,4 @@
-"""All that a processor reads from Kafka, whichever clusters it owns."""
+"""Reads everything that a processor needs from Kafka, for all the clusters that it owns."""
 
 import asyncio
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What the tasks of one processor have in common."""
+"""Holds what the tasks of one processor share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -15,7 +15,7 @@ MAX_HELD_BACK = 2000
 
 
 class CorruptState(Exception):
-    """The engine's state can't be trusted. `cause` is a metric's label."""
+    """Says that the engine's state can't be trusted, and must be rebuilt. `cause` is a metric's label."""
 
     def __init__(self, cause: str, why: str) -> None:
         super().__init__(why)
@@ -26,10 +26,10 @@ class EngineInput:
     """Applies records to the engine, signals what is due, and keeps the first failure for the task to raise."""
 
     def __init__(
-        self, cluster: str, engine: Engine, context: ProcessorContext, metrics: ClusterMetrics, poison: set[int]
+        self, cluster: str, engine: Engine, context: ProcessorContext, metrics: ClusterMetrics, skipped: set[int]
     ) -> None:
         self._cluster, self._engine, self._context, self._metrics = cluster, engine, context, metrics
-        self._poison = poison  # Offsets of events to leave out. It outlasts this engine.
+        self._skipped_offsets = skipped  # Of events on which an earlier engine raised. The task keeps the set.
         self._restore_end: int | None = 0  # Where the events topic ended when the restore began; None after it.
         self._held_back: list[Entry] = []
         self.changed = asyncio.Event()
@@ -63,7 +63,7 @@ class EngineInput:
 
     def take_events(self, batch: Batch) -> None:
         if batch.rewound:
-            self._poison.clear()
+            self._skipped_offsets.clear()
             self._fail(CorruptState("recreated", f"the topic {batch.topic} was recreated or cut"))
         end = self._restore_end
         self._apply_events(batch.entries if end is None else self._hold_back(batch.entries, end))
@@ -71,21 +71,21 @@ class EngineInput:
     def _hold_back(self, entries: Sequence[Entry], end: int) -> Sequence[Entry]:
         """Returns those to apply now. The latest heartbeat past the restore's `end` waits, with all that follows it.
 
-        It counts only once the engine is restored, and the next may be seconds away.
+        The engine counts a heartbeat only once it is restored, and the next one may be seconds away.
         """
         if not entries or entries[-1].offset < end:
             return entries
         waiting = [*self._held_back, *entries]
-        beats = (at for at, entry in enumerate(waiting) if entry.key == HEARTBEAT_KEY)
-        cut = max((at for at in beats if waiting[at].offset >= end), default=len(waiting))
+        heartbeats = (at for at, entry in enumerate(waiting) if entry.key == HEARTBEAT_KEY)
+        cut = max((at for at in heartbeats if waiting[at].offset >= end), default=len(waiting))
         if len(waiting) - cut > MAX_HELD_BACK:
             cut = len(waiting)
         self._held_back = waiting[cut:]
         return waiting[:cut]
 
     def _apply_events(self, entries: Sequence[Entry]) -> None:
-        if self._poison:
-            entries = [entry for entry in entries if entry.offset not in self._poison]
+        if self._skipped_offsets:
+            entries = [entry for entry in entries if entry.offset not in self._skipped_offsets]
         if self._failure or not entries:
             return
         now, apply = self._context.clock(), self._engine.apply_event
@@ -95,7 +95,7 @@ class EngineInput:
                     self._skip("events", entry, "it is no slim object or heartbeat")
         except Exception as error:
             # The next engine leaves it out. The heartbeats then don't match, and the cluster shows as Stale.
-            self._poison.add(entry.offset)
+            self._skipped_offsets.add(entry.offset)
             self._fail(error)
         self._metrics.counts["events_applied",] += len(entries)
         if self._restore_end is None:

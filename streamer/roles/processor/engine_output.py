@@ -32,7 +32,7 @@ logger = structlog.get_logger()
 
 
 class EngineOutput:
-    """Has three loops that run side by side, so that a slow write of one kind holds up no other."""
+    """Advances the engine and writes its output, in three loops so that one slow write holds up no other kind."""
 
     def __init__(
         self,
@@ -45,10 +45,10 @@ class EngineOutput:
         self._engine, self._input, self._context = engine, input, context
         self._metrics, self._ownership = metrics, ownership
         self._queue: asyncio.Queue[Eviction | Landing] = asyncio.Queue(MAX_QUEUED)
-        self._unsent_commands = 0  # Queued yet or not.
+        self._unsent_commands = 0  # Decided but not yet written, whether or not they are in the queue yet.
 
     async def advance_engine(self, own_writes: OwnWrites, stopwatch: RetestStopwatch) -> None:
-        """While a write is under way events go on being applied, so a slow broker makes changes coalesce, not queue."""
+        """Advances the engine and writes violations. Events apply during a slow write, so changes coalesce."""
         context, engine, input = self._context, self._engine, self._input
         summary, busy = engine.status_summary, True
         while True:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from streamer.engine.engine import Engine
-from streamer.roles.processor.time_slicing import give_way
+from streamer.roles.processor.time_slicing import yield_to_others
 
 FREEZE_EVERY = 1.0
 GROWTH_ALLOWED = 1.25
-FILLING_BLOCKS = 20_000  # Between two freezes. A restore that adds fewer is waiting for something, perhaps for good.
+FILLING_BLOCKS = 20_000  # A restore that allocates fewer between two freezes is stalled, so collections resume.
 REMOVALS_A_TURN = 500
 
 
@@ -26,7 +26,7 @@ class GcTuner:
 
     @contextmanager
     def restoring(self) -> Iterator[None]:
-        """What a restore makes is there to stay, so its growth is no sign of garbage."""
+        """Marks a restore. Its objects are long-lived, so the growth in memory triggers no full collection."""
         self._restores += 1
         try:
             yield
@@ -35,7 +35,7 @@ class GcTuner:
             self._restore_ended = True
 
     def discard(self, engine: Engine) -> None:
-        """An empty engine holds no cycles, so emptying it frees it without a walk that stalls the other clusters."""
+        """Has the engine emptied bit by bit. That breaks its cycles, so no full collection is needed to free it."""
         if self._discarded is not None:
             self._discarded.append(engine)
 
@@ -75,7 +75,7 @@ class GcTuner:
             for count, key in enumerate(_contents(engine), 1):
                 engine.remove(*key)
                 if count % REMOVALS_A_TURN == 0:
-                    await give_way()
+                    await yield_to_others()
         except Exception:  # A bug in one engine must not end the process.
             self.dropped_engine = True
 

@@ -1,4 +1,4 @@
-"""The processor's metrics. A cluster's series are made at each scrape, so they go when the cluster does."""
+"""Defines the processor's metrics. A cluster's series are built at each scrape, so they vanish with the cluster."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator

@@ -1,13 +1,14 @@
-"""The proof that a cluster is still ours: a commit that the group accepts.
+"""Proves that a cluster is still ours, by an offset commit that the consumer group accepts.
 
 A processor can be frozen between that proof and its write of a command, and send the command when the cluster has long
-had another owner. So the commit's note announces the command, and the next owner confirms no pause before it is over.
+had another owner. So the commit's metadata (its note) announces the command, and the next owner acknowledges no pause
+until that command has a result or has expired.
 """
 
 import asyncio
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import msgspec
@@ -36,18 +37,16 @@ class Ownership:
         self._committing = asyncio.Lock()  # So that no note replaces a later one.
 
     async def inherit(self) -> Announced:
-        """What former owners may yet write. Call it before the first proof, which would overwrite their note."""
+        """Returns the commands that former owners may yet write. Call it before `confirm` replaces their note."""
         context = self._context
         note = await retry(partial(context.member.last_note, self._events.topic.name), context.warnings)
-        try:
+        with suppress(msgspec.DecodeError):  # No note, or that of a tool which reset the group's offsets.
             self._announced = msgspec.json.decode(note, type=Announced)
-        except msgspec.DecodeError:  # No note, or that of a tool which reset the group's offsets.
-            self._announced = {}
         return dict(self._announced)
 
     @contextmanager
     def announcing(self, command: Eviction) -> Iterator[None]:
-        """Each proof announces the command until it is written, or else has expired."""
+        """Names the command in each commit's note until it is written or, if that fails, until it has expired."""
         self._announced[command.id] = command.expires.timestamp()
         yield
         self._announced.pop(command.id, None)
@@ -67,7 +66,7 @@ class Ownership:
                 return
 
     async def confirm_if_due(self) -> None:
-        """So that a process which was frozen, or cut off, does not write over the new owner's violations."""
+        """Confirms if the last proof is old, so that a frozen process does not overwrite a new owner's violations."""
         if self._time() - self._confirmed_at > TRUSTED_FOR:
             await self.confirm()
 

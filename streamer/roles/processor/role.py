@@ -1,4 +1,4 @@
-"""The processor role: joins the consumer group, and runs a task for each cluster that the group assigns to it."""
+"""Joins the consumer group, and runs a task for each cluster that the group assigns to this processor."""
 
 import asyncio
 import time
@@ -50,7 +50,7 @@ class Processor:
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(consumers.run())
-                tasks.create_task(self._tell_readiness())
+                tasks.create_task(self._report_readiness())
                 tasks.create_task(self._follow_assignments(context))
         finally:
             try:
@@ -75,7 +75,7 @@ class Processor:
         if closed:
             await asyncio.wait([task.finished for task in closed])
 
-    async def _tell_readiness(self) -> None:
+    async def _report_readiness(self) -> None:
         while True:
             restoring = [cluster for cluster, task in self.tasks.items() if task.state is not TaskState.RUNNING]
             if not self._joined:

@@ -1,4 +1,4 @@
-"""The work of a processor for one cluster that the group has given it, from assignment to revocation."""
+"""Runs one cluster in a processor, as a state machine, from its assignment to its revocation."""
 
 import asyncio
 import traceback
@@ -23,7 +23,7 @@ from streamer.runtime.retry import Backoff, retry
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 60.0
-FORGIVEN_AFTER = 300.0
+RESET_BACKOFF_AFTER = 300.0
 
 logger = structlog.get_logger()
 
@@ -51,7 +51,7 @@ class ClusterTask:
         self.state = TaskState.RESTORING
         self.metrics = context.metrics.clusters[cluster] = ClusterMetrics()
         self._input: EngineInput | None = None
-        self._poison: set[int] = set()  # Offsets of events on which an earlier engine raised.
+        self._skipped_offsets: set[int] = set()  # Offsets of events on which an earlier engine raised.
         self.finished = asyncio.create_task(self._run())
         logger.info("taking up a cluster", cluster=cluster)
 
@@ -91,7 +91,7 @@ class ClusterTask:
             if self.state is TaskState.CLOSED:  # A task group that fails as it is cancelled raises only the failure.
                 return
             self._become(TaskState.FAILED)
-            if time() - began > FORGIVEN_AFTER:
+            if time() - began > RESET_BACKOFF_AFTER:
                 backoff.reset()
             await backoff.wait()
             self._become(TaskState.RESTORING)
@@ -100,7 +100,7 @@ class ClusterTask:
         context, cluster = self._context, self._cluster
         stopwatch = RetestStopwatch(context.metrics.clusters.__len__)
         engine = Engine(cluster, context.runtime.settings, stopwatch=stopwatch)
-        self._input = input = EngineInput(cluster, engine, context, self.metrics, self._poison)
+        self._input = input = EngineInput(cluster, engine, context, self.metrics, self._skipped_offsets)
         with ExitStack() as stack:
             stack.callback(context.gc.discard, engine)
             async with asyncio.TaskGroup() as tasks:

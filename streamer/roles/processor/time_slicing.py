@@ -1,4 +1,4 @@
-"""How a processor's clusters share its one thread."""
+"""Shares the processor's one thread fairly among its clusters."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ CLUSTERS_AT_FULL_BUDGET = 2
 SHARE_OF_BUDGET_IN_A_FLOOD = 0.2
 
 
-async def give_way() -> None:
+async def yield_to_others() -> None:
     """Lets the event loop run often enough for another cluster's record to get all the way through."""
     for _ in range(TURNS_OF_A_RECORD):
         await asyncio.sleep(0)
@@ -25,13 +25,13 @@ class TimeSlicer:
 
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
-        self._queue_of_the_busy = asyncio.Lock()
+        self._busy_queue = asyncio.Lock()
 
     async def take_turn(self, busy: bool) -> None:
         """The turn lasts until the caller next waits. `busy` says that its last turn was too short for its work."""
         if busy:
-            async with self._queue_of_the_busy:
-                await give_way()
+            async with self._busy_queue:
+                await yield_to_others()
                 await self._turn.acquire()
         else:
             await self._turn.acquire()
@@ -39,7 +39,7 @@ class TimeSlicer:
 
 
 class RetestStopwatch:
-    """Times an engine's retests. It runs fast when there are many engines, so that they all spend two budgets."""
+    """Times an engine's retests. It runs faster with more engines, so together they spend two engines' budget."""
 
     def __init__(self, clusters: Callable[[], int], real: Callable[[], float] = time.perf_counter) -> None:
         self._clusters = clusters

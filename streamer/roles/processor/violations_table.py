@@ -1,11 +1,11 @@
-"""The violations topic: what it holds for every cluster, and which of its records are not our own."""
+"""Keeps the violations topic in memory, and tells this processor's own records from other writers'."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from streamer.kafka.log import Batch, Entry
 
-# Told of a record that is not our own latest word on that violation; None where the topic holds nothing.
+# Called with a violation's id when somebody else wrote its latest record. The entry is None if it was deleted.
 Observer = Callable[[str, Entry | None], None]
 
 
@@ -38,7 +38,7 @@ class OwnWrites:
             self._observer(violation_id, None if entry.value is None else entry)
 
     def wipe(self, held: Sequence[str]) -> None:
-        """The topic was recreated, so offsets mean nothing any more."""
+        """Reports every violation as deleted, and forgets our offsets, because the topic was recreated."""
         lost = [*held, *self._written]
         self._written.clear()
         self._writing = dict.fromkeys(self._writing)
@@ -72,7 +72,7 @@ class ViolationsTable:
 
     @contextmanager
     def own(self, cluster: str, observer: Observer) -> Iterator[OwnWrites]:
-        """The observer first hears of all that the topic holds for the cluster."""
+        """Reports each of the cluster's records on the topic, and then other writers' changes while the block runs."""
         for violation_id, entry in self._entries.get(cluster, {}).items():
             observer(violation_id, entry)
         writes = self._own_writes[cluster] = OwnWrites(observer)

@@ -1,15 +1,13 @@
-"""DefaultEvictor's arguments, in their old and their new form."""
+"""Translates the arguments of the DefaultEvictor plugin, in their old and their new form."""
 
 from typing import Any, Literal
 
 from msgspec import field
 
-from streamer.settings.descheduler.differences import Notes
+from streamer.settings.descheduler.differences import Differences
 from streamer.settings.descheduler.selection import LabelSelector
 from streamer.settings.schema import Count
-from streamer.settings.values import Duration, LabelQuery, Section, format_duration
-
-_BUILT_IN_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+from streamer.settings.values import SYSTEM_PRIORITIES, Duration, LabelQuery, Section, format_duration
 
 
 class _Named(Section, frozen=True, kw_only=True):
@@ -33,20 +31,24 @@ class _Protections(Section, frozen=True, kw_only=True):
 
 
 class _Threshold(Section, frozen=True, kw_only=True):
+    """Validates `priorityThreshold`."""
+
     name: str = ""
     value: int | None = None
 
     def __post_init__(self) -> None:
         if self.name and self.value is not None:
             raise ValueError("give name or value, not both")
-        if self.name and self.name not in _BUILT_IN_CLASSES:
+        if self.name and self.name not in SYSTEM_PRIORITIES:
             raise ValueError(
                 "streamer does not read PriorityClasses; give the class's `value` instead of its name, "
                 "as `kubectl get priorityclass` shows it"
             )
 
 
-class DefaultEvictor(Section, frozen=True, kw_only=True):
+class DefaultEvictorArgs(Section, frozen=True, kw_only=True):
+    """Validates DefaultEvictor's arguments, and translates them into a scope's protections."""
+
     node_selector: LabelQuery | None = None
     label_selector: LabelSelector = LabelSelector()
     namespace_label_selector: LabelSelector = LabelSelector()
@@ -67,8 +69,8 @@ class DefaultEvictor(Section, frozen=True, kw_only=True):
         if self._in_old_form() and self._in_new_form():
             raise ValueError("podProtections can't be mixed with the older evict... and ignore... flags; keep one form")
 
-    def guards(self, notes: Notes) -> dict[str, Any]:
-        """The keys of a scope that mean the same. Those that would repeat a default are left out."""
+    def guards(self, notes: Differences) -> dict[str, Any]:
+        """Returns the keys of a scope that mean the same, without those that would repeat a default."""
         changed = self._in_old_form() | self._in_new_form()
         lifted = {
             "DaemonSet": "DaemonSetPods" in changed,
@@ -93,10 +95,10 @@ class DefaultEvictor(Section, frozen=True, kw_only=True):
         }
         return {key: value for key, value in guards.items() if value} | self._dependent_guards(changed, notes)
 
-    def _dependent_guards(self, changed: set[str], notes: Notes) -> dict[str, Any]:
-        """The descheduler ignores each of these unless another argument is set."""
+    def _dependent_guards(self, changed: set[str], notes: Differences) -> dict[str, Any]:
+        """Translates the arguments that the descheduler ignores unless another argument is set."""
         guards: dict[str, Any] = {}
-        threshold = _BUILT_IN_CLASSES.get(self.priority_threshold.name, self.priority_threshold.value)
+        threshold = SYSTEM_PRIORITIES.get(self.priority_threshold.name, self.priority_threshold.value)
         if threshold is not None and "SystemCriticalPods" in changed:
             notes.unused("priorityThreshold", "as in the descheduler, evicting system-critical pods turns it off")
         elif threshold is not None:

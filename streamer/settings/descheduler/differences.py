@@ -1,4 +1,4 @@
-"""Where streamer departs from the descheduler. Each name is a row of the table in docs/descheduler.md."""
+"""Lists how streamer differs from the descheduler. Each name is a row of the table in docs/descheduler.md."""
 
 DIFFERENCES = {
     "pace": "a violation must last `settle` (1m); then a workload moves one pod at a time, and backs off if that fails",
@@ -24,8 +24,8 @@ DIFFERENCES = {
 }
 
 
-class Notes:
-    """The differences that bear on one policy."""
+class Differences:
+    """Collects the differences that apply to one policy."""
 
     def __init__(self) -> None:
         self._names = {"pace", "limits", "protections", "annotations", "fit"}

@@ -1,8 +1,8 @@
-"""The ten plugins: the arguments that each takes, and the rules that do its work."""
+"""Defines the arguments of each descheduler plugin, and translates them into streamer's rules."""
 
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
-from msgspec import Meta
+from msgspec import Meta, to_builtins
 
 from streamer.settings.descheduler.selection import Kind, LabelSelector, Namespaces, OwnerKinds, Selection
 from streamer.settings.schema import Count, Percentage
@@ -11,6 +11,9 @@ from streamer.settings.values import MAX_DURATION, Section, format_duration
 Seconds = Annotated[int, Meta(ge=0, le=MAX_DURATION)]
 Arguments = dict[str, Any]
 
+_AffinityType = Literal[
+    "requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution"
+]
 _State = Literal[
     "Pending",
     "Running",
@@ -39,23 +42,32 @@ _State = Literal[
 ]
 
 
-class Context(NamedTuple):
+class ProfileContext(NamedTuple):
     node_fit: bool | None  # None where the policy is silent: then a plugin that checks the fit itself still does.
     nodes: str  # The policy's nodeSelector.
 
 
-class Plugin(Section, frozen=True, kw_only=True):
+class PluginArgs(Section, frozen=True, kw_only=True):
+    """Translates a plugin's arguments: `rules` gives the rules that it turns on, and `selection` for which pods."""
+
     point: ClassVar[str] = "deschedule"
     differences: ClassVar[tuple[str, ...]] = ()
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
         raise NotImplementedError
 
     def selection(self) -> Selection:
         raise NotImplementedError
 
+    def _copy(self, *names: str) -> Arguments:
+        """Returns those of the named arguments that are set. The rule takes them under the same names."""
+        written = to_builtins(self)
+        return _given(**{name: written[name] for name in names})
 
-class _Selective(Plugin, frozen=True, kw_only=True):
+
+class _SelectingArgs(PluginArgs, frozen=True, kw_only=True):
+    """Selects pods by namespaces and labels, as most plugins do."""
+
     namespaces: Namespaces = Namespaces()
     label_selector: LabelSelector = LabelSelector()
 
@@ -63,28 +75,32 @@ class _Selective(Plugin, frozen=True, kw_only=True):
         return Selection(self.namespaces, labels=self.label_selector.selector)
 
 
-class RemoveDuplicates(Plugin, frozen=True, kw_only=True):
+class DuplicatesArgs(PluginArgs, frozen=True, kw_only=True):
+    """Translates RemoveDuplicates."""
+
     point = "balance"
     differences = ("forecast", "counting")
 
     namespaces: Namespaces = Namespaces()
     exclude_owner_kinds: tuple[Kind, ...] = ()
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
         return {"Duplicates": {}}
 
     def selection(self) -> Selection:
         return Selection(self.namespaces, OwnerKinds(exclude=self.exclude_owner_kinds))
 
 
-class RemovePodsViolatingTopologySpreadConstraint(_Selective, frozen=True, kw_only=True):
+class TopologySpreadArgs(_SelectingArgs, frozen=True, kw_only=True):
+    """Translates RemovePodsViolatingTopologySpreadConstraint."""
+
     point = "balance"
     differences = ("counting", "victims")
 
     constraints: tuple[Literal["DoNotSchedule", "ScheduleAnyway"], ...] = ()
     topology_balance_node_fit: bool | None = None
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
         rules: dict[str, Arguments] = {}
         if "DoNotSchedule" in self.constraints or not self.constraints:
             fits = (context.node_fit, self.topology_balance_node_fit)
@@ -94,27 +110,23 @@ class RemovePodsViolatingTopologySpreadConstraint(_Selective, frozen=True, kw_on
         return rules
 
 
-class RemovePodsViolatingInterPodAntiAffinity(_Selective, frozen=True, kw_only=True):
+class InterPodAntiAffinityArgs(_SelectingArgs, frozen=True, kw_only=True):
+    """Translates RemovePodsViolatingInterPodAntiAffinity."""
+
     differences = ("counting", "victims")
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
         return {"PodAntiAffinity": _given(withoutFit=not context.node_fit)}
 
 
-class RemovePodsViolatingNodeAffinity(_Selective, frozen=True, kw_only=True):
+class NodeAffinityArgs(_SelectingArgs, frozen=True, kw_only=True):
+    """Translates RemovePodsViolatingNodeAffinity."""
+
     differences = ("victims",)
 
-    node_affinity_type: Annotated[
-        tuple[
-            Literal[
-                "requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution"
-            ],
-            ...,
-        ],
-        Meta(min_length=1),
-    ]
+    node_affinity_type: Annotated[tuple[_AffinityType, ...], Meta(min_length=1)]
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
         rules: dict[str, Arguments] = {}
         for sort in self.node_affinity_type:
             if sort.startswith("required"):
@@ -124,37 +136,39 @@ class RemovePodsViolatingNodeAffinity(_Selective, frozen=True, kw_only=True):
         return rules
 
 
-class RemovePodsViolatingNodeTaints(_Selective, frozen=True, kw_only=True):
+class NodeTaintsArgs(_SelectingArgs, frozen=True, kw_only=True):
+    """Translates RemovePodsViolatingNodeTaints."""
+
     differences = ("taints",)
 
     include_prefer_no_schedule: bool = False
     excluded_taints: tuple[str, ...] = ()
     included_taints: tuple[str, ...] | None = None
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
-        arguments = _given(
-            withoutFit=not context.node_fit,
-            includePreferNoSchedule=self.include_prefer_no_schedule,
-            excludedTaints=list(self.excluded_taints),
-        )
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
+        arguments = _given(withoutFit=not context.node_fit) | self._copy("includePreferNoSchedule", "excludedTaints")
         if self.included_taints is not None:  # An empty list matches no taint.
             arguments["includedTaints"] = list(self.included_taints)
         return {"NodeTaints": arguments}
 
 
-class RemovePodsHavingTooManyRestarts(_Selective, frozen=True, kw_only=True):
+class TooManyRestartsArgs(_SelectingArgs, frozen=True, kw_only=True):
+    """Translates RemovePodsHavingTooManyRestarts."""
+
     differences = ("states",)
 
     pod_restart_threshold: Annotated[int, Meta(ge=1)]
     including_init_containers: bool = False
     states: tuple[Literal["Running", "CrashLoopBackOff"], ...] = ()
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
-        optional = _given(states=list(self.states), includingInitContainers=self.including_init_containers)
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
+        optional = self._copy("states", "includingInitContainers")
         return {"TooManyRestarts": {"threshold": self.pod_restart_threshold} | optional}
 
 
 class _Condition(Section, frozen=True, kw_only=True):
+    """Translates one of PodLifeTime's `conditions`."""
+
     type: str = ""
     status: str = ""
     reason: str = ""
@@ -167,7 +181,9 @@ class _Condition(Section, frozen=True, kw_only=True):
         )
 
 
-class PodLifeTime(_Selective, frozen=True, kw_only=True):
+class PodLifeTimeArgs(_SelectingArgs, frozen=True, kw_only=True):
+    """Translates PodLifeTime."""
+
     differences = ("states",)
 
     owner_kinds: OwnerKinds = OwnerKinds()
@@ -182,40 +198,35 @@ class PodLifeTime(_Selective, frozen=True, kw_only=True):
         if self.max_pod_life_time_seconds is None and not (self.states or self.conditions or self.exit_codes):
             raise ValueError("needs maxPodLifeTimeSeconds, states, conditions or exitCodes")
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
-        optional = _given(
-            states=list(self.states),
-            conditions=[condition.translated() for condition in self.conditions],
-            exitCodes=list(self.exit_codes),
-            includingInitContainers=self.including_init_containers,
-            includingEphemeralContainers=self.including_ephemeral_containers,
-        )
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
+        optional = self._copy("states") | _given(conditions=[condition.translated() for condition in self.conditions])
+        optional |= self._copy("exitCodes", "includingInitContainers", "includingEphemeralContainers")
         return {"PodLifetime": {"maxAge": format_duration(self.max_pod_life_time_seconds or 0)} | optional}
 
     def selection(self) -> Selection:
         return super().selection()._replace(kinds=self.owner_kinds)
 
 
-class RemoveFailedPods(_Selective, frozen=True, kw_only=True):
+class FailedPodsArgs(_SelectingArgs, frozen=True, kw_only=True):
+    """Translates RemoveFailedPods."""
+
     exclude_owner_kinds: tuple[Kind, ...] = ()
     min_pod_lifetime_seconds: Seconds = 3600
     reasons: tuple[str, ...] = ()
     exit_codes: tuple[int, ...] = ()
     including_init_containers: bool = False
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
-        optional = _given(
-            reasons=list(self.reasons),
-            exitCodes=list(self.exit_codes),
-            includingInitContainers=self.including_init_containers,
-        )
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
+        optional = self._copy("reasons", "exitCodes", "includingInitContainers")
         return {"FailedPods": {"minAge": format_duration(self.min_pod_lifetime_seconds)} | optional}
 
     def selection(self) -> Selection:
         return super().selection()._replace(kinds=OwnerKinds(exclude=self.exclude_owner_kinds))
 
 
-class _Utilization(Plugin, frozen=True, kw_only=True):
+class _UtilizationArgs(PluginArgs, frozen=True, kw_only=True):
+    """Translates the arguments that the two utilization plugins share."""
+
     point = "balance"
 
     thresholds: dict[str, Percentage]
@@ -231,7 +242,7 @@ class _Utilization(Plugin, frozen=True, kw_only=True):
     def selection(self) -> Selection:
         return Selection(self.evictable_namespaces)
 
-    def _shared(self, context: Context) -> Arguments:
+    def _shared(self, context: ProfileContext) -> Arguments:
         return _given(thresholds=_tidy(self.thresholds), numberOfNodes=self.number_of_nodes, nodes=context.nodes)
 
 
@@ -239,7 +250,9 @@ class _EvictionLimits(Section, frozen=True, kw_only=True):
     node: Count | None = None
 
 
-class LowNodeUtilization(_Utilization, frozen=True, kw_only=True):
+class LowNodeUtilizationArgs(_UtilizationArgs, frozen=True, kw_only=True):
+    """Translates LowNodeUtilization."""
+
     differences = ("forecast", "utilization")
 
     target_thresholds: dict[str, Percentage]
@@ -255,43 +268,39 @@ class LowNodeUtilization(_Utilization, frozen=True, kw_only=True):
         ):
             raise ValueError("each of thresholds must be at most that of targetThresholds")
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
-        own = _given(
-            targetThresholds=_tidy(self.target_thresholds), useDeviationThresholds=self.use_deviation_thresholds
-        )
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
+        own = _given(targetThresholds=_tidy(self.target_thresholds)) | self._copy("useDeviationThresholds")
         return {"LowNodeUtilization": self._shared(context) | own}
 
 
-class HighNodeUtilization(_Utilization, frozen=True, kw_only=True):
+class HighNodeUtilizationArgs(_UtilizationArgs, frozen=True, kw_only=True):
+    """Translates HighNodeUtilization."""
+
     differences = ("forecast", "utilization", "packing")
 
     eviction_modes: tuple[Literal["OnlyThresholdingResources"], ...] = ()
 
-    def rules(self, context: Context) -> dict[str, Arguments]:
-        return {
-            "HighNodeUtilization": self._shared(context) | _given(onlyThresholdingResources=bool(self.eviction_modes))
-        }
+    def rules(self, context: ProfileContext) -> dict[str, Arguments]:
+        own = _given(onlyThresholdingResources=bool(self.eviction_modes))
+        return {"HighNodeUtilization": self._shared(context) | own}
 
 
-PLUGINS: dict[str, type[Plugin]] = {
-    plugin.__name__: plugin
-    for plugin in (
-        RemoveDuplicates,
-        RemovePodsViolatingTopologySpreadConstraint,
-        RemovePodsViolatingInterPodAntiAffinity,
-        RemovePodsViolatingNodeAffinity,
-        RemovePodsViolatingNodeTaints,
-        RemovePodsHavingTooManyRestarts,
-        PodLifeTime,
-        RemoveFailedPods,
-        LowNodeUtilization,
-        HighNodeUtilization,
-    )
+PLUGINS: dict[str, type[PluginArgs]] = {
+    "RemoveDuplicates": DuplicatesArgs,
+    "RemovePodsViolatingTopologySpreadConstraint": TopologySpreadArgs,
+    "RemovePodsViolatingInterPodAntiAffinity": InterPodAntiAffinityArgs,
+    "RemovePodsViolatingNodeAffinity": NodeAffinityArgs,
+    "RemovePodsViolatingNodeTaints": NodeTaintsArgs,
+    "RemovePodsHavingTooManyRestarts": TooManyRestartsArgs,
+    "PodLifeTime": PodLifeTimeArgs,
+    "RemoveFailedPods": FailedPodsArgs,
+    "LowNodeUtilization": LowNodeUtilizationArgs,
+    "HighNodeUtilization": HighNodeUtilizationArgs,
 }
 
 
 def _given(**arguments: Any) -> Arguments:
-    return {name: value for name, value in arguments.items() if value}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in arguments.items() if value}
 
 
 def _tidy(percentages: dict[str, float]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""From profiles to the rules that they turn on, and for whom."""
+"""Reads a policy's profiles, and finds which rules each turns on for which pods."""
 
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple, TypeVar
@@ -7,31 +7,31 @@ from msgspec import Struct
 
 from streamer.model.labels import selector_of
 from streamer.settings.convert import to_list, to_mapping, to_struct, to_text
-from streamer.settings.descheduler.default_evictor import DefaultEvictor
-from streamer.settings.descheduler.differences import Notes
-from streamer.settings.descheduler.plugins import PLUGINS, Arguments, Context, Plugin
+from streamer.settings.descheduler.default_evictor import DefaultEvictorArgs
+from streamer.settings.descheduler.differences import Differences
+from streamer.settings.descheduler.plugins import PLUGINS, Arguments, PluginArgs, ProfileContext
 from streamer.settings.descheduler.selection import INDIRECT_KINDS, OwnerKinds, Selection
 from streamer.settings.given import Given, closest, unknown
 
 S = TypeVar("S", bound=Struct)
 
-_EVICTOR = DefaultEvictor.__name__
+_EVICTOR = "DefaultEvictor"
 _POINTS = ("deschedule", "balance", "filter", "preevictionfilter", "preEvictionFilter", "presort", "sort")
 
 
-class Use(NamedTuple):
+class EnabledRule(NamedTuple):
     """One rule, as one profile turns it on."""
 
     rule: str
     arguments: Arguments
     selection: Selection
     guards: dict[str, Any]
-    plugin: Plugin
+    plugin: PluginArgs
     place: Given
 
 
-def known_keys(given: Given, known: Collection[str], notes: Notes) -> dict[str, Given]:
-    """Outside plugins' arguments the descheduler passes over a key that it doesn't know, so a file may have some."""
+def known_keys(given: Given, known: Collection[str], notes: Differences) -> dict[str, Given]:
+    """Returns the known keys, and notes the others. The descheduler ignores those, outside plugins' arguments."""
     entries = {name: item for name, item in to_mapping(given).items() if item.value is not None}
     for name, item in entries.items():
         if name not in known:
@@ -40,22 +40,22 @@ def known_keys(given: Given, known: Collection[str], notes: Notes) -> dict[str, 
     return {name: item for name, item in entries.items() if name in known}
 
 
-def uses_of(profile: Given, nodes: str, notes: Notes) -> Iterator[Use]:
+def enabled_rules(profile: Given, nodes: str, notes: Differences) -> Iterator[EnabledRule]:
     parts = known_keys(profile, ("name", "pluginConfig", "plugins"), notes)
     configured = _configured(parts["pluginConfig"], notes) if "pluginConfig" in parts else {}
     enabled = dict(_enabled(parts["plugins"], notes)) if "plugins" in parts else {}
     for name in sorted(configured.keys() - enabled.keys() - {_EVICTOR}):
         notes.unused(f"{name} in {profile.key}", "it is configured, but not enabled")
-    evictor = _read(configured.get(_EVICTOR, profile._replace(value=None)), DefaultEvictor)
+    evictor = _read(configured.get(_EVICTOR, profile._replace(value=None)), DefaultEvictorArgs)
     for name, place in sorted(enabled.items()):
-        plugin = _read(_by_requests(configured.get(name, place._replace(value=None)), name), PLUGINS[name])
+        plugin = _read(_without_metrics(configured.get(name, place._replace(value=None)), name), PLUGINS[name])
         notes.add(*plugin.differences)
         if (selection := _selection(plugin, evictor, notes)) is not None:
-            for rule, arguments in plugin.rules(Context(evictor.node_fit, nodes)).items():
-                yield Use(rule, arguments, selection, evictor.guards(notes), plugin, place)
+            for rule, arguments in plugin.rules(ProfileContext(evictor.node_fit, nodes)).items():
+                yield EnabledRule(rule, arguments, selection, evictor.guards(notes), plugin, place)
 
 
-def _configured(given: Given, notes: Notes) -> dict[str, Given]:
+def _configured(given: Given, notes: Differences) -> dict[str, Given]:
     """Each plugin's arguments."""
     found: dict[str, Given] = {}
     for entry in to_list(given):
@@ -68,7 +68,7 @@ def _configured(given: Given, notes: Notes) -> dict[str, Given]:
     return found
 
 
-def _enabled(plugins: Given, notes: Notes) -> Iterator[tuple[str, Given]]:
+def _enabled(plugins: Given, notes: Differences) -> Iterator[tuple[str, Given]]:
     for point, given in known_keys(plugins, _POINTS, notes).items():
         lists = known_keys(given, ("enabled", "disabled"), notes)
         if "disabled" in lists and lists["disabled"].value:
@@ -85,7 +85,7 @@ def _enabled(plugins: Given, notes: Notes) -> Iterator[tuple[str, Given]]:
                 raise item.error(unknown("plugin", name, [*PLUGINS, _EVICTOR]))
 
 
-def _by_requests(arguments: Given, plugin: str) -> Given:
+def _without_metrics(arguments: Given, plugin: str) -> Given:
     entries = to_mapping(arguments)
     usage = entries.get("metricsUtilization")
     if usage is not None and usage.value is not None:
@@ -101,8 +101,8 @@ def _read(arguments: Given, kind: type[S]) -> S:
     return to_struct(arguments._replace(value=entries), kind, {})
 
 
-def _selection(plugin: Plugin, evictor: DefaultEvictor, notes: Notes) -> Selection | None:
-    """None if it is for no pod at all."""
+def _selection(plugin: PluginArgs, evictor: DefaultEvictorArgs, notes: Differences) -> Selection | None:
+    """Combines the plugin's and the evictor's selectors. Returns None if they can select no pod."""
     own = plugin.selection()
     for kind in sorted(INDIRECT_KINDS.intersection(own.kinds.include + own.kinds.exclude)):
         notes.unused(f"the owner kind {kind}", "as in the descheduler, only a pod's direct owner is matched")

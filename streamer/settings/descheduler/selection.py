@@ -1,8 +1,8 @@
-"""The pods that a plugin is for."""
+"""Describes which pods a plugin applies to, and whether two plugins' pods may overlap."""
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from msgspec import Meta
 
@@ -15,28 +15,42 @@ Kind = Annotated[str, Meta(pattern=r"^[A-Z][A-Za-z0-9]*\Z")]
 INDIRECT_KINDS = frozenset({"Deployment", "Rollout", "Pod"})
 
 
-class Namespaces(Section, frozen=True, kw_only=True):
+class _IncludeOrExclude(Section, frozen=True, kw_only=True):
+    """Admits only the names in `include`, or else all but those in `exclude`."""
+
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.include and self.exclude:
             raise ValueError("give include or exclude, not both")
+
+    def admits(self, name: str) -> bool:
+        return name in self.include if self.include else name not in self.exclude
+
+    def is_disjoint(self, other: Self) -> bool:
+        named = self.include + other.include
+        return bool(named) and not any(self.admits(name) and other.admits(name) for name in named)
+
+
+class Namespaces(_IncludeOrExclude, frozen=True, kw_only=True):
+    """Selects namespaces by their exact names."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         for name in self.include + self.exclude:
             if not re.fullmatch(r"[-a-z0-9]+", name):
                 raise ValueError(f"{quoted(name)} is no namespace's name; the descheduler takes no patterns")
 
 
-class OwnerKinds(Section, frozen=True, kw_only=True):
+class OwnerKinds(_IncludeOrExclude, frozen=True, kw_only=True):
     include: tuple[Kind, ...] = ()
     exclude: tuple[Kind, ...] = ()
 
-    def __post_init__(self) -> None:
-        if self.include and self.exclude:
-            raise ValueError("give include or exclude, not both")
-
 
 class Expression(Section, frozen=True, kw_only=True):
+    """Validates one of a label selector's `matchExpressions`."""
+
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: tuple[str, ...] = ()
@@ -47,6 +61,8 @@ class Expression(Section, frozen=True, kw_only=True):
 
 
 class LabelSelector(Section, frozen=True, kw_only=True):
+    """Validates a label selector as a policy writes it, and converts it to requirements."""
+
     match_labels: dict[str, str] = {}
     match_expressions: tuple[Expression, ...] = ()
 
@@ -62,6 +78,8 @@ class LabelSelector(Section, frozen=True, kw_only=True):
 
 
 class Selection(NamedTuple):
+    """Holds a plugin's filters, and converts them to a scope's `match`."""
+
     namespaces: Namespaces = Namespaces()
     kinds: OwnerKinds = OwnerKinds()
     labels: Selector = ()
@@ -80,19 +98,11 @@ class Selection(NamedTuple):
 
     def may_overlap(self, other: "Selection") -> bool:
         return not (
-            _lists_part(self.namespaces, other.namespaces)
-            or _lists_part(self.kinds, other.kinds)
+            self.namespaces.is_disjoint(other.namespaces)
+            or self.kinds.is_disjoint(other.kinds)
             or _is_contradictory(self.labels + other.labels)
             or _is_contradictory(self.namespace_labels + other.namespace_labels)
         )
-
-
-def _lists_part(one: Namespaces | OwnerKinds, other: Namespaces | OwnerKinds) -> bool:
-    def admits(side: Namespaces | OwnerKinds, name: str) -> bool:
-        return name in side.include if side.include else name not in side.exclude
-
-    named = one.include + other.include
-    return bool(named) and not any(admits(one, name) and admits(other, name) for name in named)
 
 
 def _is_contradictory(selector: Selector) -> bool:

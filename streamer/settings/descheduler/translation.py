@@ -9,9 +9,9 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from streamer.settings.convert import convert, to_list
-from streamer.settings.descheduler.differences import Notes
-from streamer.settings.descheduler.plugins import LowNodeUtilization
-from streamer.settings.descheduler.profiles import Use, known_keys, uses_of
+from streamer.settings.descheduler.differences import Differences
+from streamer.settings.descheduler.plugins import LowNodeUtilizationArgs
+from streamer.settings.descheduler.profiles import EnabledRule, enabled_rules, known_keys
 from streamer.settings.descheduler.selection import Selection
 from streamer.settings.descheduler.wrappers import policy_in
 from streamer.settings.given import Given
@@ -38,13 +38,10 @@ class Translation(NamedTuple):
     settings: dict[str, Any]  # As they would be written.
     differences: list[str]
 
-    def as_given(self, origin: str) -> Given:
-        return _as_given(self.settings, origin)
-
 
 def translate(document: Given, rules: Collection[str]) -> Translation:
-    """`rules` names all that we have. Raises SettingsError."""
-    notes = Notes()
+    """Translates a policy, or raises SettingsError. `rules` names every rule that streamer has."""
+    notes = Differences()
     policy = known_keys(policy_in(document, notes), _KEYS, notes)
     if "strategies" in policy:
         raise policy["strategies"].error("belongs to descheduler/v1alpha1; streamer reads v1alpha2, with profiles")
@@ -55,7 +52,7 @@ def translate(document: Given, rules: Collection[str]) -> Translation:
     profiles = to_list(policy["profiles"]) if "profiles" in policy else []
     if len(profiles) > MAX_PROFILES:
         raise policy["profiles"].error(f"more than the limit of {MAX_PROFILES} profiles")
-    uses = [use for profile in profiles for use in uses_of(profile, nodes, notes)]
+    uses = [use for profile in profiles for use in enabled_rules(profile, nodes, notes)]
     _refuse_conflicts(uses)
     if any(use.rule in ("SoftTopologySpread", "PreferredNodeAffinity") for use in uses):
         notes.add("forecast")
@@ -74,7 +71,7 @@ def translate(document: Given, rules: Collection[str]) -> Translation:
     return Translation(settings, notes.lines())
 
 
-def _refuse_conflicts(uses: list[Use]) -> None:
+def _refuse_conflicts(uses: list[EnabledRule]) -> None:
     for one, other in combinations(uses, 2):
         alike = (one.arguments, one.guards) == (other.arguments, other.guards)
         if one.rule == other.rule and not alike and one.selection.may_overlap(other.selection):
@@ -85,28 +82,27 @@ def _refuse_conflicts(uses: list[Use]) -> None:
             )
 
 
-def _limits(policy: dict[str, Given], uses: list[Use], notes: Notes) -> dict[str, Any]:
+def _limits(policy: dict[str, Given], uses: list[EnabledRule], notes: Differences) -> dict[str, Any]:
     limits = {ours: convert(policy[theirs], Count, {}) for theirs, ours in _LIMITS.items() if theirs in policy}
     for use in uses:
-        if isinstance(use.plugin, LowNodeUtilization) and (most := use.plugin.eviction_limits.node) is not None:
+        if isinstance(use.plugin, LowNodeUtilizationArgs) and (most := use.plugin.eviction_limits.node) is not None:
             limits["perNode"] = min(most, limits.get("perNode", most))
             notes.add("node-limit")
     return {"window": format_duration(Limits().window)} | limits
 
 
-def _rule_scopes(first: dict[str, Any], uses: list[Use]) -> Iterator[dict[str, Any]]:
-    """What is for every pod goes into the first scope."""
+def _rule_scopes(first: dict[str, Any], uses: list[EnabledRule]) -> Iterator[dict[str, Any]]:
+    """Returns a scope for each selection of pods. Rules that apply to every pod are added to `first` instead."""
     by_selection: dict[Selection, dict[str, Any]] = {}
     for use in uses:
         rule = {"mode": "evict"} | use.arguments if use.arguments else "evict"
-        (first["rules"] if use.selection == Selection() else by_selection.setdefault(use.selection, {}))[use.rule] = (
-            rule
-        )
+        rules = first["rules"] if use.selection == Selection() else by_selection.setdefault(use.selection, {})
+        rules[use.rule] = rule
     return ({"match": selection.as_match(), "rules": rules} for selection, rules in by_selection.items())
 
 
-def _guard_scopes(first: dict[str, Any], uses: list[Use]) -> list[dict[str, Any]]:
-    """Where all the profiles' evictors agree, that goes into the first scope too."""
+def _guard_scopes(first: dict[str, Any], uses: list[EnabledRule]) -> list[dict[str, Any]]:
+    """Returns scopes for the DefaultEvictors' arguments. If all profiles agree, it adds them to `first` instead."""
     if all(use.guards == uses[0].guards for use in uses):
         first.update(uses[0].guards if uses else {})
         return []
@@ -118,9 +114,9 @@ def _guard_scopes(first: dict[str, Any], uses: list[Use]) -> list[dict[str, Any]
     return list(scopes.values())
 
 
-def _as_given(value: Any, origin: str) -> Given:
+def as_given(value: Any, origin: str) -> Given:
     if isinstance(value, dict):
-        return Given({key: _as_given(item, origin) for key, item in value.items()}, origin)
+        return Given({key: as_given(item, origin) for key, item in value.items()}, origin)
     if isinstance(value, list):
-        return Given([_as_given(item, origin) for item in value], origin)
+        return Given([as_given(item, origin) for item in value], origin)
     return Given(f"{value:f}" if isinstance(value, float) else str(value), origin)

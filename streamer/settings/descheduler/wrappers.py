@@ -1,7 +1,7 @@
 """Finds the policy in a file: bare, in its ConfigMap, or in the chart's values."""
 
 from streamer.settings.convert import to_mapping
-from streamer.settings.descheduler.differences import Notes
+from streamer.settings.descheduler.differences import Differences
 from streamer.settings.given import Given
 
 _KIND = "DeschedulerPolicy"
@@ -11,11 +11,11 @@ _IN_VALUES = "deschedulerPolicy"
 
 def is_descheduler_file(document: Given) -> bool:
     entries = _entries(document)
-    is_policy = _text(entries, "kind") == _KIND or "profiles" in entries or "strategies" in entries
+    is_policy = _has_kind(entries, _KIND) or "profiles" in entries or "strategies" in entries
     return is_policy or bool(_in_config_map(entries)) or _values_of(document) is not None
 
 
-def policy_in(document: Given, notes: Notes) -> Given:
+def policy_in(document: Given, notes: Differences) -> Given:
     entries = _entries(document)
     if (values := _values_of(document)) is not None:
         return _from_values(_entries(values), notes)
@@ -30,7 +30,7 @@ def policy_in(document: Given, notes: Notes) -> Given:
     return document
 
 
-def _from_values(values: dict[str, Given], notes: Notes) -> Given:
+def _from_values(values: dict[str, Given], notes: Differences) -> Given:
     policy = values[_IN_VALUES]
     if f"{_IN_VALUES}APIVersion" in values:
         _check_version(values[f"{_IN_VALUES}APIVersion"], policy)
@@ -55,14 +55,14 @@ def _values_of(document: Given) -> Given | None:
 
 
 def _in_config_map(entries: dict[str, Given]) -> list[Given]:
-    if _text(entries, "kind") != "ConfigMap" or "data" not in entries:
+    if not _has_kind(entries, "ConfigMap") or "data" not in entries:
         return []
     return [file for file in _entries(entries["data"]).values() if isinstance(file.value, str) and _KIND in file.value]
 
 
+def _has_kind(entries: dict[str, Given], kind: str) -> bool:
+    return "kind" in entries and entries["kind"].value == kind
+
+
 def _entries(given: Given) -> dict[str, Given]:
     return given.value if isinstance(given.value, dict) else {}
-
-
-def _text(entries: dict[str, Given], key: str) -> object:
-    return entries[key].value if key in entries else None

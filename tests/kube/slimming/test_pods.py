@@ -7,7 +7,7 @@ import pytest
 from streamer.kube.slimming import MalformedObject, Slimmer
 from streamer.model.labels import Requirement, describe
 from streamer.model.pod import Disk, EphemeralVolume, HostPort, NodeTerm, Owner, Pod, PodSpec, workload_of
-from streamer.settings.informer import Feature, FieldTest
+from streamer.settings.roles import Feature, FieldTest
 from tests.support.api_objects import CREATED, HOST, PREFERRED, READY, REQUIRED, container, owned_by, pod, spread
 
 MI = 1 << 20

@@ -1,1 +1,1 @@
-"""`check --output html`: one page that needs no network and no script."""
+"""Renders `check --output html` as one page that needs no network and no script."""

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from datetime import UTC, datetime
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from streamer.cli.check_result import CheckResult, Step
+from streamer.cli.check_result import CheckResult, NumberedEviction
 from streamer.cli.views.check import describe_block, totals_by_reason, totals_by_rule
 from streamer.cli.views.html.zones import NO_ZONE, zone_rows
 from streamer.cli.views.terminal import counted, some
@@ -27,41 +27,33 @@ def render(name: str | None, cluster: Cluster, result: CheckResult) -> str:
     by_namespace: defaultdict[str, list[Violation]] = defaultdict(list)
     for violation in violations:
         by_namespace[violation.namespace].append(violation)
-    steps: defaultdict[str, list[Step]] = defaultdict(list)
+    steps: defaultdict[str, list[NumberedEviction]] = defaultdict(list)
     for step in plan:
         steps[step.eviction.violation].append(step)
     rule_headings, rules = totals_by_rule(result)
     drawn = MAX_CELLS // max(1, len(zones))
 
-    return (
-        _environment()
-        .get_template("page.html")
-        .render(
-            name=name,
-            time=datetime.now(UTC),
-            nodes=result.nodes,
-            pods=result.pods,
-            absent=result.absent and str(result.absent),
-            holds=result.holds,
-            namespaces=result.namespaces,
-            violations=violations,
-            now=[step for step in plan if not step.later],
-            later=[step for step in plan if step.later],
-            workloads=len({(each.namespace, each.workload) for each in violations}),
-            rule_headings=rule_headings,
-            rules=rules,
-            reasons=totals_by_reason(violations),
-            zones=zones,
-            rows=rows[:drawn],
-            rows_left_out=len(rows[drawn:]),
-            by_namespace=sorted(by_namespace.items()),
-            steps=steps,
-            unfolded=ROWS_UNFOLDED,
-        )
+    return _template().render(
+        result._asdict(),
+        name=name,
+        time=datetime.now(UTC),
+        absent=result.absent and str(result.absent),
+        now=[step for step in plan if not step.later],
+        later=[step for step in plan if step.later],
+        workloads=len({(each.namespace, each.workload) for each in violations}),
+        rule_headings=rule_headings,
+        rules=rules,
+        reasons=totals_by_reason(violations),
+        zones=zones,
+        rows=rows[:drawn],
+        rows_left_out=len(rows[drawn:]),
+        by_namespace=sorted(by_namespace.items()),
+        steps=steps,
+        unfolded=ROWS_UNFOLDED,
     )
 
 
-def _environment() -> Environment:
+def _template() -> Template:
     environment = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,
@@ -78,4 +70,4 @@ def _environment() -> Environment:
         "number": "{:,}".format,
         "short": lambda pod: pod.partition("/")[2],
     }
-    return environment
+    return environment.get_template("page.html")

@@ -1,4 +1,4 @@
-"""Each workload's running pods by zone, now and after the plan."""
+"""Counts each workload's running pods by zone, now and after the plan."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +12,9 @@ NO_ZONE = ""
 
 
 @dataclass
-class Row:
+class ZoneRow:
+    """Holds one workload's pod counts by zone."""
+
     namespace: str
     workload: str
     now: Counter[str] = field(default_factory=Counter)
@@ -31,15 +33,15 @@ class Row:
 
 def zone_rows(
     cluster: Cluster, violations: Sequence[Violation], evictions: Sequence[Eviction], namespaces: Sequence[str]
-) -> list[Row]:
-    """The workloads in violation or in the plan, then other uneven ones; in each part, the most skewed first."""
+) -> list[ZoneRow]:
+    """Returns the workloads in violation or in the plan, then other uneven ones, each by falling skew."""
     domains = cluster.nodes.domains(ZONE)
     zone_of = {host.name: zone for zone, nodes in domains.items() for host in cluster.nodes.each(nodes)}
-    rows: dict[tuple[str, str], Row] = {}
+    rows: dict[tuple[str, str], ZoneRow] = {}
     for group in cluster.groups():
         key = group.namespace.name, group.controller.workload.name
         if (running := group.running()) and (not namespaces or key[0] in namespaces):
-            row = rows.setdefault(key, Row(*key))
+            row = rows.setdefault(key, ZoneRow(*key))
             row.now.update(zone_of.get(member.host.name, NO_ZONE) for member in running)
             row.zones.update(zone for zone, nodes in domains.items() if nodes & group.eligible.nodes.to_enter)
     for row in rows.values():
