@@ -1,1 +1,1 @@
-"""The synchronous core: records and the time go in, violations and commands come out."""
+"""Implements the core, which does no I/O: records and the time go in, violations and commands come out."""

@@ -1,11 +1,13 @@
-"""Why nothing moves."""
+"""Defines the reasons why a pod is not moved, and how several of them are told as one."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType
 
 from streamer.model.records import Needs
-from streamer.rules.rule import Remedy, Rule
+from streamer.model.times import earliest
+from streamer.rules import RULES
+from streamer.rules.rule import Remedy
 
 # A pod's `blocked` is the first of these that applies.
 ORDER = (
@@ -31,13 +33,13 @@ ORDER = (
 class Blocked(NamedTuple):
     reason: str  # One of ORDER. A violation publishes it as `blocked`.
     detail: str
-    lifted_by: str | UnsetType = UNSET  # A flag.
+    lifted_by: str | UnsetType = UNSET  # The command-line flag that would lift it.
     needs: Needs | UnsetType | None = UNSET
     until: float | None = None  # When time alone may lift it.
 
 
 def all_of(blocks: list[Blocked]) -> Blocked:
-    """One pod's holds, told together: lifting only the first would move nothing."""
+    """Joins all that blocks one pod into one reason, because lifting only the first would move nothing."""
     if len(blocks) == 1:
         return blocks[0]
     flags = [blocked.lifted_by for blocked in blocks if blocked.lifted_by is not UNSET]
@@ -49,17 +51,17 @@ def all_of(blocks: list[Blocked]) -> Blocked:
 
 
 def nearest_to_moving(blocks: list[Blocked]) -> Blocked:
-    """Where a violation's pods are held for different reasons, lifting this one is the shortest way to a move."""
+    """Picks, of the reasons that block a violation's pods, the one whose lifting is the shortest way to a move."""
     return max(blocks, key=lambda blocked: ORDER.index(blocked.reason))._replace(until=first_end(blocks))
 
 
 def first_end(blocks: list[Blocked]) -> float | None:
-    """The earliest time at which one of them ends by itself. The violation has to be looked at again then."""
-    return min((blocked.until for blocked in blocks if blocked.until is not None), default=None)
+    """Returns the first time at which one of them ends by itself. The violation has to be planned again then."""
+    return earliest(blocked.until for blocked in blocks)
 
 
-def report_only(rule: Rule[Any]) -> Blocked:
-    if rule.remedy is Remedy.NONE:
-        return Blocked("ReportOnly", f"no eviction cures {rule.name}; the message says what does")
-    flag = f"--mode {rule.name}=evict"
-    return Blocked("ReportOnly", f"{rule.name} is in report mode; {flag} lifts this", flag)
+def report_only(rule: str) -> Blocked:
+    if RULES[rule].remedy is Remedy.NONE:
+        return Blocked("ReportOnly", f"no eviction cures {rule}; the message says what does")
+    flag = f"--mode {rule}=evict"
+    return Blocked("ReportOnly", f"{rule} is in report mode; {flag} lifts this", flag)

@@ -1,4 +1,4 @@
-"""One cluster's stream. Records and the time go in; violations, commands and landings come out."""
+"""Runs one cluster's stream. Records and the time go in; violations, commands and landings come out."""
 
 import time
 from collections import Counter
@@ -28,6 +28,7 @@ from streamer.model.heartbeat import HEARTBEAT_KEY
 from streamer.model.objects import Node, SlimObject
 from streamer.model.pod import FINISHED_PHASES, Pod
 from streamer.model.records import Eviction, Landing, Pause, Result, Status, Violation, moment
+from streamer.model.times import earliest
 from streamer.rules import RULES
 from streamer.settings.schema import Settings
 
@@ -38,16 +39,12 @@ _TIDY_EVERY = 3600
 
 class EngineRecords(NamedTuple):
     violations: list[Violation]  # In order. A resolved one is to be followed by a tombstone.
-    evictions: list[Eviction]  # Already booked: one that is never sent just expires.
+    evictions: list[Eviction]  # Already tracked: one that is never sent just expires.
     landings: list[Landing]
 
 
-def _never() -> bool:
-    return False
-
-
 class StatusSummary(NamedTuple):
-    """When this changes a status is due: a pause waits for moves to end, and a successor inherits the breaker."""
+    """A status is due when this changes: a pause waits for moves to end, and the next owner inherits the breaker."""
 
     deciding: bool
     degraded: str | None
@@ -63,38 +60,23 @@ class Engine:
     """
 
     def __init__(
-        self,
-        name: str,
-        settings: Settings,
-        heartbeats: bool = True,
-        stopwatch: Callable[[], float] = time.perf_counter,
+        self, name: str, settings: Settings, heartbeats: bool = True, stopwatch: Callable[[], float] = time.perf_counter
     ) -> None:
         self._name, self._heartbeats = name, heartbeats
         self.cluster = cluster = Cluster()
         self._policies = policies = Policies(settings, name)
-        self._open = open_violations = OpenViolations(cluster)
+        self._open = open_violations = OpenViolations(name, cluster, policies)
         self._freshness = Freshness(settings.timings, expects_heartbeats=heartbeats)
         self._published = published = PublishedViolations()
         self._history = history = EvictionHistory(cluster)
-        self._tracker = tracker = EvictionTracker(cluster, open_violations, history, settings.timings)
+        self._tracker = tracker = EvictionTracker(open_violations, history, settings.timings)
         self._breaker = Breaker(cluster, policies, settings.timings)
         pacing = Pacing(cluster, history, settings.timings, None if heartbeats else published.is_open_since)
         self._brakes = brakes = StreamBrakes(self._breaker, pacing, tracker)
-        self._reporter = reporter = ViolationReporter(name, cluster, open_violations, policies, tracker, published)
+        self._reporter = reporter = ViolationReporter(open_violations, tracker, published)
         self._settling = Settling(cluster)
         self._watermark = Watermark(cluster, needed=heartbeats)
-        self._dispatcher = Dispatcher(
-            name,
-            cluster,
-            open_violations,
-            policies,
-            history,
-            tracker,
-            brakes,
-            reporter,
-            self._settling,
-            self._watermark,
-        )
+        self._dispatcher = Dispatcher(open_violations, tracker, brakes, reporter, self._settling, self._watermark)
         self._retests = Retests(stopwatch)
         self._wakeups = Timers[PodGroup]()
         self._released: set[tuple[str, str]] = set()  # Pods that a surge has released, unless they are terminating.
@@ -155,18 +137,18 @@ class Engine:
         self._history.add_answer(landing)
 
     def expect_commands(self, expiries: dict[str, float]) -> None:
-        """By id, those that a former owner was about to write. Each is outstanding until it is seen or expires."""
+        """Takes the expiry, by id, of each command that a former owner was about to write. It is outstanding."""
         self._history.expect(expiries)
 
     def see_violation(self, id: str, violation: Violation | None) -> None:
-        """What the violations topic holds under that id: at assignment, or after somebody else's write."""
+        """Takes what the violations topic has under that id: at assignment, or after somebody else's write."""
         self._published.see(id, violation)
 
     def see_pauses(self, pauses: list[Pause]) -> None:
         self._brakes.see_pauses(pauses)
 
     def inherit(self, status: Status) -> None:
-        """The former owner's last status."""
+        """Takes over the breaker's state from the former owner's last status."""
         self._breaker.inherit(status)
 
     def configure(self, settings: Settings) -> None:
@@ -179,7 +161,7 @@ class Engine:
         self._dispatcher.reconsider(self._open.findings)
 
     def restored(self, now: float) -> None:
-        """Every replay has reached its end. Until then nothing comes out, and no heartbeat counts."""
+        """Takes note that every topic is replayed to its end. Until then nothing comes out, and no heartbeat counts."""
         self._restored, self._now = True, now
         self._freshness.replay_ended()
 
@@ -193,7 +175,7 @@ class Engine:
 
     @property
     def needs_replay(self) -> bool:
-        """Our state has lastingly differed from what the heartbeats vouch for: start again from zero."""
+        """Says whether the state has lastingly differed from the heartbeats' tallies, and must be read again."""
         return self._freshness.needs_replay
 
     @property
@@ -232,7 +214,7 @@ class Engine:
 
     @property
     def next_wakeup(self) -> float | None:
-        """When `advance` is next due, unless records come first. None: nothing is pending."""
+        """Says when `advance` is next due, unless records come first. None means that nothing is pending."""
         if not self._restored:
             return None
         if self.cluster.dirty or (self.deciding and self._reporter.has_unpublished):
@@ -245,7 +227,7 @@ class Engine:
                 times.append(self._history.first_expiry_after(self._now))
         return min((max(time, self._now) for time in times if time is not None), default=None)
 
-    def advance(self, now: float, out_of_time: Callable[[], bool] = _never) -> EngineRecords:
+    def advance(self, now: float, out_of_time: Callable[[], bool] = lambda: False) -> EngineRecords:
         """Does what is due. Once `out_of_time`, it returns soon, and `next_wakeup` says that work is left."""
         output = EngineRecords([], [], [])
         if self._restored:
@@ -263,15 +245,14 @@ class Engine:
         return Versions(self.cluster.version, self._history.version)
 
     def _see_node(self, name: str, new: Node | None) -> None:
-        """To be called before the index takes the change."""
-        nodes = self.cluster.nodes
-        old = nodes.hosts[name].node if nodes.named(name) else None
+        """Compares the node with its last version, so it must be called before the index takes the change."""
+        old = self.cluster.nodes.get(name)
         self._breaker.lost_nodes.see_node(name, old, new)
         if self._was_deciding:  # Otherwise every clock starts anew when deciding does.
             self._settling.node_changes.see_node(name, old, new)
 
     def _see_departure(self, namespace: str, name: str) -> None:
-        """To be called before the index takes the change."""
+        """Notes that a pod frees its room, so it must be called before the index takes the change."""
         member = self.cluster.pod(namespace, name) if self._was_deciding else None
         if member is not None and occupies_node(member.pod):
             self._settling.node_changes.see_departure(member.host.name)
@@ -291,7 +272,7 @@ class Engine:
         if self._freshness.stale is not None and (changed or self._published.has_unchecked):
             self._published.mark_stale(self._freshness.stale)
         if self.deciding and not self._was_deciding:
-            self._settling.start_watching(now)
+            self._settling.restart_clocks(now)
             self._dispatcher.reconsider(self._open.findings)
         self._was_deciding = self.deciding
 
@@ -306,18 +287,16 @@ class Engine:
         return True
 
     def _evaluate(self, group: PodGroup, now: float) -> None:
-        self._open.evaluate(group, self._policies, now)
+        self._open.evaluate(group, now)
         if not group.references:
             self._wakeups.set(group, None)
         elif timed := self._policies.of(group).timed:
-            times = [rule.wake_at(group, arguments, now) for rule, arguments in timed]
-            self._wakeups.set(group, min((time for time in times if time is not None and time > now), default=None))
+            self._wakeups.set(group, earliest((rule.wake_at(group, now) for rule in timed), after=now))
 
     def _decide(self, output: EngineRecords, now: float, out_of_time: Callable[[], bool]) -> None:
         dispatcher, retests = self._dispatcher, self._retests
-        retests.tick(
-            now, self._versions, self.cluster.dependencies.dependents(DependsOn.ANYTHING), dispatcher.round_of_retests
-        )
+        groups = self.cluster.dependencies.dependents(DependsOn.ANYTHING)
+        retests.tick(now, self._versions, groups, dispatcher.round_of_retests)
         if retests.groups and retests.has_time:
             with retests.spending(out_of_time) as spent:
                 while retests.groups and not spent():
@@ -326,7 +305,7 @@ class Engine:
         self._follow_moves(output, now)
         for violation, change in self._reporter.take_changes(now):
             dispatcher.see_change(violation, change, now)
-            self._tell_the_breaker(violation, change, now)
+            self._notify_breaker(violation, change, now)
         validity = self._freshness.validity(now)
         self._check_brakes(now, can_order=isinstance(validity, CommandValidity))
 
@@ -347,20 +326,16 @@ class Engine:
                 output.landings.append(landing)
             self._dispatcher.see_ended(eviction)
         if self._tracker.review_namespaces(now):
-            self._dispatcher.reconsider(self._dispatcher.worth_retesting())
+            self._dispatcher.reconsider_all()
         if now >= self._tidied + _TIDY_EVERY:
             self._tidied = now
             self._history.forget_old(now)
             self._settling.node_changes.forget_before(now - _NODE_CHANGES_KEPT_FOR)
 
-    def _tell_the_breaker(self, violation: ViolationKey, change: ViolationChange, now: float) -> None:
+    def _notify_breaker(self, violation: ViolationKey, change: ViolationChange, now: float) -> None:
         if change is ViolationChange.RESOLVED:
             self._breaker.forget(violation)
-        elif (
-            change is ViolationChange.NEW
-            and RULES[violation.rule].hard
-            and self._open.may_evict(violation, self._policies)
-        ):
+        elif change is ViolationChange.NEW and RULES[violation.rule].hard and self._open.may_evict(violation):
             findings = self._open.findings[violation]
             settle = self._policies.of(next(iter(findings))).effective.policy.settle
             nodes = {member.host.name for finding in findings.values() for member in finding.members}
@@ -370,5 +345,5 @@ class Engine:
         if self._brakes.review(now):
             self._dispatcher.start_over()
         elif can_order != self._could_order:
-            self._dispatcher.reconsider(self._dispatcher.worth_retesting())
+            self._dispatcher.reconsider_all()
         self._could_order = can_order

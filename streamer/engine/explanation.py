@@ -1,13 +1,11 @@
-"""All that bears on one pod's place."""
+"""Gathers what `streamer explain` shows of one pod: where it could run, and why it is or isn't moved."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from streamer.engine.blocked import all_of
 from streamer.engine.planning.protections import WorkloadHealth, protections
 from streamer.index.cluster import Cluster
-from streamer.index.counters import TermCounter
 from streamer.index.entries import PodInfo, is_finished
 from streamer.model.pod import Pod
 from streamer.model.records import Violation
@@ -44,8 +42,8 @@ def explain(cluster: Cluster, member: PodInfo, policy: Policy, violations: list[
     workload = member.group.controller.workload
     blocks = [violation.blocked_detail for violation in violations]
     if not violations and member.running:
-        held = list(protections(cluster, member, policy, WorkloadHealth(workload), now).values())
-        blocks = [all_of(held).detail] if held else []
+        protected = list(protections(cluster, member, policy, WorkloadHealth(workload), now).values())
+        blocks = [all_of(protected).detail] if protected else []
     return Explanation(
         member.pod,
         workload.name,
@@ -78,10 +76,10 @@ def _constraints(cluster: Cluster, member: PodInfo) -> Iterator[ConstraintCounts
         for term in terms:
             yield ConstraintCounts(rule, term.key, selected(term), _fullest_first(term.live), labels.get(term.key))
     for other in sorted(group.counted_in, key=lambda counter: (counter.key, selected(counter))):
-        if isinstance(other, TermCounter) and other.repelling_pods is not None and other not in reading.anti_affinity:
+        if other.repelling_pods is not None and other not in reading.anti_affinity:
             selector, counts = f"pods that repel {selected(other)}", _fullest_first(other.repelling_pods.live)
             yield ConstraintCounts("PodAntiAffinity", other.key, selector, counts, labels.get(other.key))
 
 
 def _fullest_first(counts: dict[str, int]) -> dict[str, int]:
-    return dict(Counter(dict(sorted(counts.items()))).most_common())
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))

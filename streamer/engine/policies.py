@@ -1,6 +1,6 @@
-"""Which policy, and so which rules, each group of a cluster is under."""
+"""Works out which policy, and so which rules, each group of a cluster is under."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,17 +12,18 @@ from streamer.settings.schema import RuleSettings, Scope, Settings
 from streamer.settings.scopes import Policy, Subject, cluster_scopes, covers, covers_every_pod, fold_by_rule
 from streamer.settings.values import decode_value
 
-ConfiguredRules = tuple[tuple[Rule[Any], RuleSettings], ...]
-
 
 class EffectivePolicy:
+    """Merges the scopes that match a pod into one policy, and configures each rule by it."""
+
     def __init__(self, scopes: list[Scope], only_rules: tuple[str, ...]) -> None:
         self.policy, self._by_rule = fold_by_rule(scopes)
         self.arguments = {name: _arguments(rule, self.policy, only_rules) for name, rule in RULES.items()}
         self.rules = {name: arguments for name, arguments in self.arguments.items() if arguments.mode != "off"}
+        self.configured = {name: RULES[name](arguments) for name, arguments in self.arguments.items()}  # Off or on.
 
     def policy_for(self, rule: str) -> Policy:
-        """For an eviction that serves the rule."""
+        """Returns the policy for an eviction that serves the rule. A scope may be for one rule's evictions only."""
         return self._by_rule.get(rule, self.policy)
 
     def evicts(self, rule: str) -> bool:
@@ -30,15 +31,17 @@ class EffectivePolicy:
 
 
 class GroupRules(NamedTuple):
-    """Shared by all groups that are under the same scopes and to which the same rules apply."""
+    """The rules of a group. Groups that are under the same scopes, and to which the same rules apply, share one."""
 
     effective: EffectivePolicy
-    evaluated: ConfiguredRules  # The rules that are on.
-    guarded: ConfiguredRules  # The rules that a move must mind: every hard one, and the others in evict mode.
-    timed: ConfiguredRules
+    evaluated: tuple[Rule, ...]  # The rules that are on.
+    guarded: tuple[Rule, ...]  # The rules that a move must not break: every hard one, and the others in evict mode.
+    timed: tuple[Rule, ...]  # The rules that are on and whose verdict changes with time.
 
 
 class Policies:
+    """Finds the policy and the rules of each group, and remembers them until the group or the settings change."""
+
     def __init__(self, settings: Settings, cluster: str) -> None:
         self._cluster = cluster
         self.configure(settings)
@@ -47,7 +50,7 @@ class Policies:
         self._only_rules = settings.only_rules
         self._scopes = cluster_scopes(settings, self._cluster)
         self._effective: dict[tuple[bool, ...], EffectivePolicy] = {}
-        self._group_rules: dict[tuple[EffectivePolicy, tuple[bool, ...]], GroupRules] = {}
+        self._group_rules: dict[tuple[EffectivePolicy, tuple[Rule, ...]], GroupRules] = {}
         self._by_group: dict[PodGroup, GroupRules] = {}
         self._uniform = all(covers_every_pod(scope.match) for scope in self._scopes)
         self.fleet = self._under(tuple(covers_every_pod(scope.match) for scope in self._scopes))
@@ -65,6 +68,9 @@ class Policies:
             rules = self._by_group[group] = self._rules_of(group)
         return rules
 
+    def rule_for(self, group: PodGroup, name: str) -> Rule:
+        return self.of(group).effective.configured[name]
+
     def _forget(self, group: PodGroup) -> None:
         self._by_group.pop(group, None)
 
@@ -75,24 +81,13 @@ class Policies:
             kinds = (workload_kind,) if owner is None else (workload_kind, owner.kind)
             subject = Subject(group.namespace.name, group.namespace.labels, kinds, group.labels)
             effective = self._under(tuple(covers(scope.match, subject) for scope in self._scopes))
-        applying = tuple(
-            [(rule.hard or name in effective.rules) and rule.applies(group) for name, rule in RULES.items()]
-        )
+        relevant = [rule for name, rule in effective.configured.items() if rule.hard or name in effective.rules]
+        applying = tuple([rule for rule in relevant if rule.applies(group)])
         if (effective, applying) not in self._group_rules:
-            configured = [
-                (r, effective.arguments[r.name]) for r, applies in zip(RULES.values(), applying, strict=True) if applies
-            ]
-            evaluated = tuple((rule, arguments) for rule, arguments in configured if arguments.mode != "off")
-            self._group_rules[effective, applying] = GroupRules(
-                effective,
-                evaluated,
-                guarded=tuple(
-                    (rule, arguments) for rule, arguments in configured if rule.hard or effective.evicts(rule.name)
-                ),
-                timed=tuple(
-                    (rule, arguments) for rule, arguments in evaluated if type(rule).wake_at is not Rule.wake_at
-                ),
-            )
+            evaluated = tuple(rule for rule in applying if rule.name in effective.rules)
+            guarded = tuple(rule for rule in applying if rule.hard or effective.evicts(rule.name))
+            timed = tuple(rule for rule in evaluated if type(rule).wake_at is not Rule.wake_at)
+            self._group_rules[effective, applying] = GroupRules(effective, evaluated, guarded, timed)
         return self._group_rules[effective, applying]
 
     def _under(self, matching: tuple[bool, ...]) -> EffectivePolicy:
@@ -102,7 +97,7 @@ class Policies:
         return self._effective[matching]
 
 
-def _arguments(rule: Rule[Any], policy: Policy, only_rules: tuple[str, ...]) -> RuleSettings:
+def _arguments(rule: type[Rule], policy: Policy, only_rules: tuple[str, ...]) -> RuleSettings:
     given = policy.rules.get(rule.name, {})
     mode = given.get("mode") or rule.default_mode
     if only_rules and rule.name not in only_rules:

@@ -1,4 +1,4 @@
-"""Times at which to look at things again."""
+"""Keeps the times at which things have to be looked at again."""
 
 import heapq
 from collections.abc import Hashable, Iterator
@@ -9,7 +9,7 @@ Item = TypeVar("Item", bound=Hashable)
 
 
 class Timers(Generic[Item]):
-    """At most one time for each item."""
+    """Keeps at most one time for each item, and yields the items as they become due."""
 
     def __init__(self) -> None:
         self._times: dict[Item, float] = {}

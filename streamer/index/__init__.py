@@ -1,1 +1,1 @@
-"""One cluster's state, with the counters and indexes that keep up with it event by event."""
+"""Keeps one cluster's state, with the counters and indexes that follow it event by event."""

@@ -1,4 +1,4 @@
-"""Which nodes are large enough for a pod when they are empty."""
+"""Finds the nodes that are too small for a pod even when they are empty."""
 
 from streamer.index.nodes import NumberedNode, toggle, union
 from streamer.model.pod import Resources
@@ -15,7 +15,7 @@ class Capacities:
         self._too_small: dict[Resources, int] = {}
 
     def flip(self, host: NumberedNode) -> None:
-        """Take a known node in, or let it go again while its amounts are still the same."""
+        """Adds a known node, or removes one that was added. Its amounts must be the same both times."""
         self._too_small.clear()
         bit = host.bit
         if host.node.allocatable:

@@ -1,4 +1,4 @@
-"""One cluster's state.
+"""Keeps one cluster's state, and applies each event to it.
 
 Invariant: after any sequence of changes, in any order across objects, every count equals a recount from scratch, and
 `dirty` holds every group whose verdict may have changed. Whatever a count depends on (a node's labels, a namespace's)
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from streamer.index.capacities import Capacities
-from streamer.index.constraints import Constraints, counted
+from streamer.index.constraints import Constraints
 from streamer.index.counters import bump
 from streamer.index.dependencies import Dependencies, DependsOn
 from streamer.index.entries import NamespaceIndex, NodeInfo, PodGroup, PodInfo, Workload, is_active, occupies_node
@@ -53,9 +53,9 @@ class Cluster:
 
     def remove(self, kind: str, namespace: str, name: str) -> None:
         self.version += 1
-        sort = KINDS[kind]
-        if issubclass(sort, Slim):
-            self._set(sort, namespace, name, None)
+        cls = KINDS[kind]
+        if issubclass(cls, Slim):
+            self._set(cls, namespace, name, None)
         elif (member := self.pod(namespace, name)) is not None:
             del member.group.namespace.pods[name]
             self.pod_count -= 1
@@ -74,10 +74,10 @@ class Cluster:
         return [group for ns in self.namespaces.values() for group in ns.groups]
 
     def utilization(self, thresholds: Thresholds) -> Utilization:
-        """From now on kept up to date, and a node's pods are evaluated again when its reading changes."""
-        return self.utilizations.get(thresholds) or self.utilizations.setdefault(
-            thresholds, Utilization(thresholds, self.nodes)
-        )
+        """Returns the nodes' utilization. From the first call on, it is kept up to date and marks groups dirty."""
+        if thresholds not in self.utilizations:
+            self.utilizations[thresholds] = Utilization(thresholds, self.nodes)
+        return self.utilizations[thresholds]
 
     def distinguish(self, keys: Iterable[str]) -> None:
         """Makes sure that pods which differ in one of these labels are in different groups."""
@@ -111,7 +111,7 @@ class Cluster:
         if not group.references:
             self.grouping.end(group)
             self.dependencies.replace(group)
-            self._tell_listeners(group)
+            self._notify_listeners(group)
 
     def attach(self, member: PodInfo, sign: int) -> None:
         """Puts a pod into the counts (+1), or takes it out (-1). Events and simulations both come this way."""
@@ -123,7 +123,7 @@ class Cluster:
             del group.members[member]
         if pod.node is None:
             if is_active(pod):
-                self._wait(member, sign)
+                self._count_unbound(member, sign)
         elif occupies_node(pod):
             if sign > 0:
                 host = member.host = self.nodes.host(pod.node)
@@ -154,11 +154,11 @@ class Cluster:
         old, host = group.namespace.pods.get(pod.name), self.nodes.hosts.get(pod.node or "")
         return shared_pod(pod, group, old.pod.name if old else pod.name, host.name if host else pod.node)
 
-    def _tell_listeners(self, group: PodGroup) -> None:
+    def _notify_listeners(self, group: PodGroup) -> None:
         for listener in self.group_listeners:
             listener(group)
 
-    def _wait(self, member: PodInfo, sign: int) -> None:
+    def _count_unbound(self, member: PodInfo, sign: int) -> None:
         member.group.unschedulable += sign * member.pod.unschedulable
         if (node := member.pod.nominated) is not None:
             self.nominated[node] = self.nominated.get(node, set()) ^ {member}
@@ -191,7 +191,13 @@ class Cluster:
             member, regrouped = self.new_member(pod)
             for _, former_group in regrouped:
                 self.release(former_group)
-            self._replace(ns, member)
+            if old is None:
+                self.pod_count += 1
+            else:
+                self._retire(old)
+            ns.pods[member.pod.name] = member
+            self.attach(member, 1)
+            member.group.controller.workload.version = self.version
 
     def _update(self, member: PodInfo, pod: Pod) -> None:
         """The pod stays in its group, and is taken out and put back only as far as the change reaches."""
@@ -208,20 +214,9 @@ class Cluster:
             member.pod = pod
             self._count(member, 1)
         member.pod = pod
-        if (pod.phase, pod.trouble) != (was.phase, was.trouble) and group in self.dependencies.dependents(
-            DependsOn.POD_STATUS
-        ):
+        status_changed = (pod.phase, pod.trouble) != (was.phase, was.trouble)
+        if status_changed and group in self.dependencies.dependents(DependsOn.POD_STATUS):
             self.dirty.add(group)
-
-    def _replace(self, ns: NamespaceIndex, member: PodInfo) -> None:
-        old = ns.pods.get(member.pod.name)
-        if old is None:
-            self.pod_count += 1
-        else:
-            self._retire(old)
-        ns.pods[member.pod.name] = member
-        self.attach(member, 1)
-        member.group.controller.workload.version = self.version
 
     def _retire(self, member: PodInfo) -> None:
         self.attach(member, -1)
@@ -260,7 +255,10 @@ class Cluster:
             self.unhealthy.discard(host)
         if node is not None and host.known and _filters_alike(host.node, node):
             if node.allocatable != host.node.allocatable:
-                self._resize(host, node)
+                self.capacities.flip(host)
+                host.node = node
+                self.capacities.flip(host)
+                self.dependencies.see_node_change(self.dirty)
             host.node = node
             return
         every_domains = list(self.constraints.domains.values())
@@ -282,21 +280,15 @@ class Cluster:
         self.dependencies.see_node_change(self.dirty)
         self._forget_node_if_idle(host)
 
-    def _resize(self, host: NodeInfo, node: Node) -> None:
-        self.capacities.flip(host)
-        host.node = node
-        self.capacities.flip(host)
-        self.dependencies.see_node_change(self.dirty)
-
     def _set_namespace(self, ns: NamespaceIndex, namespace: Namespace | None) -> None:
         labels = ns.labels
         ns.object = namespace
         if ns.labels != labels:
             for group in list(ns.groups):
-                members = counted(group)
+                members = group.counted()
                 self._count_all(members, -1)
                 self.constraints.rematch(group)
-                self._tell_listeners(group)
+                self._notify_listeners(group)
                 self._count_all(members, 1)
                 self.dirty.add(group)
         self._forget_if_idle(ns)

@@ -4,48 +4,38 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import TypeVar, cast
 from weakref import WeakValueDictionary
 
-from streamer.index.counters import Counter, RepellerCounter, SpreadCounter, TermCounter
+from streamer.index.counters import PodCounter, RepellerCounter, SpreadCounter, TermCounter
 from streamer.index.eligible_nodes import Domains, EligibleNodes, NodeRequirements
-from streamer.index.entries import (
-    NO_TERMS,
-    NamespaceIndex,
-    NodeInfo,
-    PodGroup,
-    PodInfo,
-    TermCounters,
-    occupies_node,
-    without,
-)
+from streamer.index.entries import NO_TERMS, NamespaceIndex, NodeInfo, PodGroup, PodInfo, TermCounters, without
 from streamer.index.nodes import Nodes
 from streamer.index.selectors import PodSelector
 from streamer.model.labels import Requirement, selector_of
 from streamer.model.pod import PodSpec, Spread
 
-SomeCounter = TypeVar("SomeCounter", bound=Counter[PodGroup])
+SomeCounter = TypeVar("SomeCounter", bound=PodCounter[PodGroup])
 
 # Where a counter is filed: a namespace, a label key and a value, each None where the selector leaves it open.
 Anchor = tuple[str | None, str | None, str | None]
 
-_CROWD = 8
+_CROWD = 8  # An anchor with fewer counters than this is as good as one with none.
 
 
 class Constraints:
-    """Holds one counter for each distinct selector and topology key, for as long as some group reads it."""
+    """Keeps one counter for each distinct selector and topology key, for as long as some group reads it."""
 
     def __init__(self, nodes: Nodes[NodeInfo], namespaces: dict[str, NamespaceIndex]) -> None:
         self._nodes = nodes
         self._namespaces = namespaces
-        self.counters: dict[Hashable, Counter[PodGroup]] = {}
+        self.counters: dict[Hashable, PodCounter[PodGroup]] = {}
         self.domains: WeakValueDictionary[tuple[str, NodeRequirements], Domains] = WeakValueDictionary()
         self.reaching: set[PodGroup] = set()  # Groups with a term that may cover pods of another namespace.
         self._eligible: WeakValueDictionary[NodeRequirements, EligibleNodes] = WeakValueDictionary()
-        self._by_anchor: dict[Hashable, tuple[Counter[PodGroup], ...]] = {}
+        self._by_anchor: dict[Hashable, tuple[PodCounter[PodGroup], ...]] = {}
 
     def eligible(self, spec: PodSpec) -> EligibleNodes:
         requirements = NodeRequirements.of(spec)
-        return self._eligible.get(requirements) or self._eligible.setdefault(
-            requirements, EligibleNodes(self._nodes, requirements)
-        )
+        known = self._eligible.get(requirements)
+        return known or self._eligible.setdefault(requirements, EligibleNodes(self._nodes, requirements))
 
     def link(self, group: PodGroup) -> None:
         """Joins a new group to its counters. None of its pods may be counted yet."""
@@ -64,9 +54,7 @@ class Constraints:
         """Finds the counters that match the group, while none of its pods is counted."""
         for counter in group.counted_in:
             counter.matched.remove(group)
-        group.counted_in = tuple(
-            [counter for counter in self.candidates(group) if all(map(group.matches, counter.targets))]
-        )
+        group.counted_in = tuple([each for each in self.candidates(group) if all(map(group.matches, each.selectors))])
         for counter in group.counted_in:
             counter.matched.append(group)
 
@@ -102,7 +90,7 @@ class Constraints:
                 self._mark_neighbours(term.matched, host, term.key, dirty)
 
     def spreads(self, group: PodGroup, *, hard: bool) -> tuple[tuple[Spread, SpreadCounter[PodGroup]], ...]:
-        """The group's constraints of one sort, with their counters. Soft ones are counted from their first use."""
+        """Returns the group's hard or soft spread constraints with their counters, which are created on first use."""
         spec = group.spec
         spreads = [spread for spread in spec.spreads if spread.hard == hard]
         has_keys = tuple(Requirement(spread.key, "Exists") for spread in spreads)
@@ -117,18 +105,18 @@ class Constraints:
             if domains is None:
                 domains = self.domains[spread.key, requirements] = Domains(self._nodes, spread.key, requirements)
             # The scheduler counts no pod for an empty selector.
-            target = PodSelector(spread.selector or None, (group.namespace.name,))
-            pairs.append((spread, self._read(group, SpreadCounter[PodGroup](target, domains))))
+            selector = PodSelector(spread.selector or None, (group.namespace.name,))
+            pairs.append((spread, self._read(group, SpreadCounter[PodGroup](selector, domains))))
         return tuple(pairs)
 
-    def term(self, group: PodGroup, key: str, *targets: PodSelector) -> TermCounter[PodGroup]:
-        """The counter of an affinity or of a preferred term. The latter is counted from its first use."""
-        counter = self._read(group, TermCounter[PodGroup](key, targets))
+    def term(self, group: PodGroup, key: str, *selectors: PodSelector) -> TermCounter[PodGroup]:
+        """Returns the counter of a required affinity term or of a preferred term, which is created on first use."""
+        counter = self._read(group, TermCounter[PodGroup](key, selectors))
         counter.only_repels = False
         return counter
 
-    def candidates(self, group: PodGroup) -> Iterator[Counter[PodGroup]]:
-        """Each counter whose selector may match the group, once."""
+    def candidates(self, group: PodGroup) -> Iterator[PodCounter[PodGroup]]:
+        """Yields, once, each counter whose selector may match the group."""
         by_anchor = self._by_anchor
         for namespace in (group.namespace.name, None):
             yield from by_anchor.get((namespace, None, None), ())
@@ -137,7 +125,7 @@ class Constraints:
                 yield from by_anchor.get((namespace, key, None), ())
 
     def _mark_neighbours(self, groups: list[PodGroup], host: NodeInfo, key: str, dirty: set[PodGroup]) -> None:
-        """A conflict lies within one domain. Where that is one node, a broad selector touches only what runs there."""
+        """Marks the groups dirty. Where the pod's domain is a single node, only the groups on that node need it."""
         if dirty.issuperset(groups):
             return
         if self._nodes.domains(key)[host.labels[key]] != host.bit:
@@ -156,14 +144,14 @@ class Constraints:
             # Only a pod that meets all the affinity terms counts for any of them.
             affinity = [self.term(group, term.key, *wanted) for term in spec.affinity]
             anti = [
-                self._read(group, TermCounter[PodGroup](term.key, (target,)))
-                for term, target in zip(spec.anti_affinity, repelled, strict=True)
+                self._read(group, TermCounter[PodGroup](term.key, (selector,)))
+                for term, selector in zip(spec.anti_affinity, repelled, strict=True)
             ]
             return TermCounters(tuple(dict.fromkeys(affinity)), tuple(dict.fromkeys(anti)))
 
         documented = reading(wanted, repelled)
         group.readings = (documented,)
-        if any(target.as_misread() is not target for target in wanted + repelled):
+        if any(selector.as_misread() is not selector for selector in wanted + repelled):
             group.readings = (reading([t.as_misread() for t in wanted], [t.as_misread() for t in repelled]), documented)
             for counter in set(group.readings[0].anti_affinity) - set(documented.anti_affinity):
                 counter.only_repels = False
@@ -180,39 +168,39 @@ class Constraints:
             counter.readers.append(group)
         return counter
 
-    def _fill(self, counter: Counter[PodGroup]) -> None:
-        target = counter.targets[0]
-        if target.selector is None:
+    def _fill(self, counter: PodCounter[PodGroup]) -> None:
+        selector = counter.selectors[0]
+        if selector.labels is None:
             return
-        namespaces = [None] if target.namespace_selector is not None else list(dict.fromkeys(target.namespaces))
-        requirement = self._rarest(target, namespaces[0])
+        namespaces = [None] if selector.namespace_selector is not None else list(dict.fromkeys(selector.namespaces))
+        requirement = self._rarest(selector, namespaces[0])
         counter.anchors = tuple(anchor for namespace in namespaces for anchor in _anchors(namespace, requirement))
         for anchor in counter.anchors:
             self._by_anchor[anchor] = (*self._by_anchor.get(anchor, ()), counter)
         lookup = requirement if requirement is not None and requirement.operator == "In" else None
-        for ns in self._reached(target):
-            for group in ns.matching(target.selector, lookup):
-                if len(counter.targets) == 1 or all(map(group.matches, counter.targets)):
+        for ns in self._reached(selector):
+            for group in ns.matching(selector.labels, lookup):
+                if len(counter.selectors) == 1 or all(map(group.matches, counter.selectors)):
                     counter.matched.append(group)
                     group.counted_in += (counter,)
-                    for member in counted(group):
+                    for member in group.counted():
                         counter.count(member.host, member.pod.terminating, 1)
 
-    def _rarest(self, target: PodSelector, namespace: str | None) -> Requirement | None:
-        """The first requirement under which no crowd of counters is filed, or else that with the smallest."""
+    def _rarest(self, selector: PodSelector, namespace: str | None) -> Requirement | None:
+        """Picks the requirement to file a counter under: an `In` if there is one, and then the least crowded."""
 
         def crowd(requirement: Requirement) -> int:
             return sum(len(self._by_anchor.get(anchor, ())) for anchor in _anchors(namespace, requirement)) // _CROWD
 
-        indexable = (requirement for requirement in target.selector or () if requirement.operator in ("In", "Exists"))
+        indexable = (requirement for requirement in selector.labels or () if requirement.operator in ("In", "Exists"))
         return min(indexable, key=lambda requirement: (requirement.operator != "In", crowd(requirement)), default=None)
 
-    def _reached(self, target: PodSelector) -> Iterable[NamespaceIndex]:
-        if target.namespace_selector is None:
-            return [self._namespaces[name] for name in set(target.namespaces) if name in self._namespaces]
-        return [ns for ns in self._namespaces.values() if ns.is_reached_by(target)]
+    def _reached(self, selector: PodSelector) -> Iterable[NamespaceIndex]:
+        if selector.namespace_selector is None:
+            return [self._namespaces[name] for name in set(selector.namespaces) if name in self._namespaces]
+        return [ns for ns in self._namespaces.values() if ns.is_reached_by(selector)]
 
-    def _retire(self, counter: Counter[PodGroup]) -> None:
+    def _retire(self, counter: PodCounter[PodGroup]) -> None:
         del self.counters[counter.identity]
         for anchor in counter.anchors:
             self._by_anchor[anchor] = without(self._by_anchor[anchor], counter)
@@ -221,11 +209,6 @@ class Constraints:
         for group in counter.matched:
             group.counted_in = without(group.counted_in, counter)
         counter.matched.clear()
-
-
-def counted(group: PodGroup) -> list[PodInfo]:
-    """The members that are on a known node, terminating ones too."""
-    return [member for member in group.members if occupies_node(member.pod) and member.host.known]
 
 
 def _anchors(namespace: str | None, requirement: Requirement | None) -> list[Anchor]:

@@ -1,6 +1,7 @@
-"""Sparse counts of matching pods by topology domain. Adding and removing are one path, taking +1 or -1."""
+"""Counts matching pods by topology domain. Adding and removing are one path, which takes +1 or -1."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from streamer.index.eligible_nodes import Domains
@@ -15,7 +16,7 @@ _LARGEST_TELLING_COUNT = 2
 
 
 def bump(counts: dict[Key, int], key: Key, sign: int) -> int:
-    """Zeroes are never stored."""
+    """Adds `sign` to a count and returns the result. Zeroes are never stored."""
     count = counts.get(key, 0) + sign
     if count:
         counts[key] = count
@@ -24,43 +25,44 @@ def bump(counts: dict[Key, int], key: Key, sign: int) -> int:
     return count
 
 
-class Counter(Generic[G]):
-    """Counts the pods that all of `targets` cover, by their node's value for `key`."""
+class PodCounter(Generic[G]):
+    """Counts the pods that all of `selectors` cover, by their node's value for `key`."""
 
-    __slots__ = ("anchors", "key", "live", "matched", "only_repels", "readers", "targets", "total")
+    __slots__ = ("anchors", "key", "live", "matched", "only_repels", "readers", "repelling_pods", "selectors", "total")
 
-    def __init__(self, key: str, targets: tuple[PodSelector, ...]) -> None:
+    def __init__(self, key: str, selectors: tuple[PodSelector, ...]) -> None:
         self.key = key
-        self.targets = targets
+        self.selectors = selectors
         self.live: dict[str, int] = {}  # Without terminating pods.
         self.total = 0  # The sum of `live`.
         self.matched: list[G] = []
         self.readers: list[G] = []  # The groups whose constraint this is.
         self.only_repels = False  # Every reader has it as a required anti-affinity, and as nothing else.
+        self.repelling_pods: RepellerCounter | None = None  # The pods that have this as a required anti-affinity.
         self.anchors: tuple[Hashable, ...] = ()
 
     @property
     def identity(self) -> Hashable:
-        return self.key, self.targets
+        return self.key, self.selectors
 
     def count(self, host: NumberedNode, terminating: bool, sign: int) -> bool:
         """Returns whether a reader's verdict may have changed."""
         raise NotImplementedError
 
 
-class SpreadCounter(Counter[G]):
-    """Counts only on eligible nodes, and never a terminating pod."""
+class SpreadCounter(PodCounter[G]):
+    """Counts for a topology spread constraint: only on eligible nodes, and never a terminating pod."""
 
     __slots__ = ("domains", "histogram")
 
-    def __init__(self, target: PodSelector, domains: Domains) -> None:
-        super().__init__(domains.key, (target,))
+    def __init__(self, selector: PodSelector, domains: Domains) -> None:
+        super().__init__(domains.key, (selector,))
         self.domains = domains
         self.histogram: dict[int, int] = {}  # How many domains have each count above zero.
 
     @property
     def identity(self) -> Hashable:
-        return self.domains, self.targets
+        return self.domains, self.selectors
 
     def count(self, host: NumberedNode, terminating: bool, sign: int) -> bool:
         if terminating or not self.domains.eligible >> host.index & 1:
@@ -77,22 +79,21 @@ class SpreadCounter(Counter[G]):
         return max(self.histogram) if self.histogram else 0
 
     def lowest(self, min_domains: int | None) -> int:
-        """The count that skew is measured from."""
+        """Returns the count that skew is measured from."""
         size = self.domains.size
         return 0 if len(self.live) < size or size < (min_domains or 1) else min(self.histogram)
 
 
-class TermCounter(Counter[G]):
-    """For affinity and anti-affinity, to which terminating pods still matter."""
+class TermCounter(PodCounter[G]):
+    """Counts for an affinity or anti-affinity term, to which terminating pods still matter."""
 
-    __slots__ = ("leaving", "repellers", "repelling_pods")
+    __slots__ = ("leaving", "repellers")
 
-    def __init__(self, key: str, targets: tuple[PodSelector, ...]) -> None:
-        super().__init__(key, targets)
+    def __init__(self, key: str, selectors: tuple[PodSelector, ...]) -> None:
+        super().__init__(key, selectors)
         self.only_repels = True
         self.leaving: dict[str, int] = {}
         self.repellers = 0  # How many of the readers have this as a required anti-affinity.
-        self.repelling_pods: RepellerCounter | None = None  # Their pods, which keep the matched ones away.
 
     def count(self, host: NumberedNode, terminating: bool, sign: int) -> bool:
         value = host.labels.get(self.key)
@@ -103,15 +104,13 @@ class TermCounter(Counter[G]):
         return bump(self.leaving if terminating else self.live, value, sign) <= _LARGEST_TELLING_COUNT
 
 
+@dataclass(slots=True, eq=False)
 class RepellerCounter:
-    """Counts the pods that hold one required anti-affinity term, by domain."""
+    """Counts the pods that have one required anti-affinity term, by domain."""
 
-    __slots__ = ("leaving", "live", "total")
-
-    def __init__(self) -> None:
-        self.live: dict[str, int] = {}
-        self.leaving: dict[str, int] = {}
-        self.total = 0
+    live: dict[str, int] = field(default_factory=dict)
+    leaving: dict[str, int] = field(default_factory=dict)
+    total: int = 0
 
     def count(self, value: str, terminating: bool, sign: int) -> bool:
         """Returns whether the verdict on a pod that the term repels may have changed."""

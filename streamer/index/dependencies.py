@@ -1,4 +1,4 @@
-"""What a rule's verdict on a group depends on, besides the group's own pods, its controller's and its counters."""
+"""Tracks what a verdict on a group depends on, besides the group's own pods, its controller's and its counters."""
 
 from collections.abc import Hashable, Iterable
 from enum import Enum, auto
@@ -14,7 +14,7 @@ class DependsOn(Enum):
 
 
 def node_changes(slack: int) -> int:
-    """The dependency of a verdict that holds until a set of nodes has grown or shrunk by `slack` nodes.
+    """Returns the dependency of a verdict that stands until a set of nodes has grown or shrunk by `slack` nodes.
 
     One change to a node adds at most one node to a set, or takes one away. So such a verdict need not be looked at
     for that many changes, and in a large cluster few are. The dependency is a level: level n is due every 2**n changes.
@@ -41,9 +41,6 @@ class Dependencies:
         self._dependents: dict[Hashable, set[PodGroup]] = {}
         self._node_changes = 0
 
-    def __bool__(self) -> bool:
-        return bool(self._dependents)
-
     def replace(self, group: PodGroup, dependencies: Iterable[Hashable] = ()) -> None:
         for dependency in self._of_group.pop(group, ()):
             self._dependents[dependency].remove(group)
@@ -58,7 +55,7 @@ class Dependencies:
         return self._dependents.get(dependency) or set()
 
     def see_node_change(self, dirty: set[PodGroup]) -> None:
-        """A node came or went, or its labels, taints, cordon, features or size changed."""
+        """Takes note that a node came or went, or that its labels, taints, cordon, features or size changed."""
         self._node_changes += 1
         for level in range(NODE_CHANGE_LEVELS):
             if self._node_changes % 2**level == 0:

@@ -1,4 +1,4 @@
-"""The nodes that a pod's demands on the node itself admit. Groups with the same demands share one answer."""
+"""Finds the nodes that a pod's selector, node affinity and tolerations admit. Groups that ask the same share it."""
 
 import re
 from bisect import bisect_left, insort
@@ -25,15 +25,16 @@ def tolerates(tolerations: Iterable[Toleration], taint: Taint) -> bool:
 def _accepts(toleration: Toleration, taint: Taint) -> bool:
     if toleration.operator not in _COMPARISONS:
         return toleration.operator == "Exists" or (toleration.operator == "Equal" and toleration.value == taint.value)
-    number, bound = (
-        parse_int64(v) if _CANONICAL_DECIMAL.fullmatch(v) else None for v in (taint.value, toleration.value)
-    )
+    values = (taint.value, toleration.value)
+    number, bound = (parse_int64(value) if _CANONICAL_DECIMAL.fullmatch(value) else None for value in values)
     if number is None or bound is None:
         return False
     return number > bound if toleration.operator == "Gt" else number < bound
 
 
 class NodeRequirements(NamedTuple):
+    """Gathers what a pod asks of the node itself, as opposed to the pods on it."""
+
     selector: Selector = ()
     affinity: tuple[NodeTerm, ...] | None = None
     tolerations: tuple[Toleration, ...] | None = None  # None: taints play no part.
@@ -55,7 +56,7 @@ class NodesByFilter(NamedTuple):
 
 
 class EligibleNodes:
-    """Worked out from the label and taint sets, and again on first use after any node has changed."""
+    """Works out which nodes meet the requirements, and does so again on first use after any node has changed."""
 
     __slots__ = ("__weakref__", "_by_filter", "_nodes", "_requirements", "_version")
 
@@ -83,9 +84,8 @@ class EligibleNodes:
         for feature in requirements.features:
             by_features &= nodes.declaring.get(feature, 0)
         to_stay = by_affinity & by_taints & by_features
-        return NodesByFilter(
-            by_affinity, by_taints, by_plain_taints, by_features, by_cordon, to_stay, to_stay & by_cordon
-        )
+        to_enter = to_stay & by_cordon
+        return NodesByFilter(by_affinity, by_taints, by_plain_taints, by_features, by_cordon, to_stay, to_enter)
 
     def _tolerated(self, tolerations: Iterable[Toleration]) -> int:
         return self._nodes.all & ~union(
@@ -96,7 +96,7 @@ class EligibleNodes:
 
 
 class Domains:
-    """The nodes that are eligible for a spread constraint, and how many domains of its key they form."""
+    """Keeps the nodes that are eligible for a spread constraint, and counts the domains of its key that they form."""
 
     __slots__ = ("__weakref__", "_by_value", "_eligible_nodes", "_values", "eligible", "key", "size")
 
@@ -109,13 +109,13 @@ class Domains:
         self.size = sum(bool(nodes & self.eligible) for nodes in self._by_value.values())
 
     def values(self) -> list[str]:
-        """Sorted."""
+        """Returns the domains, sorted."""
         if self._values is None:
             self._values = sorted(value for value, nodes in self._by_value.items() if nodes & self.eligible)
         return self._values
 
     def update(self, host: NumberedNode, sign: int) -> str | None:
-        """Take in a node that has just entered, or let go of one that is about to leave.
+        """Adds a node that has just entered (+1), or removes one that is about to leave (-1).
 
         Returns the domain that appears or vanishes with it.
         """

@@ -1,4 +1,4 @@
-"""The entries of the index: nodes, pods, and pods gathered by group, controller, workload and namespace.
+"""Defines the index's entries: nodes, pods, and pods gathered by group, controller, workload and namespace.
 
 They all refer to each other, so they share this file. Only `Cluster` and its parts change them.
 """
@@ -6,9 +6,10 @@ They all refer to each other, so they share this file. Only `Cluster` and its pa
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar, cast
 
-from streamer.index.counters import Counter, SpreadCounter, TermCounter
+from streamer.index.counters import PodCounter, SpreadCounter, TermCounter
 from streamer.index.eligible_nodes import EligibleNodes
 from streamer.index.nodes import NumberedNode
 from streamer.index.selectors import PodSelector
@@ -21,7 +22,7 @@ Item = TypeVar("Item")
 
 
 class NodeInfo(NumberedNode):
-    """A node with the pods on it, and the sum of their requests. A variable of this type is called `host`."""
+    """Keeps a node's pods and the sum of their requests. A variable of this type is called `host`."""
 
     __slots__ = ("assumed", "disputes", "members", "used")
 
@@ -41,7 +42,7 @@ class NodeInfo(NumberedNode):
 
 
 class PodInfo:
-    """A pod with its group and its node. A variable of this type is called `member`, as it is one of its group."""
+    """Ties a pod to its group and its node. A variable of this type is called `member`, as it is one of its group."""
 
     __slots__ = ("group", "host", "pod", "running")
 
@@ -58,7 +59,7 @@ def is_finished(pod: Pod) -> bool:
 
 
 def is_active(pod: Pod) -> bool:
-    """Whether its controller counts it as a replica."""
+    """Says whether its controller counts it as a replica."""
     return not pod.terminating and not is_finished(pod)
 
 
@@ -76,77 +77,59 @@ class TermCounters(NamedTuple):
 NO_TERMS = (TermCounters(),)
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class PodGroup:
-    """Pods of one controller with the same spec, and the same labels as far as any selector can tell."""
+    """Gathers the pods of one controller that have the same spec, and the same labels as far as selectors can tell."""
 
-    __slots__ = (
-        "controller",
-        "counted_in",
-        "eligible",
-        "labels",
-        "members",
-        "misplaced",
-        "namespace",
-        "readings",
-        "reads",
-        "references",
-        "spec",
-        "spreads",
-        "unschedulable",
-    )
-
-    def __init__(
-        self, controller: ControllerPods, labels: dict[str, str], spec: PodSpec, eligible: EligibleNodes
-    ) -> None:
-        self.controller = controller
-        self.namespace = controller.workload.namespace
-        self.labels = labels
-        self.spec = spec
-        self.eligible = eligible
-        self.members: dict[PodInfo, None] = {}  # A set, in half the memory.
-        self.references = 0  # Its members, and those that a simulation has taken out for now. At 0 the group ends.
-        self.misplaced = 0  # Running members on a node that `eligible` would not let them stay on.
-        self.unschedulable = 0
-        self.counted_in: tuple[Counter[PodGroup], ...] = ()  # The counters whose selectors match it.
-        self.reads: tuple[Counter[PodGroup], ...] = ()  # The counters of its own constraints, which it keeps alive.
-        # First as Kubernetes 1.34 to 1.36 read its terms, last as documented; nearly always those are one.
-        self.readings: tuple[TermCounters, ...] = NO_TERMS
-        self.spreads: tuple[tuple[Spread, SpreadCounter[PodGroup]], ...] = ()  # The hard ones.
+    namespace: NamespaceIndex
+    controller: ControllerPods
+    labels: dict[str, str]
+    spec: PodSpec
+    eligible: EligibleNodes
+    members: dict[PodInfo, None] = field(default_factory=dict)  # A set, in half the memory.
+    references: int = 0  # Its members, and those that a simulation has taken out for now. At 0 the group ends.
+    misplaced: int = 0  # Running members on a node that `eligible` would not let them stay on.
+    unschedulable: int = 0
+    counted_in: tuple[PodCounter[PodGroup], ...] = ()  # The counters whose selectors match it.
+    reads: tuple[PodCounter[PodGroup], ...] = ()  # The counters of its own constraints, which it keeps alive.
+    # First as Kubernetes 1.34 to 1.36 read its terms, last as documented; nearly always those are one.
+    readings: tuple[TermCounters, ...] = NO_TERMS
+    spreads: tuple[tuple[Spread, SpreadCounter[PodGroup]], ...] = ()  # The hard ones.
 
     def running(self) -> list[PodInfo]:
         return [member for member in self.members if member.running]
 
-    def matches(self, target: PodSelector) -> bool:
-        return self.namespace.is_reached_by(target) and matches(target.selector, self.labels)
+    def counted(self) -> list[PodInfo]:
+        """Returns the members that are on a known node, terminating ones too."""
+        return [member for member in self.members if occupies_node(member.pod) and member.host.known]
+
+    def matches(self, selector: PodSelector) -> bool:
+        return self.namespace.is_reached_by(selector) and matches(selector.labels, self.labels)
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class ControllerPods:
-    """The pods of one direct controller. An ownerless pod stands alone."""
+    """Gathers the pods of one direct controller, such as a ReplicaSet. An ownerless pod has one to itself."""
 
-    __slots__ = ("by_host", "groups", "owner", "running", "workload")
-
-    def __init__(self, workload: Workload, owner: Owner | None) -> None:
-        self.workload = workload
-        self.owner = owner
-        self.groups: tuple[PodGroup, ...] = ()
-        self.running = 0
-        self.by_host: dict[NodeInfo, int] = {}  # Running pods.
+    workload: Workload
+    owner: Owner | None
+    groups: tuple[PodGroup, ...] = ()
+    running: int = 0
+    by_host: dict[NodeInfo, int] = field(default_factory=dict)  # Running pods.
 
     def members(self) -> Iterator[PodInfo]:
         for group in self.groups:
             yield from group.members
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Workload:
-    """All revisions of one workload."""
+    """Gathers all revisions of one workload, such as the ReplicaSets of a Deployment."""
 
-    __slots__ = ("controllers", "name", "namespace", "version")
-
-    def __init__(self, ns: NamespaceIndex, name: str) -> None:
-        self.namespace = ns
-        self.name = name  # `Kind/name`.
-        self.controllers: tuple[ControllerPods, ...] = ()
-        self.version = 0  # The cluster's version when one of its pods last changed.
+    namespace: NamespaceIndex
+    name: str  # `Kind/name`.
+    controllers: tuple[ControllerPods, ...] = ()
+    version: int = 0  # The cluster's version when one of its pods last changed.
 
     def groups(self) -> Iterator[PodGroup]:
         for controller in self.controllers:
@@ -158,7 +141,7 @@ class Workload:
 
 
 class NamespaceIndex:
-    """One namespace's pods and other objects, with an inverted index from labels to groups.
+    """Keeps one namespace's pods and other objects, with an inverted index from labels to groups.
 
     The one named "" holds the objects that have no namespace.
     """
@@ -181,9 +164,9 @@ class NamespaceIndex:
     def idle(self) -> bool:
         return self.object is None and not self.groups and not any(self.objects.values())
 
-    def is_reached_by(self, target: PodSelector) -> bool:
-        return self.name in target.namespaces or (
-            target.namespace_selector is not None and matches(target.namespace_selector, self.labels)
+    def is_reached_by(self, selector: PodSelector) -> bool:
+        return self.name in selector.namespaces or (
+            selector.namespace_selector is not None and matches(selector.namespace_selector, self.labels)
         )
 
     def get(self, kind: type[Kind], name: str) -> Kind | None:
@@ -206,7 +189,7 @@ class NamespaceIndex:
                 del by_value[value]
 
     def matching(self, selector: Selector, anchor: Requirement | None = None) -> Iterator[PodGroup]:
-        """`anchor` is the `In` requirement to look the groups up by; by default, the first."""
+        """Yields the groups that match. They are looked up by `anchor`, or else by the first `In` requirement."""
         anchor = anchor or next((requirement for requirement in selector if requirement.operator == "In"), None)
         candidates: Iterable[PodGroup] = self.groups
         if anchor is not None:

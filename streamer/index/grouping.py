@@ -9,7 +9,7 @@ from streamer.index.entries import ControllerPods, NamespaceIndex, PodGroup, Wor
 from streamer.index.sharing import shared, shared_spec
 from streamer.model.pod import Pod, PodSpec, workload_of
 
-# Controllers give each pod its own value for these. They part no pods until some selector names them.
+# Controllers give each pod its own value for these. They split no group until some selector names them.
 _PER_POD_LABELS = frozenset(
     {"statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "batch.kubernetes.io/job-completion-index"}
 )
@@ -41,10 +41,9 @@ class Grouping:
         if controller is None:
             controller = ControllerPods(workload, pod.owner and replace(pod.owner, kind=shared(pod.owner.kind)))
             workload.controllers += (controller,)
-        spec = next((group.spec for group in controller.groups if group.spec == pod.spec), None) or shared_spec(
-            pod.spec
-        )
-        group = PodGroup(controller, self._grouping_labels(pod), spec, self._constraints.eligible(spec))
+        equal_specs = (group.spec for group in controller.groups if group.spec == pod.spec)
+        spec = next(equal_specs, None) or shared_spec(pod.spec)
+        group = PodGroup(ns, controller, self._grouping_labels(pod), spec, self._constraints.eligible(spec))
         controller.groups += (group,)
         self._constraints.link(group)
         self._latest = group
@@ -73,7 +72,7 @@ def _belongs(pod: Pod, labels: dict[str, str], group: PodGroup) -> bool:
 
 
 def selected_keys(spec: PodSpec) -> Iterator[str]:
-    """The pod labels that a spec's selectors name."""
+    """Yields the keys of the pod labels that a spec's selectors name."""
     for constraint in (*spec.affinity, *spec.anti_affinity, *spec.preferred_pods, *spec.spreads):
         for requirement in constraint.selector or ():  # type: ignore[attr-defined]
             yield requirement.key

@@ -1,4 +1,4 @@
-"""The cluster's nodes. A set of nodes is an integer, with one bit for each."""
+"""Indexes the cluster's nodes. A set of nodes is an integer, with one bit for each."""
 
 import heapq
 import math
@@ -13,7 +13,7 @@ _UNSEEN = Node(name="")
 
 
 class NumberedNode:
-    """A node with its bit. A pod may be seen before its node, which is then not yet `known` and has no bit."""
+    """Gives a node its bit. A pod may be seen before its node, which is then not yet `known` and has no bit."""
 
     __slots__ = ("index", "known", "labels", "name", "node")
 
@@ -104,7 +104,7 @@ class Nodes(Generic[N]):
                 at = every_nth.find("1", at + 1)
 
     def scattered(self, nodes: int) -> Iterator[N]:
-        """In an order of which the first hundred or so lie all over the set.
+        """Yields the nodes in such an order that the first hundred or so are a fair sample of the set.
 
         It goes by the nodes' names, so a forecast is the same in whatever order the nodes joined.
         """
@@ -119,7 +119,7 @@ class Nodes(Generic[N]):
         return (host for start in range(stride) for host in by_name[start::stride] if digits[host.index] == "1")
 
     def domains(self, key: str) -> dict[str, int]:
-        """For each value of a label, the nodes that have it."""
+        """Returns, for each value of a label, the nodes that have it."""
         if key not in self._domains:
             domains: dict[str, int] = {}
             for host in self.each(self.all):
@@ -140,6 +140,9 @@ class Nodes(Generic[N]):
         host = self.hosts.get(name)
         return host.bit if host is not None and host.known else 0
 
+    def get(self, name: str) -> Node | None:
+        return self.hosts[name].node if self.named(name) else None
+
     def matching(self, selector: Selector) -> int:
         nodes = self.all
         for requirement in selector:
@@ -158,7 +161,7 @@ class Nodes(Generic[N]):
         return nodes
 
     def matching_any(self, terms: tuple[NodeTerm, ...] | None) -> int:
-        """The nodes that a required node affinity admits; with none, all."""
+        """Returns the nodes that a required node affinity admits; with none, all."""
         return self.all if terms is None else union(map(self.matching_term, terms))
 
     def _meeting(self, requirement: Requirement) -> int:

@@ -1,4 +1,4 @@
-"""The pods that an affinity term or a spread constraint is about."""
+"""Selects the pods that an affinity term or a spread constraint is about."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from streamer.model.pod import PodTerm
 class PodSelector(NamedTuple):
     """Selects pods by their labels, in the named namespaces and in those that `namespace_selector` matches."""
 
-    selector: Selector | None
+    labels: Selector | None
     namespaces: tuple[str, ...]
     namespace_selector: Selector | None = None
 
@@ -19,7 +19,8 @@ class PodSelector(NamedTuple):
         return cls(term.selector, (namespace,) if own else term.namespaces, term.namespace_selector)
 
     def as_misread(self) -> "PodSelector":
-        """Kubernetes 1.34 to 1.36 also try a pod's own namespace selector on no labels, and then it may cover all."""
+        """Returns the selector as Kubernetes 1.34 to 1.36 apply a pod's own term."""
+        # They also try the namespace selector on no labels. If that matches, the term covers every namespace.
         if self.namespace_selector and matches(self.namespace_selector, {}):
-            return PodSelector(self.selector, (), ())
+            return PodSelector(self.labels, (), ())
         return self

@@ -1,4 +1,4 @@
-"""One copy in memory of the values that recur from one workload, or node, to the next."""
+"""Saves memory by keeping one copy of the values that recur from one workload, or node, to the next."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -22,26 +22,24 @@ def shared(value: Hashable) -> Any:
 
 
 def shared_labels(labels: dict[str, str], name: str) -> dict[str, str]:
-    """Of the object with this name, which a label often repeats."""
+    """Copies the labels of the object with this name, which a label often repeats."""
     return {shared(key): name if value == name else shared(value) for key, value in labels.items()}
 
 
 def shared_node(node: Node, name: str, labels: dict[str, str]) -> Node:
-    """A copy of the node. `name` and `labels` are those of its last version, which it keeps if they are the same."""
+    """Copies the node. `name` and `labels` are those of its last version, which it keeps if they are the same."""
     if node.labels != labels:
         labels = shared_labels(node.labels, name)
     return replace(node, name=name, labels=labels, allocatable=_shared_amounts(tuple(node.allocatable.items())))
 
 
 def shared_pod(pod: Pod, group: PodGroup, name: str, node: str | None) -> Pod:
-    """A copy of the pod that refers to its group's values, and to these copies of its own name and its node's."""
+    """Copies the pod so that it refers to its group's values, and to these copies of its own name and its node's."""
     labels = group.labels
     if len(pod.labels) != len(labels):
         labels = labels | shared_labels({key: value for key, value in pod.labels.items() if key not in labels}, name)
-    owner = group.controller.owner
-    return replace(
-        pod, namespace=group.namespace.name, name=name, spec=group.spec, labels=labels, owner=owner, node=node
-    )
+    namespace, owner = group.namespace.name, group.controller.owner
+    return replace(pod, namespace=namespace, name=name, spec=group.spec, labels=labels, owner=owner, node=node)
 
 
 def shared_spec(spec: PodSpec) -> PodSpec:

@@ -1,4 +1,4 @@
-"""What-ifs on the live index: the same update path as for events, applied and then rolled back."""
+"""Tries changes out on the live index. They take the same path as events, and are then rolled back."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

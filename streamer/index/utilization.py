@@ -1,4 +1,4 @@
-"""How full the nodes are by requests, against thresholds. It is tracked only once a rule has asked for it.
+"""Tracks how full the nodes are by requests, against thresholds, from the time that a rule first asks.
 
 Terminating pods are left out: a node must count as relieved from the moment that a pod is evicted from it.
 """
@@ -34,18 +34,18 @@ class Utilization:
         self.used: dict[NodeInfo, Amounts] = {}
         self.under: set[NodeInfo] = set()
         self.over: dict[NodeInfo, tuple[str, ...]] = {}
-        self.open: set[NodeInfo] = set()  # Neither under nor cordoned, and with some of the resources.
+        self.receiving: set[NodeInfo] = set()  # Neither under nor cordoned, and with some of the resources.
         self.shares: dict[NodeInfo, Amounts] = {}  # Of the resources that the node has.
         self._sums = dict.fromkeys(self._resources, 0)
         self._ranked: dict[str, list[tuple[int, str]]] = {name: [] for name in self._resources}
         self._hosts = nodes.hosts
         self.low, self.high = self._bounds()
-        self.imbalanced = False  # Enough nodes are under, and some other node is open.
+        self.imbalanced = False  # Enough nodes are under, and some other node is over or receiving.
         for host in nodes.each(nodes.all):
             self.see_node(host, set())
 
     def see_node(self, host: NodeInfo, dirty: set[PodGroup]) -> None:
-        """After any change to the node."""
+        """Classifies the node again. It must be called after any change to the node."""
         was = self.used.pop(host, None)
         if host.known and host.node.ready == "True" and matches(self._thresholds.nodes, host.labels):
             self.used[host] = was or self._total(member for member in host.members if member.running)
@@ -58,7 +58,7 @@ class Utilization:
             self._update(member.host, dirty)
 
     def with_room(self, member: PodInfo) -> Iterable[NodeInfo]:
-        """The nodes that the pod would not put over."""
+        """Yields the nodes that the pod would not make overused."""
         asked = self._total([member])
         for host, used in self.used.items():
             room = host.node.allocatable
@@ -80,7 +80,7 @@ class Utilization:
         self._rank(host)
         for affected in {host, *self._move_bounds()}:
             self._classify(affected, dirty)
-        imbalanced = len(self.under) > self._thresholds.few and bool(self.open or self.over)
+        imbalanced = len(self.under) > self._thresholds.few and bool(self.receiving or self.over)
         if imbalanced != self.imbalanced:
             self.imbalanced = imbalanced
             for affected in self.over if self._thresholds.high else self.under:
@@ -123,7 +123,7 @@ class Utilization:
     def _classify(self, host: NodeInfo, dirty: set[PodGroup]) -> None:
         before = self._verdict(host)
         self.under.discard(host)
-        self.open.discard(host)
+        self.receiving.discard(host)
         self.over.pop(host, None)
         if shares := self.shares.get(host):  # A node that has none of the resources is neither empty nor full.
             cordoned = host.node.cordoned
@@ -132,14 +132,14 @@ class Utilization:
                 self.under.add(host)
             else:
                 if not cordoned:
-                    self.open.add(host)
+                    self.receiving.add(host)
                 if excess := tuple(name for name, bound in self.high.items() if shares.get(name, 0) > bound):
                     self.over[host] = excess
         if self._verdict(host) != before:
             dirty.update(member.group for member in host.members)
 
     def _verdict(self, host: NodeInfo) -> object:
-        """What the node's pods are evaluated by."""
+        """Returns what the rules read of the node. When it changes, the node's pods are evaluated again."""
         return self.over.get(host) if self._thresholds.high else host in self.under
 
 

@@ -1,1 +1,1 @@
-"""Plain data: slim objects, records, labels and quantities."""
+"""Defines the plain data that all layers share: slim objects, records, labels and quantities."""

@@ -1,4 +1,4 @@
-"""Errors that a user can act on, and the one that guards the state machines."""
+"""Defines the errors that a user can act on, and the one that guards the state machines."""
 
 from collections.abc import Collection, Mapping
 from enum import Enum

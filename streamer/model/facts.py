@@ -1,4 +1,4 @@
-"""Hashes of what an eviction rests on. The processor hashes its view, and the evictor what the API server has now."""
+"""Hashes what an eviction rests on. The processor hashes its view, and the evictor what the API server has now."""
 
 from collections.abc import Iterable
 

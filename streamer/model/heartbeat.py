@@ -1,4 +1,4 @@
-"""The informer's heartbeat, by which its readers prove that they hold all that it wrote."""
+"""Defines the informer's heartbeat, by which its readers prove that they have read all that it wrote."""
 
 from datetime import datetime
 from typing import Literal

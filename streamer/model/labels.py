@@ -1,4 +1,4 @@
-"""Labels and selectors, as Kubernetes matches them."""
+"""Matches labels against selectors, as Kubernetes does."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -55,7 +55,7 @@ Selector = tuple[Requirement, ...]
 
 
 def selector_of(requirements: Iterable[Requirement]) -> Selector:
-    """The canonical form, so that selectors that are written differently share their counters."""
+    """Returns the canonical form, so that selectors that are written differently share their counters."""
     return tuple(sorted({Requirement(r.key, r.operator, tuple(sorted(set(r.values)))) for r in requirements}))
 
 
@@ -73,7 +73,7 @@ def describe(selector: Selector | None) -> str:
 
 
 def parse_int64(text: str) -> int | None:
-    """Go's ParseInt. Python's int() also takes `1_000`, which is a legal label value."""
+    """Parses as Go's ParseInt does. Python's int() also takes `1_000`, which is a legal label value."""
     if len(text) > 64 or not _DECIMAL.fullmatch(text):
         return None
     number = int(text)

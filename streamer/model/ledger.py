@@ -1,4 +1,4 @@
-"""A hash of the latest value under each key of an events topic, heartbeats apart, and their tallies by kind.
+"""Hashes the latest value under each key of an events topic, heartbeats apart, and tallies the hashes by kind.
 
 Raw bytes are hashed, so two releases agree even where one can't read all that the other writes.
 """
@@ -27,14 +27,14 @@ def _tally(count: int, total: int) -> Tally:
 
 
 class Ledger:
-    """For the writer, which has to know the keys that it has written."""
+    """Keeps the tallies for the writer, which also has to know the keys that it has written."""
 
     def __init__(self) -> None:
         self._hashes: defaultdict[bytes, dict[bytes, int]] = defaultdict(dict)  # By kind, then by key.
         self._sums: defaultdict[bytes, int] = defaultdict(int)
 
     def record(self, key: bytes, value: bytes | None) -> bool:
-        """Take in a record or a tombstone, and say whether that changed anything."""
+        """Takes in a record or a tombstone, and says whether that changed anything."""
         kind = key.partition(b"/")[0]
         hashes = self._hashes[kind]
         old, new = hashes.get(key), None if value is None else _digest(key, value)
@@ -56,7 +56,7 @@ class Ledger:
 
 
 class PackedLedger:
-    """For readers: the same tallies in a fraction of the memory, since it keeps 16 bytes a key and not the key.
+    """Keeps the same tallies for a reader in far less memory: 16 bytes for each key, and not the key itself.
 
     Python salts its `hash` in each process, so nobody can choose names that collide.
     """
@@ -67,7 +67,7 @@ class PackedLedger:
         self._sums: defaultdict[bytes, int] = defaultdict(int)
 
     def record(self, key: bytes, value: bytes | None) -> bool:
-        """Take in a record or a tombstone, and say whether that changed anything."""
+        """Takes in a record or a tombstone, and says whether that changed anything."""
         kind, identity = key.partition(b"/")[0], hash(key) or _EMPTY_KEY
         bucket = self._buckets[identity % _BUCKETS]
         old, new = None, None if value is None else _digest(key, value)

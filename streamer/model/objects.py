@@ -1,4 +1,4 @@
-"""The slim form of every object but the pod. A field that changes without bearing on placement has no place here."""
+"""Defines the slim form of every object but the pod. A field that has no bearing on placement has no place here."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The slim form of a pod: what placement and safety need, and nothing that could hold a secret."""
+"""Defines the slim form of a pod: what placement and safety need, and nothing that could hold a secret."""
 
 from datetime import datetime
 from typing import Literal
@@ -191,8 +191,12 @@ class Pod(Struct, omit_defaults=True, rename="camel", gc=False):
         return f"{self.namespace}/{self.name}"
 
 
+def created_at(pod: Pod) -> float:
+    return pod.created.timestamp() if pod.created else 0.0
+
+
 def controller_of(pod: Pod) -> str | None:
-    """`Kind/name` of its direct owner."""
+    """Returns `Kind/name` of the pod's direct owner."""
     return f"{pod.owner.kind}/{pod.owner.name}" if pod.owner else None
 
 
@@ -204,7 +208,7 @@ def revision_of(labels: Labels) -> str | None:
 
 
 def workload_of(pod: Pod) -> str:
-    """`Kind/name`, from the pod alone, so that it is the same whether or not its owners were seen."""
+    """Returns `Kind/name` from the pod alone, so that it is the same whether or not its owners were seen."""
     owner = pod.owner
     if owner is None:
         return f"Pod/{pod.name}"

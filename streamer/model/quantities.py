@@ -1,4 +1,4 @@
-"""Kubernetes quantities, exactly. They are summed in billionths, the API server's precision, and rounded up once."""
+"""Parses and formats Kubernetes quantities exactly. They are summed in billionths, and rounded up once."""
 
 import re
 from functools import lru_cache

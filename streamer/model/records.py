@@ -1,4 +1,4 @@
-"""The public records. Other people's programs read them: fields are only ever added, and with a default."""
+"""Defines the public records. Other people's programs read them, so fields are only ever added, with a default."""
 
 from datetime import UTC, datetime
 from typing import Literal
@@ -13,7 +13,7 @@ Resolution = Literal["Cured", "Gone", "RuleOff"]
 MAX_PODS_LISTED = 50
 MAX_DOMAINS_LISTED = 20
 MAX_ID_LENGTH = 1000  # A command's id becomes its result's key, and part of a released pod's mark.
-LONGEST_LIFETIME = 24 * 3600  # The evictor refuses a command that expires later, so none books a move for longer.
+LONGEST_LIFETIME = 24 * 3600  # The evictor refuses a command that expires later, so none reserves a move for longer.
 
 # The `reason` of a refusal that says nothing of the pod itself. After any other, the pod is passed over for a while.
 PASSING_REFUSALS = frozenset({"DisruptionBudget", "Throttled", "KillSwitch", "Ceiling", "Repeated", "Outdated"})

@@ -1,4 +1,4 @@
-"""The taints that software puts on nodes, as opposed to those by which people keep pods away."""
+"""Recognizes the taints that software puts on nodes, as opposed to those by which people keep pods away."""
 
 from streamer.model.objects import Taint
 

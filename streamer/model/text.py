@@ -1,4 +1,4 @@
-"""Other people's text, made safe to show."""
+"""Makes other people's text safe to show."""
 
 
 def printable(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Where a pod's volumes could not be attached or mounted, though the scheduler would put the pod there."""
+"""Finds the nodes where a pod's volumes could not be attached, though the scheduler would put the pod there."""
 
 from collections.abc import Iterator
 
@@ -12,19 +12,19 @@ from streamer.placement.start_failure import StartFailure
 
 def attachment_failures(cluster: Cluster, member: PodInfo) -> Iterator[StartFailure]:
     for claim in claims_to_place(cluster, member.pod):
-        if claim.claim is not None and claim.claim.unusable:
+        if claim.pvc is not None and claim.pvc.unusable:
             yield StartFailure(cluster.nodes.all, f"its claim {claim.name} is lost or being deleted", None)
-        if claim.claim is None or claim.volume is None:
+        if claim.pvc is None or claim.volume is None:
             continue
         if claim.volume.deleting:
             yield StartFailure(cluster.nodes.all, f"the volume of its claim {claim.name} is being deleted", None)
-        if not (claim.claim.multi_node or claim.volume.multi_node):
-            yield from _held_by_other_pods(cluster, member, claim)
+        if not (claim.pvc.multi_node or claim.volume.multi_node):
+            yield from _used_by_other_pods(cluster, member, claim)
         if (driver := claim.volume.driver) and (lacking := _without_driver(cluster, member, driver)):
             yield StartFailure(lacking, f"the CSI driver {driver} of its claim {claim.name} is not registered there")
 
 
-def _held_by_other_pods(cluster: Cluster, member: PodInfo, claim: Claim) -> Iterator[StartFailure]:
+def _used_by_other_pods(cluster: Cluster, member: PodInfo, claim: Claim) -> Iterator[StartFailure]:
     users: dict[str, str] = {}  # For each node, the first pod by name that uses the claim there.
     for group in member.group.namespace.groups:
         for other in group.members:

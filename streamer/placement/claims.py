@@ -1,4 +1,4 @@
-"""What stands behind a pod's volume claims."""
+"""Looks up the volumes and storage classes behind a pod's claims."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,20 +10,20 @@ from streamer.model.pod import Pod
 
 class Claim(NamedTuple):
     name: str
-    claim: PersistentVolumeClaim | None  # None where it wasn't seen.
+    pvc: PersistentVolumeClaim | None  # None where it wasn't seen.
     volume: PersistentVolume | None
     storage_class: StorageClass | None
     fresh: bool = False  # Of an ephemeral volume, and yet to be made for the replacement.
 
 
 def claims_of(cluster: Cluster, pod: Pod) -> list[Claim]:
-    """Those that the pod itself uses."""
+    """Returns the claims that the pod itself uses."""
     names = (*pod.claims, *(f"{pod.name}-{volume.name}" for volume in pod.spec.ephemeral))
     return [_look_up(cluster, pod.namespace, name) for name in names]
 
 
 def claims_to_place(cluster: Cluster, pod: Pod) -> list[Claim]:
-    """Those of an unbound pod, or of a bound pod's replacement, whose ephemeral volumes start anew."""
+    """Returns the claims of an unbound pod, or of a bound pod's replacement, whose ephemeral volumes start anew."""
     if pod.node is None:
         return claims_of(cluster, pod)
     return [*(_look_up(cluster, pod.namespace, name) for name in pod.claims), *_fresh_claims(cluster, pod)]

@@ -1,4 +1,4 @@
-"""All the filters together: where a pod could go."""
+"""Runs all the filters together, to find the nodes that a pod could go to."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ INTER_POD_FILTERS = frozenset({"PodAffinity", "PodAntiAffinity", "TopologySpread
 
 
 class Fit:
-    """The filters' view of one pod that is unbound, or that a simulation has taken out. Good until the state changes.
+    """Filters the nodes for a pod that is unbound, or that a simulation has taken out. Any change makes it stale.
 
     By default it is kube-scheduler 1.34's verdict. A `certain` one admits only the nodes that pass as every release
     reads the pod, and both with and without the pods that are terminating.
@@ -56,7 +56,7 @@ class Fit:
         return list(dict.fromkeys(self._plain_refusals(host) + self._refusals_with_nominees(host)))
 
     def refusing(self, among: int) -> list[str]:
-        """The filters that rule out those nodes, if all are refused. A node counts for the first that refuses it."""
+        """Names the filters that rule out those nodes, if all are refused. Each node counts for its first refusal."""
         names = []
         for name, nodes in self.sets.items():
             if among & ~nodes:
@@ -71,7 +71,7 @@ class Fit:
         return [*names, "NominatedPods"] if left else names
 
     def some_node_refused_only_by(self, filters: frozenset[str]) -> bool:
-        """For a pod that no node takes."""
+        """Says, of a pod that no node takes, whether some node is refused by none but these filters."""
         nodes = self._cluster.nodes.all
         for name in self.sets.keys() - filters:
             nodes &= self.sets[name]
@@ -123,9 +123,8 @@ class Fit:
             for member in nominees:
                 simulation.add(replace(member.pod, node=host.name, nominated=None))
             refusals = Fit(self._cluster, self._member, certain=self._certain)._plain_refusals(host)
-        if spread.crowded_by_nominees(
-            group, host, sum(member.group.namespace is group.namespace for member in nominees)
-        ):
+        in_namespace = sum(member.group.namespace is group.namespace for member in nominees)
+        if spread.crowded_by_nominees(group, host, in_namespace):
             refusals.append("TopologySpread")
         if not self._certain and pod_anti_affinity.is_skipped(group):
             return [name for name in refusals if name != "PodAntiAffinity"]
@@ -134,7 +133,7 @@ class Fit:
 
 @contextmanager
 def replacement_fit(cluster: Cluster, member: PodInfo) -> Iterator[Fit]:
-    """The scheduler's verdict on a copy of the pod, once the pod is gone."""
+    """Yields the scheduler's verdict on a copy of the pod, once the pod is gone."""
     with simulate(cluster) as simulation:
         simulation.remove(member)
         yield Fit(cluster, member)

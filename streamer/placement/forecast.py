@@ -1,4 +1,4 @@
-"""Which of the feasible nodes the scheduler would choose."""
+"""Forecasts which of the feasible nodes the scheduler would choose."""
 
 from itertools import islice
 
@@ -16,7 +16,7 @@ _ENOUGH_FOR_A_GUESS = 14  # Where any feasible node would do. It gives a step of
 
 
 def points(cluster: Cluster, group: PodGroup, hosts: list[NodeInfo], policy: Policy) -> list[list[int]]:
-    """The weighted sums of the default scores, for each way in which releases score: Kubernetes 1.34's comes first.
+    """Sums the weighted default scores, once for each way in which releases score. Kubernetes 1.34's comes first.
 
     Image locality is not visible to us; the margin stands for it.
     """
@@ -38,8 +38,7 @@ def _added(totals: list[int], weight: int, scores: list[int] | None) -> list[int
 
 
 def contenders(cluster: Cluster, group: PodGroup, fit: Fit, policy: Policy, unwanted: int) -> list[NodeInfo]:
-    """The feasible nodes that the scheduler might choose, best first: all within the margin of the best score,
-    under any release's scores.
+    """Returns the feasible nodes that score within the margin of the best in any Kubernetes release, best first.
 
     Where it could not score them all, a sample is evaluated, in which `unwanted` nodes are sure to have their place.
     """

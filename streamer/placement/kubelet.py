@@ -1,4 +1,4 @@
-"""Where the kubelet would reject a pod's replacement or fail to run it, though the scheduler would put it there."""
+"""Finds the nodes whose kubelet would reject a replacement or fail to run it, though the scheduler accepts them."""
 
 from collections.abc import Iterator
 
@@ -43,7 +43,7 @@ def _by_platform(cluster: Cluster, member: PodInfo) -> Iterator[StartFailure]:
 
 
 def _proven_hosts(member: PodInfo) -> Iterator[NodeInfo]:
-    """Where its controller's pods with the same images are Ready; failing that, the pod's own node."""
+    """Yields the nodes where the controller's pods with the same images are Ready, or else the pod's own node."""
     images = member.pod.spec.images
     groups = [group for group in member.group.controller.groups if group.spec.images == images]
     hosts = [other.host for group in groups for other in group.members if other.running and other.pod.ready]

@@ -1,4 +1,4 @@
-"""What a new node would have to offer a pod that no node takes."""
+"""Works out what a new node would have to offer a pod that no node takes."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, product
@@ -19,7 +19,7 @@ Values = dict[str, set[str]]
 
 
 def needs_of(cluster: Cluster, member: PodInfo, also: Iterable[Requirement] = ()) -> Needs | None:
-    """None where no new node could help. The pod must be out of the counts; `also` is what a rule's cure asks."""
+    """Returns None where no new node could help. The pod must be out of the counts; `also` is what a rule asks."""
     pod, group = member.pod, member.group
     claims = claims_to_place(cluster, pod)
     if pod.pin is not None or volume_conflicts.single_pod_claim_taken(group, claims):
@@ -87,7 +87,7 @@ def new_node_could_match(term: NodeTerm) -> bool:
 
 
 def _solve(cluster: Cluster, group: PodGroup, requirements: list[Requirement]) -> tuple[Values, Values] | None:
-    """The labels and the values to avoid that meet all the requirements, if a new node can."""
+    """Returns the labels and the values to avoid that meet all the requirements, if a new node can."""
     labels: Values = {}
     avoid: Values = {}
     spread_over = {constraint.key: counter.domains for constraint, counter in group.spreads}

@@ -1,4 +1,4 @@
-"""The objects that own a pod, where they were seen."""
+"""Looks up the objects that own a pod, as far as they were seen."""
 
 from streamer.index.entries import ControllerPods, Workload
 from streamer.model.objects import Controller, Deployment, ReplicaSet, ReplicationController, StatefulSet
@@ -21,6 +21,6 @@ def deployment_of(workload: Workload) -> Deployment | None:
 
 
 def min_ready_seconds(controller: ControllerPods) -> int:
-    """How long one of these pods must have been Ready before its controller counts it as Available."""
+    """Returns how long a pod must have been Ready before its controller counts it as Available."""
     owners = (owner_object(controller), deployment_of(controller.workload))
     return max((owner.min_ready_seconds for owner in owners if owner is not None), default=0)

@@ -1,8 +1,9 @@
-"""Whether a replacement would stay Pending, which is the only thing that makes an autoscaler add a node."""
+"""Checks that a replacement would stay Pending, which is the only thing that makes an autoscaler add a node."""
 
 from streamer.index.cluster import Cluster
 from streamer.index.entries import NodeInfo, PodInfo
 from streamer.index.simulation import simulate
+from streamer.model.pod import Pod
 from streamer.placement.fit import Fit
 
 _MOST_NODES_TRIED = 32  # With more nodes on which room might be made, one of them is taken to do.
@@ -10,7 +11,7 @@ _UNCHANGED_BY_PREEMPTION = ("NodeAffinity", "Cordon", "NodeTaints", "NodeDeclare
 
 
 def why_not_pending(cluster: Cluster, member: PodInfo) -> str | None:
-    """The pod must be out of the counts."""
+    """Says how the replacement would get a node after all. The pod must be out of the counts."""
     fit = Fit(cluster, member)
     if host := min(fit.feasible(), key=lambda host: host.name, default=None):
         return f"the scheduler would put the replacement on {host.name}"
@@ -19,7 +20,7 @@ def why_not_pending(cluster: Cluster, member: PodInfo) -> str | None:
         nodes &= fit.sets[name]
     tried = 0
     for host in sorted(cluster.nodes.each(nodes), key=lambda host: host.name):
-        leaving = _could_leave(member, host)
+        leaving = [other for other in host.members if other.pod.terminating or _may_preempt(member.pod, other.pod)]
         if not leaving or not _has_room_without(member, host, leaving):
             continue
         tried += 1
@@ -30,13 +31,8 @@ def why_not_pending(cluster: Cluster, member: PodInfo) -> str | None:
     return None
 
 
-def _could_leave(member: PodInfo, host: NodeInfo) -> list[PodInfo]:
-    spec = member.pod.spec
-    return [
-        other
-        for other in host.members
-        if other.pod.terminating or (other.pod.spec.priority < spec.priority and not spec.never_preempts)
-    ]
+def _may_preempt(pod: Pod, victim: Pod) -> bool:
+    return victim.spec.priority < pod.spec.priority and not pod.spec.never_preempts
 
 
 def _has_room_without(member: PodInfo, host: NodeInfo, leaving: list[PodInfo]) -> bool:

@@ -1,4 +1,4 @@
-"""The operating systems, architectures and sorts of node that a pod is known to run on. The scheduler ignores them."""
+"""Finds the operating systems and kinds of node that a pod is known to run on. The scheduler ignores these."""
 
 from collections.abc import Iterable, Iterator
 
@@ -20,7 +20,7 @@ def operating_systems(group: PodGroup, proven: Iterable[NodeInfo]) -> set[str]:
 
 
 def of_another_os(cluster: Cluster, group: PodGroup) -> int:
-    """The nodes whose operating system none of the controller's pods runs on."""
+    """Returns the nodes whose operating system none of the controller's pods runs on."""
     present = cluster.nodes.domains(OS)
     if not present or (len(present) == 1 and "linux" in present and group.spec.os is None):
         return 0
@@ -28,12 +28,12 @@ def of_another_os(cluster: Cluster, group: PodGroup) -> int:
 
 
 def labelled_otherwise(cluster: Cluster, key: str, values: set[str]) -> int:
-    """The nodes that have the label with another value. Where no value is known, there are none."""
+    """Returns the nodes that have the label with another value. Where no value is known, there are none."""
     return cluster.nodes.labelled(key) & ~cluster.nodes.in_domains(key, values) if values else 0
 
 
 def named_values(spec: PodSpec, key: str) -> Iterator[str]:
-    """The values of a node label that the pod's author has asked for or tolerated, and so vouches for."""
+    """Yields the values of a node label that the pod's author has asked for or tolerated, and so vouches for."""
     terms = (*(spec.node_affinity or ()), *spec.preferred_nodes)
     for requirement in (*spec.node_selector, *(each for term in terms for each in term.labels)):
         if requirement.key == key and requirement.operator == "In":
@@ -42,7 +42,7 @@ def named_values(spec: PodSpec, key: str) -> Iterator[str]:
 
 
 def unwanted_virtual_nodes(cluster: Cluster, spec: PodSpec, proven: Iterable[NodeInfo]) -> int:
-    """They run only some pods. So they need a sibling that runs on one, or a spec that names their label or taint."""
+    """Returns the virtual nodes, unless a replica runs on one or the spec names their label or taint."""
     nodes, tolerated = cluster.nodes, {toleration.key for toleration in spec.tolerations}
     virtual = wanted = 0
     for key, value in _VIRTUAL_LABELS:

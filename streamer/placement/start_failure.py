@@ -1,4 +1,4 @@
-"""A reason why a replacement would not start on nodes that the scheduler accepts."""
+"""Defines a reason why a replacement would not start on nodes that the scheduler accepts."""
 
 from typing import NamedTuple
 

@@ -1,9 +1,8 @@
-"""What the filters can't see. Any of it makes a forecast unsafe."""
+"""Finds what bears on a pod's placement but is hidden from the filters. Any of it makes a forecast unsafe."""
 
 from collections.abc import Collection, Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.counters import TermCounter
 from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import matches
 from streamer.model.pod import NEVER_PULLS
@@ -36,9 +35,9 @@ def unknowns(cluster: Cluster, member: PodInfo, schedulers: Collection[str]) -> 
     for claim in claims_to_place(cluster, pod):
         if claim.fresh:
             yield "its replacement needs a new ephemeral volume, and where that can be provisioned is unknown"
-        elif claim.claim is None:
+        elif claim.pvc is None:
             yield f"its claim {claim.name} wasn't seen; the input needs persistentvolumeclaims and persistentvolumes"
-        elif not claim.claim.bound:
+        elif not claim.pvc.bound:
             yield f"its claim {claim.name} is not bound"
         elif claim.volume is None:
             yield f"the volume of its claim {claim.name} wasn't seen; the input needs persistentvolumes"
@@ -50,9 +49,8 @@ def _rests_on_unseen_namespace(cluster: Cluster, group: PodGroup) -> bool:
     if any(term.namespace_selector for term in group.spec.affinity + group.spec.anti_affinity):
         return any(ns.object is None and ns.groups for ns in cluster.namespaces.values())
     return group.namespace.object is None and any(
-        isinstance(counter, TermCounter)
-        and counter.repelling_pods is not None
-        and counter.targets[0].namespace_selector
-        and matches(counter.targets[0].selector, group.labels)
+        counter.repelling_pods is not None
+        and counter.selectors[0].namespace_selector
+        and matches(counter.selectors[0].labels, group.labels)
         for counter in cluster.constraints.candidates(group)
     )

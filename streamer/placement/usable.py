@@ -1,11 +1,8 @@
-"""Usable nodes: those that could run a pod, full or not.
+"""Finds the usable nodes, which are those that could run a pod, whether or not they are full.
 
 Node affinity, taints, cordon, features and required pod affinity admit the pod there, the node has the pod's operating
 system, and it would have room if it were empty.
 """
-
-from functools import reduce
-from operator import and_
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation, node_changes
@@ -16,21 +13,22 @@ from streamer.placement.platforms import of_another_os
 
 
 def fewest_usable(cluster: Cluster, group: PodGroup, among: int = -1) -> int:
-    """How many of those nodes are usable, with or without the terminating pods: whichever are fewer."""
+    """Counts the usable nodes among those, with or without the terminating pods: whichever gives fewer."""
     return min((nodes & among).bit_count() for nodes in _usable(cluster, group))
 
 
 def any_usable(cluster: Cluster, group: PodGroup, evaluation: Evaluation, among: int) -> bool:
-    """Whether one of those nodes is usable. A change to a node may add or remove only that node from `among`."""
+    """Says whether one of those nodes is usable. A change to a node may add or remove only that node from `among`."""
     count = fewest_usable(cluster, group, among)
     evaluation.depend_on(node_changes(count))
     return count > 0
 
 
 def surely_usable(cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> int:
-    """The nodes that are usable both with and without the terminating pods."""
+    """Returns the nodes that are usable both with and without the terminating pods."""
     evaluation.depend_on(node_changes(1))
-    return reduce(and_, _usable(cluster, group))
+    usable = _usable(cluster, group)
+    return usable[0] & usable[-1]
 
 
 def _usable(cluster: Cluster, group: PodGroup) -> list[int]:

@@ -1,7 +1,6 @@
-"""The rules: one file each, and one line here."""
+"""Registers the rules. Each has a file of its own, and one line here."""
 
 from importlib import import_module
-from typing import Any
 
 from streamer.rules.rule import Rule
 
@@ -29,9 +28,9 @@ _REGISTERED = (
 )
 
 
-def _load(path: str) -> Rule[Any]:
+def _load(path: str) -> type[Rule]:
     module, name = path.split(".")
-    rule: Rule[Any] = getattr(import_module(f"{__name__}.{module}"), name)()
+    rule: type[Rule] = getattr(import_module(f"{__name__}.{module}"), name)
     return rule
 
 

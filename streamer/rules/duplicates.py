@@ -1,5 +1,7 @@
+"""Finds replicas that pile up on a few nodes."""
+
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation, node_changes
@@ -9,52 +11,47 @@ from streamer.model.labels import Selector
 from streamer.placement.needs import other_than
 from streamer.placement.usable import fewest_usable
 from streamer.rules.messages import listing
-from streamer.rules.rule import Description, Finding, Rule, found, is_replicated
+from streamer.rules.rule import Description, Finding, ReplicaRule, found
 from streamer.rules.volumes import volume_note
-from streamer.settings.schema import RuleSettings
 
 
-class Duplicates(Rule[RuleSettings]):
+class Duplicates(ReplicaRule):
     """A node has more pods of one controller and image set than its fair share."""
 
     name = "Duplicates"
     default_mode = "report"
 
-    def applies(self, group: PodGroup) -> bool:
-        return is_replicated(group)
-
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         if group.controller.running == len(group.controller.by_host):
-            return ()
-        by_host = _like_pods(group)
+            return []
+        by_host = _replicas_by_node(group)
         pods, nodes = sum(by_host.values()), fewest_usable(cluster, group)
         evaluation.depend_on(node_changes(nodes - pods))  # The share is 1 for as long as the nodes are more.
         share = _fair_share(pods, nodes)
         if share is None or max(by_host.values(), default=0) <= share:
-            return ()
+            return []
         return found([member for member in group.running() if by_host[member.host] > share], evidence=share)
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
-        by_host = _like_pods(finding.members[0].group)
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
+        by_host = _replicas_by_node(finding.members[0].group)
         crowded = listing(f"{member.host.name} has {by_host[member.host]}" for member in finding.members)
         total = sum(by_host.values())
         share = finding.evidence
         note = volume_note(cluster, finding.members, lambda _: ~union(h.bit for h, n in by_host.items() if n >= share))
         return Description(f"Of {total} like pods, {crowded}, where a usable node's fair share is {share}.{note}")
 
-    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> int:
-        by_host = _like_pods(member.group)
+    def curing_nodes(self, cluster: Cluster, member: PodInfo) -> int:
+        by_host = _replicas_by_node(member.group)
         share = _fair_share(sum(by_host.values()) + 1, fewest_usable(cluster, member.group)) or 0
         return ~union(host.bit for host, count in by_host.items() if count >= share)
 
-    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> Iterable[Selector]:
-        crowded = cluster.nodes.all & ~self.curing_nodes(cluster, member, arguments)
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo) -> Iterable[Selector]:
+        crowded = cluster.nodes.all & ~self.curing_nodes(cluster, member)
         yield other_than({member.host, *cluster.nodes.each(crowded)})
 
 
-def _like_pods(group: PodGroup) -> Mapping[NodeInfo, int]:
+def _replicas_by_node(group: PodGroup) -> Mapping[NodeInfo, int]:
+    """Counts the controller's running pods that have the same images as the group."""
     controller, images = group.controller, set(group.spec.images)
     alike = [other for other in controller.groups if other.spec is group.spec or set(other.spec.images) == images]
     if len(alike) == len(controller.groups):

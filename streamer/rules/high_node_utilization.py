@@ -1,4 +1,6 @@
-from collections.abc import Iterable, Sequence
+"""Finds the pods of nearly empty nodes, so that an autoscaler can remove those nodes."""
+
+from collections.abc import Iterable
 
 from msgspec import field
 
@@ -9,8 +11,7 @@ from streamer.index.nodes import union
 from streamer.index.utilization import Thresholds, Utilization, taken_by
 from streamer.model.labels import Selector
 from streamer.rules.messages import pods_on
-from streamer.rules.rule import Description, Finding, Rule, found, is_replicated
-from streamer.rules.volumes import volume_note
+from streamer.rules.rule import Description, Finding, ReplicaRule, found
 from streamer.settings.schema import Count, Percentage, RuleSettings
 from streamer.settings.values import LabelQuery
 
@@ -22,7 +23,7 @@ class HighNodeUtilizationSettings(RuleSettings, frozen=True, kw_only=True):
     nodes: LabelQuery | None = None
 
 
-class HighNodeUtilization(Rule[HighNodeUtilizationSettings]):
+class HighNodeUtilization(ReplicaRule):
     """The pod's node is underused, and a node that is not could let it be emptied.
 
     Pods only ever go from underused nodes to others, so the moves come to an end.
@@ -30,39 +31,30 @@ class HighNodeUtilization(Rule[HighNodeUtilizationSettings]):
 
     name = "HighNodeUtilization"
     Arguments = HighNodeUtilizationSettings
+    arguments: HighNodeUtilizationSettings
 
-    def applies(self, group: PodGroup) -> bool:
-        return is_replicated(group)
-
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: HighNodeUtilizationSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
-        utilization = _utilization(cluster, arguments)
-        members = (
-            [member for member in group.running() if member.host in utilization.under] if utilization.imbalanced else []
-        )
-        if arguments.only_thresholding_resources:
-            members = [
-                m for m in members if any(name != "pods" and name in arguments.thresholds for name, _ in taken_by(m))
-            ]
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
+        utilization = self._utilization(cluster)
+        if not utilization.imbalanced:
+            return []
+        members = [member for member in group.running() if member.host in utilization.under]
+        if self.arguments.only_thresholding_resources:
+            resources = self.arguments.thresholds.keys() - {"pods"}
+            members = [member for member in members if any(name in resources for name, _ in taken_by(member))]
         return found(members)
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HighNodeUtilizationSettings) -> Description:
-        limits = ", ".join(f"{name} {percentage:g}%" for name, percentage in sorted(arguments.thresholds.items()))
-        note = volume_note(cluster, finding.members, lambda member: self.curing_nodes(cluster, member, arguments))
-        return Description(
-            f"{pods_on(finding.members)}: requests there are within {limits}, so it could be emptied.{note}"
-        )
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
+        limits = ", ".join(f"{name} {percentage:g}%" for name, percentage in sorted(self.arguments.thresholds.items()))
+        pods, note = pods_on(finding.members), self.volume_note(cluster, finding)
+        return Description(f"{pods}: requests there are within {limits}, so it could be emptied.{note}")
 
-    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: HighNodeUtilizationSettings) -> int:
-        return union(host.bit for host in _utilization(cluster, arguments).open)
+    def curing_nodes(self, cluster: Cluster, member: PodInfo) -> int:
+        return union(host.bit for host in self._utilization(cluster).receiving)
 
-    def asks_of_new_node(
-        self, cluster: Cluster, member: PodInfo, arguments: HighNodeUtilizationSettings
-    ) -> Iterable[Selector]:
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo) -> Iterable[Selector]:
         return ()  # A new node would be underused itself.
 
-
-def _utilization(cluster: Cluster, arguments: HighNodeUtilizationSettings) -> Utilization:
-    nodes, low = arguments.nodes.selector if arguments.nodes else (), tuple(arguments.thresholds.items())
-    return cluster.utilization(Thresholds(nodes, low, few=arguments.number_of_nodes, cordoned_can_be_under=True))
+    def _utilization(self, cluster: Cluster) -> Utilization:
+        arguments = self.arguments
+        nodes, low = arguments.nodes.selector if arguments.nodes else (), tuple(arguments.thresholds.items())
+        return cluster.utilization(Thresholds(nodes, low, few=arguments.number_of_nodes, cordoned_can_be_under=True))

@@ -1,13 +1,12 @@
-from collections.abc import Sequence
+"""Finds topology spread constraints that are met and yet keep no pods apart."""
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
 from streamer.index.entries import PodGroup
 from streamer.rules.rule import Description, Finding, Remedy, Rule, found
-from streamer.settings.schema import RuleSettings
 
 
-class IneffectiveSpread(Rule[RuleSettings]):
+class IneffectiveSpread(Rule):
     """A hard spread without minDomains sees only one domain, with more than maxSkew pods in it."""
 
     name = "IneffectiveSpread"
@@ -17,9 +16,7 @@ class IneffectiveSpread(Rule[RuleSettings]):
     def applies(self, group: PodGroup) -> bool:
         return bool(group.spreads)
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         findings: list[Finding] = []
         for spread, counter in group.spreads:
             if spread.min_domains is None and len(counter.live) == 1 and counter.total > spread.max_skew:
@@ -29,7 +26,7 @@ class IneffectiveSpread(Rule[RuleSettings]):
                     findings += found(inside, spread.key, counter)
         return findings
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         [(value, count)] = finding.evidence.live.items()
         return Description(
             f"The spread by {finding.topology_key} sees only one domain, {value}, so it holds with all {count} pods "

@@ -1,10 +1,10 @@
-"""Phrases that rules' messages share. Whatever they list is sorted, so that a message doesn't depend on history."""
+"""Words the phrases that the rules' messages share. Lists are sorted, so that a message doesn't depend on history."""
 
 import heapq
 from collections.abc import Iterable
 from itertools import islice
 
-from streamer.index.counters import Counter, SpreadCounter
+from streamer.index.counters import PodCounter, SpreadCounter
 from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import describe
 from streamer.model.records import MAX_DOMAINS_LISTED
@@ -19,17 +19,17 @@ def listing(names: Iterable[str], most: int = 3) -> str:
 
 
 def pods_on(members: list[PodInfo]) -> str:
-    """`web-0 on n1`, or `3 pods on n1, n2`."""
+    """Returns a phrase such as `web-0 on n1` or `3 pods on n1, n2`."""
     who = members[0].pod.name if len(members) == 1 else f"{len(members)} pods"
     return f"{who} on {listing(member.host.name for member in members)}"
 
 
-def selected(counter: Counter[PodGroup]) -> str:
-    return " and ".join(dict.fromkeys(describe(target.selector) for target in counter.targets))
+def selected(counter: PodCounter[PodGroup]) -> str:
+    return " and ".join(dict.fromkeys(describe(selector.labels) for selector in counter.selectors))
 
 
 def domain_counts(counter: SpreadCounter[PodGroup], most: int | None = MAX_DOMAINS_LISTED) -> dict[str, int]:
-    """Fullest first. Where there are too many to list, the fullest and the emptiest."""
+    """Lists the fullest domain first. Where there are too many, it keeps the fullest and the emptiest."""
     empty = (value for value in counter.domains.values() if value not in counter.live)
     counts = dict.fromkeys(islice(empty, most), 0) | counter.live
     ranked = sorted(sorted(counts), key=counts.__getitem__, reverse=True)

@@ -1,15 +1,14 @@
-from collections.abc import Sequence
+"""Finds pods whose node no longer has the labels that they require."""
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
 from streamer.index.entries import PodGroup
 from streamer.model.labels import describe
 from streamer.rules.messages import pods_on
-from streamer.rules.rule import EVERY_NODE, Description, Finding, HardRule, HardRuleSettings, found
-from streamer.rules.volumes import volume_note
+from streamer.rules.rule import Description, Finding, HardRule, found
 
 
-class NodeAffinity(HardRule[HardRuleSettings]):
+class NodeAffinity(HardRule):
     """Required node affinity or nodeSelector no longer matches."""
 
     name = "NodeAffinity"
@@ -17,21 +16,17 @@ class NodeAffinity(HardRule[HardRuleSettings]):
     def applies(self, group: PodGroup) -> bool:
         return bool(group.spec.node_selector) or group.spec.node_affinity is not None
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: HardRuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         if not group.misplaced:
-            return ()
+            return []
         passing = group.eligible.nodes.by_affinity
         return found([member for member in group.running() if not member.host.within(passing)])
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         spec = finding.members[0].group.spec
         wanted = [describe(spec.node_selector)] if spec.node_selector else []
         if spec.node_affinity is not None:
             terms = [term.labels + term.fields for term in spec.node_affinity]
             wanted.append(" or ".join(describe(term or None) for term in terms) or "nothing")
-        note = volume_note(cluster, finding.members, lambda _: EVERY_NODE)
-        return Description(
-            f"{pods_on(finding.members)} must run on a node with {' and '.join(wanted)}, which fails there.{note}"
-        )
+        pods, note = pods_on(finding.members), self.volume_note(cluster, finding)
+        return Description(f"{pods} must run on a node with {' and '.join(wanted)}, which fails there.{note}")

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+"""Finds pods whose node was tainted after they were scheduled."""
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
@@ -9,7 +9,6 @@ from streamer.model.objects import Taint
 from streamer.model.taints import is_reserved, is_transient, marks_virtual_node
 from streamer.rules.messages import listing, pods_on
 from streamer.rules.rule import Description, Finding, HardRule, HardRuleSettings, found
-from streamer.rules.volumes import volume_note
 
 
 class NodeTaintsSettings(HardRuleSettings, frozen=True, kw_only=True):
@@ -18,44 +17,43 @@ class NodeTaintsSettings(HardRuleSettings, frozen=True, kw_only=True):
     excluded_taints: tuple[str, ...] = ()
 
 
-class NodeTaints(HardRule[NodeTaintsSettings]):
+class NodeTaints(HardRule):
     """The node has a NoSchedule taint that the pod does not tolerate."""
 
     name = "NodeTaints"
     default_mode = "report"
     Arguments = NodeTaintsSettings
+    arguments: NodeTaintsSettings
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: NodeTaintsSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
-        if not group.misplaced and not arguments.include_prefer_no_schedule:
-            return ()
-        tainted = union(_counted_taints(cluster, group, arguments).values())
-        return found([member for member in group.running() if member.host.within(tainted)]) if tainted else ()
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
+        if not group.misplaced and not self.arguments.include_prefer_no_schedule:
+            return []
+        tainted = union(_counted_taints(cluster, group, self.arguments).values())
+        return found([member for member in group.running() if member.host.within(tainted)]) if tainted else []
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: NodeTaintsSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         hosts = union(member.host.bit for member in finding.members)
         taints = listing(
             f"{taint.key}{'=' * bool(taint.value)}{taint.value}:{taint.effect}"
-            for taint, nodes in _counted_taints(cluster, finding.members[0].group, arguments).items()
+            for taint, nodes in _counted_taints(cluster, finding.members[0].group, self.arguments).items()
             if nodes & hosts
         )
-        note = volume_note(cluster, finding.members, lambda member: self.curing_nodes(cluster, member, arguments))
+        note = self.volume_note(cluster, finding)
         return Description(f"{pods_on(finding.members)}: the taint {taints} there is not tolerated.{note}")
 
-    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: NodeTaintsSettings) -> int:
-        return ~union(_counted_taints(cluster, member.group, arguments).values())
+    def curing_nodes(self, cluster: Cluster, member: PodInfo) -> int:
+        return ~union(_counted_taints(cluster, member.group, self.arguments).values())
 
 
 def _counted_taints(cluster: Cluster, group: PodGroup, arguments: NodeTaintsSettings) -> dict[Taint, int]:
     return {
         taint: nodes
         for taint, nodes in cluster.nodes.tainted.items()
-        if _counts(taint, arguments) and not tolerates(group.spec.tolerations, taint) and not _is_home_of(group, taint)
+        if _counts(taint, arguments) and not tolerates(group.spec.tolerations, taint) and not _is_exempt(group, taint)
     }
 
 
-def _is_home_of(group: PodGroup, taint: Taint) -> bool:
+def _is_exempt(group: PodGroup, taint: Taint) -> bool:
     """The control plane's static pods never pass the scheduler, so they need not tolerate their nodes' taint."""
     return taint.key.startswith("node-role.kubernetes.io/") and any(member.pod.mirror for member in group.members)
 

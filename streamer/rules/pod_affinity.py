@@ -1,15 +1,15 @@
-from collections.abc import Sequence
+"""Finds pods that no longer run beside the pods that they require."""
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
 from streamer.index.entries import PodGroup, PodInfo
 from streamer.placement.filters.pod_affinity import refused_in_place
 from streamer.rules.messages import RELEASES_DIFFER, listing, pods_on, selected
-from streamer.rules.rule import Description, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.rule import Description, Finding, HardRule, found
 from streamer.rules.volumes import volume_note
 
 
-class PodAffinity(HardRule[HardRuleSettings]):
+class PodAffinity(HardRule):
     """Required pod affinity no longer holds."""
 
     name = "PodAffinity"
@@ -17,12 +17,10 @@ class PodAffinity(HardRule[HardRuleSettings]):
     def applies(self, group: PodGroup) -> bool:
         return bool(group.spec.affinity)
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: HardRuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         return found(refused_in_place(group, group.readings[0]))
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         terms = finding.members[0].group.readings[0].affinity
         own = {member.host.labels.get(terms[0].key) for member in finding.members}
         elsewhere = terms[0].live.keys() - own

@@ -1,42 +1,39 @@
-from collections.abc import Sequence
+"""Finds pods that share a topology domain with pods that they must stay away from."""
 
 from streamer.index.cluster import Cluster
-from streamer.index.counters import TermCounter
 from streamer.index.dependencies import Evaluation
 from streamer.index.entries import PodGroup, PodInfo
 from streamer.placement.filters.pod_anti_affinity import Conflict, refused_in_place
 from streamer.rules.messages import RELEASES_DIFFER, listing, pods_on, selected
-from streamer.rules.rule import Description, Finding, HardRule, HardRuleSettings, found
+from streamer.rules.rule import Description, Finding, HardRule, found
 from streamer.rules.volumes import in_other_domains, volume_note
 
 
-class PodAntiAffinity(HardRule[HardRuleSettings]):
+class PodAntiAffinity(HardRule):
     """Required anti-affinity is broken, in either direction, over any topology key."""
 
     name = "PodAntiAffinity"
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: HardRuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         if not group.counted_in and not group.spec.anti_affinity:
-            return ()
+            return []
         conflicts = refused_in_place(group, group.readings[0])
-        return found(_involved(conflicts), evidence=conflicts) if conflicts else ()
+        return found(_involved(conflicts), evidence=conflicts) if conflicts else []
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         conflicts: dict[Conflict, list[PodInfo]] = finding.evidence
-        _, message, key = min((each.incoming, _tell(each, pods), each.term.key) for each, pods in conflicts.items())
+        _, message, key = min((each.incoming, _message(each, pods), each.term.key) for each, pods in conflicts.items())
         return Description(message + volume_note(cluster, finding.members, in_other_domains(cluster, key)))
 
     def priority(self, member: PodInfo) -> int:
-        """Its conflicts beyond the first: of two pods against three, the two move."""
+        """Counts the pod's conflicts beyond the first, so that where two pods conflict with three, the two move."""
         group, labels = member.group, member.host.labels
-        held = group.readings[-1].anti_affinity
-        repelled = sum(term.live.get(labels.get(term.key, ""), 0) - (term in group.counted_in) for term in held)
+        own_terms = group.readings[-1].anti_affinity
+        repelled = sum(term.live.get(labels.get(term.key, ""), 0) - (term in group.counted_in) for term in own_terms)
         repelling = sum(
-            term.repelling_pods.live.get(labels.get(term.key, ""), 0) - (term in held)
+            term.repelling_pods.live.get(labels.get(term.key, ""), 0) - (term in own_terms)
             for term in group.counted_in
-            if isinstance(term, TermCounter) and term.repelling_pods is not None
+            if term.repelling_pods is not None
         )
         return max(repelled, repelling, 1) - 1
 
@@ -50,7 +47,7 @@ def _involved(conflicts: dict[Conflict, list[PodInfo]]) -> list[PodInfo]:
     return list({member: None for members in conflicts.values() for member in members})
 
 
-def _tell(conflict: Conflict, members: list[PodInfo]) -> str:
+def _message(conflict: Conflict, members: list[PodInfo]) -> str:
     term = conflict.term
     shared = f"{term.key}={listing(member.host.labels[term.key] for member in members)}"
     if conflict.incoming:

@@ -1,9 +1,12 @@
+"""Finds pods that have run for too long."""
+
 from collections.abc import Iterator
 
 from streamer.index.cluster import Cluster
 from streamer.index.entries import PodInfo
-from streamer.model.pod import Pod
-from streamer.rules.pod_states import TimedRule, aged_at, earliest, exited_with, is_in, names, seniority
+from streamer.model.pod import Pod, created_at
+from streamer.model.times import earliest
+from streamer.rules.pod_states import TimedRule, aged_at, exited_with, is_in, names
 from streamer.rules.rule import Description, Finding, Remedy
 from streamer.settings.schema import RuleSettings
 from streamer.settings.values import Duration, Section, format_duration
@@ -25,35 +28,36 @@ class PodLifetimeSettings(RuleSettings, frozen=True, kw_only=True):
     including_ephemeral_containers: bool = False
 
 
-class PodLifetime(TimedRule[PodLifetimeSettings]):
+class PodLifetime(TimedRule):
     """The pod is older than it may be, and matches an entry of each list that is given."""
 
     name = "PodLifetime"
     remedy = Remedy.RESTART
     Arguments = PodLifetimeSettings
+    arguments: PodLifetimeSettings
 
-    def due_at(self, pod: Pod, arguments: PodLifetimeSettings) -> float | None:
-        init = arguments.including_init_containers
-        if not is_in(arguments.states, pod, init=init, ephemeral=arguments.including_ephemeral_containers):
+    def due_at(self, pod: Pod) -> float | None:
+        init = self.arguments.including_init_containers
+        if not is_in(self.arguments.states, pod, init=init, ephemeral=self.arguments.including_ephemeral_containers):
             return None
-        if not exited_with(arguments.exit_codes, pod, init=init):
+        if not exited_with(self.arguments.exit_codes, pod, init=init):
             return None
-        old = aged_at(pod, arguments.max_age)
-        met = earliest(_conditions_met_at(pod, arguments.conditions)) if arguments.conditions else 0.0
+        old = aged_at(pod, self.arguments.max_age)
+        met = earliest(_conditions_met_at(pod, self.arguments.conditions)) if self.arguments.conditions else 0.0
         return None if old is None or met is None else max(old, met)
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: PodLifetimeSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         facts = {
-            f"older than {format_duration(arguments.max_age)}": arguments.max_age,
-            f"in the state {' or '.join(arguments.states)}": arguments.states,
-            f"ended with exit code {' or '.join(map(str, arguments.exit_codes))}": arguments.exit_codes,
-            "in one of the listed conditions": arguments.conditions,
+            f"older than {format_duration(self.arguments.max_age)}": self.arguments.max_age,
+            f"in the state {' or '.join(self.arguments.states)}": self.arguments.states,
+            f"ended with exit code {' or '.join(map(str, self.arguments.exit_codes))}": self.arguments.exit_codes,
+            "in one of the listed conditions": self.arguments.conditions,
         }
         why = " and ".join(fact for fact, asked in facts.items() if asked) or "no lifetime is allowed"
         return Description(f"The lifetime of {names(finding.members)} is over: {why}.")
 
     def priority(self, member: PodInfo) -> int:
-        return seniority(member)
+        return -int(created_at(member.pod))  # The oldest goes first.
 
 
 def _conditions_met_at(pod: Pod, filters: tuple[ConditionFilter, ...]) -> Iterator[float]:

@@ -1,6 +1,6 @@
-"""What the rules for weighted preferences share: a pod is in violation while a usable node would meet more of them."""
+"""Evaluates weighted preferences, for the three rules about preferred affinity."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import combinations
 
 from streamer.index.cluster import Cluster
@@ -11,41 +11,39 @@ from streamer.index.nodes import union
 from streamer.model.labels import Requirement, Selector
 from streamer.placement.scores.pod_affinity import counter_of
 from streamer.placement.usable import surely_usable
-from streamer.rules.messages import selected
-from streamer.rules.rule import Finding, Rule, found
-from streamer.rules.volumes import volume_note
-from streamer.settings.schema import RuleSettings
+from streamer.rules.messages import pods_on, selected
+from streamer.rules.rule import Description, Finding, Rule, found
 
 Preferences = list[tuple[int, int]]  # Each term's weight, and the nodes that meet it.
 
 _MOST_TERMS_COMBINED = 8
 
 
-class PreferenceRule(Rule[RuleSettings]):
+class PreferenceRule(Rule):
+    """Finds the pods for which a usable node would meet more of their preferences, by weight."""
+
     def preferences(self, cluster: Cluster, member: PodInfo) -> Preferences:
-        """As they stand without the pod itself, whether or not it is in the counts."""
+        """Returns the preferences as they stand without the pod itself, whether or not it is in the counts."""
         raise NotImplementedError
 
     def asked_by_terms(self, cluster: Cluster, group: PodGroup) -> list[tuple[int, Selector]]:
-        """The weight of each term that a new node could meet, and the labels that it would need."""
+        """Returns the weight of each term that a new node could meet, and the labels that it would need."""
         raise NotImplementedError
 
     def might_gain(self, cluster: Cluster, group: PodGroup) -> list[PodInfo]:
-        """The running pods, less any that are quickly seen to have all that they wish for."""
+        """Returns the running pods, less those whose preferences are plainly all met."""
         raise NotImplementedError
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         members = self.might_gain(cluster, group)
         if not members:
-            return ()
+            return []
         nodes = surely_usable(cluster, group, evaluation)
         by_host = {member.host: member for member in members}
-        losing = {host for host, member in by_host.items() if self.curing_nodes(cluster, member, arguments) & nodes}
+        losing = {host for host, member in by_host.items() if self.curing_nodes(cluster, member) & nodes}
         return found([member for member in members if member.host in losing])
 
-    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> int:
+    def curing_nodes(self, cluster: Cluster, member: PodInfo) -> int:
         preferences = self.preferences(cluster, member)
         by_weight = {0: cluster.nodes.all}
         for weight, meeting in preferences:
@@ -58,7 +56,7 @@ class PreferenceRule(Rule[RuleSettings]):
         own = _earned(member, preferences)
         return union(nodes for total, nodes in by_weight.items() if total > own)
 
-    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> Iterable[Selector]:
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo) -> Iterable[Selector]:
         own = _earned(member, self.preferences(cluster, member))
         terms = sorted(self.asked_by_terms(cluster, member.group), reverse=True)[:_MOST_TERMS_COMBINED]
         for size in range(1, len(terms) + 1):
@@ -66,15 +64,14 @@ class PreferenceRule(Rule[RuleSettings]):
                 if sum(weight for weight, _ in some) > own:
                     yield tuple(requirement for _, selector in some for requirement in selector)
 
-    def volume_note(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> str:
-        return volume_note(cluster, finding.members, lambda member: self.curing_nodes(cluster, member, arguments))
-
 
 def _earned(member: PodInfo, preferences: Preferences) -> int:
     return sum(weight for weight, meeting in preferences if member.host.within(meeting))
 
 
 class PodPreferenceRule(PreferenceRule):
+    """Takes its preferences from the preferred pod affinity if it `attracts`, and else from the anti-affinity."""
+
     attracts: bool
 
     def applies(self, group: PodGroup) -> bool:
@@ -107,9 +104,12 @@ class PodPreferenceRule(PreferenceRule):
             for weight, counter in self._terms(cluster, group)
         ]
 
-    def terms_in_words(self, cluster: Cluster, group: PodGroup) -> str:
-        terms = self._terms(cluster, group)
-        return " and ".join(f"a {counter.key} with pods that match {selected(counter)}" for _, counter in terms)
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
+        terms = self._terms(cluster, finding.members[0].group)
+        domains = " and ".join(f"a {counter.key} with pods that match {selected(counter)}" for _, counter in terms)
+        pods, note = pods_on(finding.members), self.volume_note(cluster, finding)
+        to = "to" if self.attracts else "not to"
+        return Description(f"{pods} would prefer {to} share {domains}; a usable node allows that.{note}")
 
     def _terms(self, cluster: Cluster, group: PodGroup) -> list[tuple[int, TermCounter[PodGroup]]]:
         terms = [term for term in group.spec.preferred_pods if (term.weight > 0) == self.attracts]

@@ -1,3 +1,5 @@
+"""Finds pods that could run on a node that they prefer."""
+
 from streamer.index.cluster import Cluster
 from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import Selector, describe
@@ -6,7 +8,6 @@ from streamer.placement.scores.node_affinity import term_weights
 from streamer.rules.messages import pods_on
 from streamer.rules.preference import PreferenceRule, Preferences
 from streamer.rules.rule import Description, Finding
-from streamer.settings.schema import RuleSettings
 
 
 class PreferredNodeAffinity(PreferenceRule):
@@ -29,10 +30,8 @@ class PreferredNodeAffinity(PreferenceRule):
             ideal &= nodes
         return [member for member in group.running() if not member.host.within(ideal)]
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         terms = finding.members[0].group.spec.preferred_nodes
         preferred = ", ".join(f"{describe(term.labels + term.fields)} (weight {term.weight})" for term in terms)
-        note = self.volume_note(cluster, finding, arguments)
-        return Description(
-            f"{pods_on(finding.members)} would prefer a node with {preferred}; a usable node offers more.{note}"
-        )
+        pods, note = pods_on(finding.members), self.volume_note(cluster, finding)
+        return Description(f"{pods} would prefer a node with {preferred}; a usable node offers more.{note}")

@@ -1,8 +1,6 @@
-from streamer.index.cluster import Cluster
-from streamer.rules.messages import pods_on
+"""Finds pods that could run beside the pods that they prefer."""
+
 from streamer.rules.preference import PodPreferenceRule
-from streamer.rules.rule import Description, Finding
-from streamer.settings.schema import RuleSettings
 
 
 class PreferredPodAffinity(PodPreferenceRule):
@@ -10,10 +8,3 @@ class PreferredPodAffinity(PodPreferenceRule):
 
     name = "PreferredPodAffinity"
     attracts = True
-
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
-        preferred = self.terms_in_words(cluster, finding.members[0].group)
-        note = self.volume_note(cluster, finding, arguments)
-        return Description(
-            f"{pods_on(finding.members)} would prefer to share {preferred}; a usable node allows that.{note}"
-        )

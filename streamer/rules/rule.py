@@ -1,8 +1,8 @@
-"""What a rule is. It sees the index, and never protections, pacing or Kafka."""
+"""Defines what a rule is. A rule sees the index, and never protections, pacing or Kafka."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from msgspec import UNSET, UnsetType
 
@@ -11,9 +11,8 @@ from streamer.index.dependencies import Evaluation
 from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import Selector
 from streamer.model.records import Needs
+from streamer.rules.volumes import volume_note
 from streamer.settings.schema import Mode, RuleSettings
-
-Args = TypeVar("Args", bound=RuleSettings)
 
 EVERY_NODE = -1
 
@@ -43,8 +42,8 @@ class HardRuleSettings(RuleSettings, frozen=True, kw_only=True):
     without_fit: bool = False  # Move one pod though no node has room, so that an autoscaler adds one.
 
 
-class Rule(Generic[Args]):
-    """Finds the pods of a group that break one rule, and says what would cure them. A rule keeps no state.
+class Rule:
+    """Finds the pods of a group that break one rule, and says what would cure them. It keeps only its arguments.
 
     A group is evaluated again when its own or its controller's pods change, when a counter that it reads or is
     repelled through changes, and when something changes that the last evaluation said it depends on.
@@ -54,56 +53,66 @@ class Rule(Generic[Args]):
     default_mode: Mode = "off"
     remedy = Remedy.MOVE
     hard = False  # One of the scheduler's filters enforces it.
-    Arguments: type[Args] = RuleSettings  # type: ignore[assignment]
+    Arguments = RuleSettings
+
+    def __init__(self, arguments: RuleSettings) -> None:
+        self.arguments = arguments
 
     def applies(self, group: PodGroup) -> bool:
-        """Asked once, so it may rest only on the group's spec, labels and owner."""
+        """Says whether the group can break the rule at all. It is asked once, so only spec, labels and owner count."""
         return True
 
-    def evaluate(self, cluster: Cluster, group: PodGroup, arguments: Args, evaluation: Evaluation) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         raise NotImplementedError
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: Args) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         raise NotImplementedError
 
-    def wake_at(self, group: PodGroup, arguments: Args, now: float) -> float | None:
-        """When time alone may change the verdict."""
+    def wake_at(self, group: PodGroup, now: float) -> float | None:
+        """Returns the next time at which the verdict may change though no object does."""
         return None
 
-    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: Args) -> int:
-        """The nodes on which the replacement would be better off. The pod is out of the counts."""
+    def curing_nodes(self, cluster: Cluster, member: PodInfo) -> int:
+        """Returns the nodes on which the replacement would be better off. The pod is out of the counts."""
         return EVERY_NODE
 
-    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: Args) -> Iterable[Selector]:
-        """The ways in which a node that has yet to join could be one that `curing_nodes`, the simplest first."""
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo) -> Iterable[Selector]:
+        """Returns each set of labels that would make a new node one of the `curing_nodes`, the simplest first."""
         return ((),)
 
     def detours(self, finding: Finding) -> Iterable[PodInfo]:
-        """Its pods that no shortest cure moves. They are moved only where the others can't be."""
-        return ()
+        """Returns the pods that the shortest cure would not move. They move only where the others can't."""
+        return []
 
     def priority(self, member: PodInfo) -> int:
-        """How much nearer to a cure the pod's leaving brings others; it decides between moves that cure as many."""
+        """Ranks moves that cure equally many pods. The pod with the higher number moves first."""
         return 0
 
     def unknown_reason(self, member: PodInfo) -> str | None:
-        """Why the cluster's own scheduler might see no violation here."""
+        """Says why the cluster's own scheduler might see no violation here. Such a pod is not moved."""
         return None
 
+    def volume_note(self, cluster: Cluster, finding: Finding) -> str:
+        return volume_note(cluster, finding.members, lambda member: self.curing_nodes(cluster, member))
 
-class HardRule(Rule[Args]):
+
+class HardRule(Rule):
+    """Repeats one of the scheduler's filters for pods that already run. No move may break it, even if it is off."""
+
     default_mode: Mode = "evict"
     hard = True
-    Arguments: type[Args] = HardRuleSettings  # type: ignore[assignment]
+    Arguments = HardRuleSettings
 
 
-def found(members: list[PodInfo], key: str = "", evidence: Any = None) -> Sequence[Finding]:
-    return (Finding(members, key, evidence),) if members else ()
+class ReplicaRule(Rule):
+    """Applies only to pods whose controller could put them anywhere. A mirror pod's controller is its node."""
+
+    def applies(self, group: PodGroup) -> bool:
+        owner = group.controller.owner
+        if owner is None or owner.kind in ("DaemonSet", "Node"):
+            return False
+        return not any(member.pod.mirror for member in group.members)
 
 
-def is_replicated(group: PodGroup) -> bool:
-    """Whether its pods have a controller that could put them anywhere. A mirror pod's controller is its node."""
-    owner = group.controller.owner
-    if owner is None or owner.kind in ("DaemonSet", "Node"):
-        return False
-    return not any(member.pod.mirror for member in group.members)
+def found(members: list[PodInfo], key: str = "", evidence: Any = None) -> list[Finding]:
+    return [Finding(members, key, evidence)] if members else []

@@ -1,4 +1,6 @@
-from collections.abc import Iterable, Sequence
+"""Finds workloads that the loss of one node would take down."""
+
+from collections.abc import Iterable
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
@@ -6,30 +8,24 @@ from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import Selector
 from streamer.placement.needs import other_than
 from streamer.placement.usable import any_usable
-from streamer.rules.rule import Description, Finding, Rule, found, is_replicated
+from streamer.rules.rule import Description, Finding, ReplicaRule, found
 from streamer.rules.volumes import pinned_by_volumes
-from streamer.settings.schema import RuleSettings
 
 
-class SingleNode(Rule[RuleSettings]):
+class SingleNode(ReplicaRule):
     """A controller's running pods, two or more, all share one node, and another node is usable."""
 
     name = "SingleNode"
     default_mode = "evict"
 
-    def applies(self, group: PodGroup) -> bool:
-        return is_replicated(group)
-
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         controller = group.controller
         if len(controller.by_host) != 1 or controller.running < 2:
-            return ()
+            return []
         [host] = controller.by_host
-        return found(group.running()) if any_usable(cluster, group, evaluation, ~host.bit) else ()
+        return found(group.running()) if any_usable(cluster, group, evaluation, ~host.bit) else []
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         member = finding.members[0]
         pinned = pinned_by_volumes(cluster, finding.members, lambda each: ~each.host.bit)
         outlook = "their volumes tie them to that node" if pinned else "another node could take one"
@@ -38,5 +34,5 @@ class SingleNode(Rule[RuleSettings]):
             f"them all; {outlook}."
         )
 
-    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> Iterable[Selector]:
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo) -> Iterable[Selector]:
         yield other_than([member.host])

@@ -1,51 +1,47 @@
-from collections.abc import Iterable, Sequence
+"""Finds workloads that the loss of one zone would take down."""
+
+from collections.abc import Iterable
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
 from streamer.index.entries import PodGroup, PodInfo
 from streamer.model.labels import ZONE, Requirement, Selector
 from streamer.placement.usable import any_usable
-from streamer.rules.rule import Description, Finding, Rule, found, is_replicated
+from streamer.rules.rule import Description, Finding, ReplicaRule, found
 from streamer.rules.volumes import pinned_by_volumes
-from streamer.settings.schema import RuleSettings
 
 
-class SingleZone(Rule[RuleSettings]):
+class SingleZone(ReplicaRule):
     """A controller's running pods, two or more, all share one zone, and a node of another zone is usable."""
 
     name = "SingleZone"
     default_mode = "report"
 
-    def applies(self, group: PodGroup) -> bool:
-        return is_replicated(group)
-
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         if group.controller.running < 2:
-            return ()
+            return []
         hosts = iter(group.controller.by_host)
         zone = next(hosts).labels.get(ZONE)
         for host in hosts:
             if host.labels.get(ZONE) != zone:
-                return ()
+                return []
         if zone is None:
-            return ()
-        return found(group.running()) if any_usable(cluster, group, evaluation, _other_zones(cluster, zone)) else ()
+            return []
+        return found(group.running()) if any_usable(cluster, group, evaluation, _other_zones(cluster, zone)) else []
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         member = finding.members[0]
-        pinned = pinned_by_volumes(cluster, finding.members, lambda each: self.curing_nodes(cluster, each, arguments))
+        pinned = pinned_by_volumes(cluster, finding.members, lambda each: self.curing_nodes(cluster, each))
         outlook = "their volumes tie them to that zone" if pinned else "a node of another zone could take one"
         return Description(
             f"All {member.group.controller.running} replicas run in the zone {member.host.labels[ZONE]}, so losing "
             f"that zone loses them all; {outlook}."
         )
 
-    def curing_nodes(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> int:
+    def curing_nodes(self, cluster: Cluster, member: PodInfo) -> int:
         return _other_zones(cluster, member.host.labels[ZONE])
 
-    def asks_of_new_node(self, cluster: Cluster, member: PodInfo, arguments: RuleSettings) -> Iterable[Selector]:
+    def asks_of_new_node(self, cluster: Cluster, member: PodInfo) -> Iterable[Selector]:
         yield Requirement(ZONE, "Exists"), Requirement(ZONE, "NotIn", (member.host.labels[ZONE],))
 
 

@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+"""Finds pods whose containers keep restarting."""
+
 from typing import Annotated
 
 from msgspec import Meta
@@ -18,26 +19,24 @@ class TooManyRestartsSettings(RuleSettings, frozen=True, kw_only=True):
     including_init_containers: bool = False
 
 
-class TooManyRestarts(Rule[TooManyRestartsSettings]):
+class TooManyRestarts(Rule):
     """The pod's containers have together restarted `threshold` times or more."""
 
     name = "TooManyRestarts"
     remedy = Remedy.RESTART
     Arguments = TooManyRestartsSettings
+    arguments: TooManyRestartsSettings
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: TooManyRestartsSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
-        init = arguments.including_init_containers
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
+        init = self.arguments.including_init_containers
         troubled = (member for member in bound_pods(group, evaluation) if member.pod.trouble is not None)
-        restless = (member for member in troubled if _restarts(member.pod, init=init) >= arguments.threshold)
-        return found([member for member in restless if is_in(arguments.states, member.pod, init=init)])
+        restarted = (member for member in troubled if _restarts(member.pod, init=init) >= self.arguments.threshold)
+        return found([member for member in restarted if is_in(self.arguments.states, member.pod, init=init)])
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: TooManyRestartsSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         # The count itself would publish the violation anew with each restart.
-        return Description(
-            f"The containers of {names(finding.members)} have restarted {arguments.threshold} times or more."
-        )
+        pods, threshold = names(finding.members), self.arguments.threshold
+        return Description(f"The containers of {pods} have restarted {threshold} times or more.")
 
     def priority(self, member: PodInfo) -> int:
         return _restarts(member.pod, init=True)

@@ -1,15 +1,15 @@
-from collections.abc import Sequence
+"""Finds pods that are spread less evenly than a DoNotSchedule constraint allows."""
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
 from streamer.index.entries import PodGroup, PodInfo
 from streamer.placement.filters.spread import refused_in_place, without_surplus
 from streamer.rules.messages import domain_counts, in_brief, pods_on, selected
-from streamer.rules.rule import Description, Finding, HardRule, HardRuleSettings
+from streamer.rules.rule import Description, Finding, HardRule
 from streamer.rules.volumes import in_other_domains, volume_note
 
 
-class TopologySpread(HardRule[HardRuleSettings]):
+class TopologySpread(HardRule):
     """A DoNotSchedule spread constraint is exceeded."""
 
     name = "TopologySpread"
@@ -17,30 +17,24 @@ class TopologySpread(HardRule[HardRuleSettings]):
     def applies(self, group: PodGroup) -> bool:
         return bool(group.spreads)
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: HardRuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         return [
             Finding(members, spread.key, (spread, counter))
             for spread, counter in group.spreads
             if (members := refused_in_place(group, spread, counter, evaluation))
         ]
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: HardRuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         spread, counter = finding.evidence
-        counts = domain_counts(counter)
+        pods, counts = pods_on(finding.members), domain_counts(counter)
         note = volume_note(cluster, finding.members, in_other_domains(cluster, spread.key))
         if all(spread.key not in member.host.labels for member in finding.members):
-            return Description(
-                f"{pods_on(finding.members)} must spread by {spread.key}, a label that is missing there.{note}", counts
-            )
+            return Description(f"{pods} must spread by {spread.key}, a label that is missing there.{note}", counts)
         skew = f"Pods that match {selected(counter)} sit {in_brief(counts) or 'nowhere'} by {spread.key}"
         few = ""
         if spread.min_domains is not None and counter.domains.size < spread.min_domains:
             few = f", measured from 0 as there are fewer domains than minDomains {spread.min_domains}"
-        return Description(
-            f"{skew}, which puts {pods_on(finding.members)} over maxSkew {spread.max_skew}{few}.{note}", counts
-        )
+        return Description(f"{skew}, which puts {pods} over maxSkew {spread.max_skew}{few}.{note}", counts)
 
     def detours(self, finding: Finding) -> list[PodInfo]:
         return without_surplus(finding.members, *finding.evidence)

@@ -1,4 +1,6 @@
-from collections.abc import Hashable, Sequence
+"""Finds Pending pods that other pods' placement keeps off every node."""
+
+from collections.abc import Hashable
 
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import DependsOn, Evaluation
@@ -8,21 +10,18 @@ from streamer.placement.fit import INTER_POD_FILTERS, Fit
 from streamer.placement.needs import describe_needs, needs_of
 from streamer.rules.messages import listing
 from streamer.rules.rule import Description, Finding, Remedy, Rule, found
-from streamer.settings.schema import RuleSettings
 
 
-class Unplaceable(Rule[RuleSettings]):
+class Unplaceable(Rule):
     """No node takes an unschedulable pod, and some node is refused only by pod affinity, anti-affinity or spread."""
 
     name = "Unplaceable"
     default_mode = "report"
     remedy = Remedy.NONE
 
-    def evaluate(
-        self, cluster: Cluster, group: PodGroup, arguments: RuleSettings, evaluation: Evaluation
-    ) -> Sequence[Finding]:
+    def evaluate(self, cluster: Cluster, group: PodGroup, evaluation: Evaluation) -> list[Finding]:
         if not group.unschedulable:
-            return ()
+            return []
         evaluation.depend_on(DependsOn.ANYTHING)
         alike: dict[Hashable, list[PodInfo]] = {}
         for member in group.members:
@@ -30,11 +29,9 @@ class Unplaceable(Rule[RuleSettings]):
             if pod.unschedulable and pod.node is None and is_active(pod):
                 own_volumes = pod.name if pod.spec.ephemeral else pod.claims
                 alike.setdefault((own_volumes, pod.pin, pod.nominated), []).append(member)
-        return found(
-            [member for members in alike.values() if _stuck_for_good(cluster, members[0]) for member in members]
-        )
+        return found([member for pods in alike.values() if _stuck_for_good(cluster, pods[0]) for member in pods])
 
-    def describe(self, cluster: Cluster, finding: Finding, arguments: RuleSettings) -> Description:
+    def describe(self, cluster: Cluster, finding: Finding) -> Description:
         member = min(finding.members, key=lambda member: member.pod.name)
         fit, needs = Fit(cluster, member), needs_of(cluster, member)
         causes = [name for name in sorted(INTER_POD_FILTERS) if cluster.nodes.all & ~fit.sets[name]]

@@ -15,7 +15,7 @@ _MOST_PODS_LOOKED_AT = 32
 
 
 def pinned_by_volumes(cluster: Cluster, members: list[PodInfo], better: Better) -> bool:
-    """Whether each pod could enter a better node, but for its volumes."""
+    """Says whether each pod could move to a better node if it were not for its volumes."""
     if not all(member.pod.claims for member in members):
         return False
     some = sorted(members, key=lambda member: member.pod.name)[:_MOST_PODS_LOOKED_AT]
@@ -23,7 +23,7 @@ def pinned_by_volumes(cluster: Cluster, members: list[PodInfo], better: Better) 
 
 
 def volume_note(cluster: Cluster, members: list[PodInfo], better: Better) -> str:
-    """A sentence to end a message with, or nothing."""
+    """Returns a sentence to end a message with if the pods are pinned by their volumes, and else nothing."""
     if not pinned_by_volumes(cluster, members, better):
         return ""
     return f" {'Its' if len(members) == 1 else 'Their'} volumes can't be attached on any node that would cure this."
@@ -35,7 +35,7 @@ def _is_pinned(cluster: Cluster, member: PodInfo, better: Better) -> bool:
         return False
     seen = [claim for claim in claims_to_place(cluster, member.pod) if claim.volume is not None]
     nodes &= volume_topology.passing(cluster, seen)
-    return not nodes or not nodes & ~union(refusal.nodes for refusal in attachment_failures(cluster, member))
+    return not nodes or not nodes & ~union(failure.nodes for failure in attachment_failures(cluster, member))
 
 
 def in_other_domains(cluster: Cluster, key: str) -> Better:

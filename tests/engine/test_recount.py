@@ -137,4 +137,4 @@ def test_nothing_is_left_once_every_object_is_deleted(seed):
     cluster = stream.engine.cluster
     assert not (cluster.namespaces or cluster.nodes.hosts or cluster.terminating or cluster.pod_count)
     assert not (cluster.constraints.counters or cluster.constraints.domains or cluster.constraints.reaching)
-    assert not cluster.dependencies
+    assert not cluster.dependencies._dependents

@@ -1,1 +1,1 @@
-"""What was ordered and how it went, and the brakes that follow from that."""
+"""Follows the evictions that were ordered, and derives pacing, back-offs and the breaker from how they went."""

@@ -1,4 +1,4 @@
-"""All that holds a pod on the stream but not in `check`."""
+"""Combines all that blocks a move on the stream but not in `check`."""
 
 from streamer.engine.blocked import Blocked
 from streamer.engine.evictions.breaker import Breaker
@@ -13,7 +13,7 @@ from streamer.settings.windows import is_open, next_change
 
 
 class StreamBrakes(Brakes):
-    """Answers whether a pause, the breaker, a back-off or a cap holds a pod."""
+    """Says whether a pause, the breaker, a back-off or a cap blocks a pod's move."""
 
     def __init__(self, breaker: Breaker, pacing: Pacing, tracker: EvictionTracker) -> None:
         self._breaker, self._pacing, self._tracker = breaker, pacing, tracker
@@ -30,7 +30,7 @@ class StreamBrakes(Brakes):
         self._kill_switch = on
 
     def review(self, now: float) -> bool:
-        """Returns whether what holds the whole cluster has changed since the last review."""
+        """Returns whether what blocks the whole cluster has changed since the last review."""
         cause = self._breaker.cause
         self._breaker.review(now)
         changed, self._changed = self._changed or cause != self._breaker.cause, False
@@ -45,25 +45,23 @@ class StreamBrakes(Brakes):
                 detail = f"an operator paused evictions until {until}; `streamer resume` lifts this"
                 return Blocked("Paused", detail, until=pause.until.timestamp())
         if self._kill_switch:
-            return Blocked(
-                "Paused", f"the cluster's kill switch is on; removing the annotation {PAUSE_ANNOTATION} lifts this"
-            )
+            detail = f"the cluster's kill switch is on; removing the annotation {PAUSE_ANNOTATION} lifts this"
+            return Blocked("Paused", detail)
         if policy.windows and not is_open(policy.windows, now):
-            return Blocked(
-                "Paused", "none of the `windows` for evicting is open", until=next_change(policy.windows, now)
-            )
+            opens = next_change(policy.windows, now)
+            return Blocked("Paused", "none of the `windows` for evicting is open", until=opens)
         return None
 
     def allow_all(self, now: float) -> bool:
-        """Whether nothing holds the cluster as a whole. Windows don't: a move that began inside one may finish."""
+        """Says whether nothing blocks the whole cluster. Windows don't count: a move that began in one may finish."""
         return self.pause(Policy(), now) is None and self._breaker.cause is None
 
-    def first(self, policy: Policy, now: float) -> Blocked | None:
+    def cluster_block(self, policy: Policy, now: float) -> Blocked | None:
         if blocked := self.pause(policy, now):
             return blocked
         return None if self._breaker.cause is None else Blocked("ClusterDegraded", self._breaker.detail)
 
-    def last(self, member: PodInfo, policy: Policy, now: float) -> Blocked | None:
+    def backoff(self, member: PodInfo, policy: Policy, now: float) -> Blocked | None:
         if reason := self._tracker.held_namespaces.get(member.pod.namespace):
             return Blocked("Backoff", f"the namespace is held: {reason}")
         return self._pacing.backoff(member, policy.limits, now)

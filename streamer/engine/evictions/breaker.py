@@ -1,4 +1,4 @@
-"""Holds a whole cluster while something is wrong with it that evictions would make worse."""
+"""Stops all evictions in a cluster while something is wrong with it that they would make worse."""
 
 from collections import Counter
 from math import ceil
@@ -11,6 +11,7 @@ from streamer.index.counters import bump
 from streamer.model.labels import ZONE
 from streamer.model.objects import Node
 from streamer.model.records import Status
+from streamer.model.times import earliest
 from streamer.settings.schema import BreakerSettings, Timings
 from streamer.settings.values import format_duration
 
@@ -117,7 +118,7 @@ class Breaker:
         self.lost_nodes = LostNodes(cluster)
         self._new = NewViolations()
         self._outage_since: float | None = None
-        self._spike_size: int | None = None  # While a spike holds it open: the number of workloads that made one.
+        self._spike_size: int | None = None  # While a spike keeps it open: the number of workloads that made one.
 
     @property
     def detail(self) -> str:
@@ -128,7 +129,7 @@ class Breaker:
 
     @property
     def next_wakeup(self) -> float | None:
-        return min((time for time in (self.until, self._new.too_young.next()) if time is not None), default=None)
+        return earliest((self.until, self._new.too_young.next()))
 
     def inherit(self, status: Status) -> None:
         self.lost_nodes.inherit(status.lost_nodes)
@@ -136,7 +137,7 @@ class Breaker:
         self.until = status.degraded_until.timestamp() if status.degraded_until else None
 
     def see_new_violation(self, violation: ViolationKey, nodes: set[str], settle: float, now: float) -> None:
-        """It counts from half of `settle`, so that a spike has opened the breaker before its first move is due."""
+        """Counts the violation from half of `settle` on, so that a spike opens the breaker before a move is due."""
         self._new.add(violation, nodes, now + settle / 2)
 
     def forget(self, violation: ViolationKey) -> None:

@@ -1,4 +1,4 @@
-"""A cluster's recent commands, results and landings. All pacing is derived from these, so a replay restores it."""
+"""Keeps a cluster's recent commands, results and landings. All pacing derives from them, so a replay restores it."""
 
 from itertools import takewhile
 
@@ -14,7 +14,7 @@ _MOST_EARLY_ANSWERS = 100_000
 
 
 class EvictionHistory:
-    """Keeps an Attempt for each recent command, and gives each its results and its landing."""
+    """Keeps a TrackedEviction for each recent command, and gives each its results and its landing."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
@@ -24,11 +24,7 @@ class EvictionHistory:
         self._evictions: dict[str, TrackedEviction] = {}  # By the id of each of their commands, oldest first.
         self._expected: dict[str, float] = {}  # When each command that a former owner may yet write expires.
         self._by_workload: dict[tuple[str, str], list[TrackedEviction]] = {}  # Those that have ended, oldest first.
-        self._recent: tuple[int, float, list[TrackedEviction]] = (
-            0,
-            0.0,
-            [],
-        )  # The last answer of `since`, which is asked often.
+        self._recent = (0, 0.0, list[TrackedEviction]())  # The version, start and answer of the last `since`.
         # The topics have no order between them, so an answer may come before its command.
         self._early_answers: dict[str, list[Result | Landing]] = {}
 
@@ -74,13 +70,12 @@ class EvictionHistory:
         ended.sort(key=lambda other: other.issued)
 
     def first_expiry_after(self, now: float) -> float | None:
-        """Just past the time at which the next open command expires."""
+        """Returns a time just past that at which the next open command expires."""
         return min((each.expires + 1 for each in self.open.values() if each.expires + 1 > now), default=None)
 
     def evictions_since(self, start: float) -> int:
-        return sum(
-            each.evicted or (each.result is None and each.state is EvictionState.LANDED) for each in self.since(start)
-        )
+        recent = self.since(start)
+        return sum(each.evicted or (each.result is None and each.state is EvictionState.LANDED) for each in recent)
 
     def under_way(self) -> list[TrackedEviction]:
         return [eviction for eviction in self.open.values() if eviction.is_move]
@@ -96,7 +91,7 @@ class EvictionHistory:
         return self._recent[2]
 
     def outstanding(self, now: float) -> int:
-        """How many commands an evictor might still carry out."""
+        """Counts the commands that an evictor might still carry out."""
         unseen = sum(id not in self._evictions and now <= expires for id, expires in self._expected.items())
         return unseen + sum(
             eviction.awaits_result(command) and now <= min(command.expires.timestamp(), eviction.expires)
@@ -105,7 +100,7 @@ class EvictionHistory:
         )
 
     def forget_old(self, now: float) -> None:
-        """The last moves of a workload stay for as long as it exists, if they hold it without an end in time."""
+        """Drops old evictions, except those that back an existing workload off with no end in time."""
         for workload, evictions in list(self._by_workload.items()):
             unhelpful = unhelpful_moves(evictions)[:MOST_UNHELPFUL_MOVES]
             lasting = unhelpful if len(unhelpful) == MOST_UNHELPFUL_MOVES and self._cluster.workload(*workload) else []
@@ -119,6 +114,6 @@ class EvictionHistory:
 
 
 def unhelpful_moves(ended: list[TrackedEviction]) -> list[TrackedEviction]:
-    """Those made since the last that helped, newest first."""
+    """Returns the moves that were made since the last one that helped, newest first."""
     made = (eviction for eviction in reversed(ended) if eviction.landing is not None)
     return list(takewhile(lambda eviction: eviction.landing is not None and not eviction.landing.helped, made))

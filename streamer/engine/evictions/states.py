@@ -1,4 +1,4 @@
-"""The states of one eviction, and the transitions between them.
+"""Defines the states of one eviction, and the transitions between them.
 
 The pod alone drives the open states: a result can be lost, or come from an evictor that crashed in between. What
 was seen of the pod can be corrected later, as when a command overtakes the pod's first event, so some transitions

@@ -1,4 +1,4 @@
-"""One ordered move, followed from its command to its end. Only this class changes its state."""
+"""Follows one ordered move from its command to its end. Only this module changes an eviction's state."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -7,8 +7,8 @@ from streamer.engine.evictions.states import EvictionEvent, EvictionState, after
 from streamer.index.cluster import Cluster
 from streamer.index.entries import PodInfo, Workload, is_active
 from streamer.model.objects import Controller
-from streamer.model.pod import Pod, PodSpec, controller_of
-from streamer.model.records import LONGEST_LIFETIME, Eviction, Landing, Result, moment
+from streamer.model.pod import Pod, PodSpec, controller_of, created_at
+from streamer.model.records import LONGEST_LIFETIME, Eviction, Landing, Outcome, Result, moment
 from streamer.placement.owners import BUILT_IN_OWNERS, min_ready_seconds
 from streamer.rules import RULES
 from streamer.rules.rule import Remedy
@@ -91,7 +91,7 @@ class TrackedEviction:
         expired = known_until > self.expires
         if self.landing is None and self._is_abandoned(expired=expired, outlasted=outlasted):
             self._take(EvictionEvent.ABANDONED)
-        elif landing := self.landing or self._landing(now, patience, helped, expired=expired):
+        elif landing := self.landing or self._landing(now, patience, helped, expired):
             self.landing = landing
             self._take(EvictionEvent.LANDING)
         else:
@@ -100,7 +100,7 @@ class TrackedEviction:
         return True
 
     def deadlines(self, patience: float) -> tuple[float, ...]:
-        """The times at which the move may end, or become overdue, with nothing else happening."""
+        """Returns the times at which the move may end, or become overdue, with nothing else happening."""
         return self._available_at, self._overdue_at, self._deadline(patience)
 
     @property
@@ -108,8 +108,12 @@ class TrackedEviction:
         return min(self.commands[-1].expires.timestamp(), self._first_seen + LONGEST_LIFETIME)
 
     @property
+    def outcome(self) -> Outcome | None:
+        return self.result.outcome if self.result else None
+
+    @property
     def evicted(self) -> bool:
-        return self.result is not None and self.result.outcome == "Evicted"
+        return self.outcome == "Evicted"
 
     @property
     def is_outdated(self) -> bool:
@@ -118,30 +122,30 @@ class TrackedEviction:
 
     @property
     def is_move(self) -> bool:
-        """False for a command whose pod may never have existed. It books nothing, and counts against no cap."""
+        """Says whether the pod is known to have existed. If not, the command reserves nothing and spends no cap."""
         return self._pod_is_known or self.evicted or self.landing is not None
 
     @property
     def is_surging(self) -> bool:
-        """Whether its workload may have one pod more than it wants."""
+        """Says whether its workload may have one pod more than it wants."""
         return self.state in (EvictionState.RELEASED, EvictionState.GIVEN_BACK)
 
     @property
     def may_have_evicted(self) -> bool:
-        """Also where the pod is seen to leave before the result comes."""
+        """Says whether the pod was evicted, or is seen to leave while the result is still to come."""
         return self.evicted or (self.result is None and self._left < _NEVER)
 
     @property
     def counts_against_caps(self) -> bool:
-        """Also where the pod left while no processor was looking, and nobody says that the command was turned down."""
+        """A move counts, and so does a pod that left while no processor was looking, unless a result denies it."""
         if self.is_move:
             return self.state is not EvictionState.NOT_MADE
-        in_doubt = self.result is None or self.result.outcome in ("Gone", "Failed")
+        in_doubt = self.outcome in (None, "Gone", "Failed")
         return in_doubt and self._inherited and self.controller is not None
 
     @property
     def made_by(self) -> float:
-        """The latest that the pod can have been evicted. Caps count from here, since a command may wait a while."""
+        """Returns the latest time at which the pod can have been evicted. Caps count from it, as commands may wait."""
         reported = self.result.time.timestamp() if self.evicted and self.result and self.result.time else None
         if reported is not None and self.issued <= reported <= self.expires + _LONGEST_CALL:  # Else its clock is off.
             return reported
@@ -154,11 +158,11 @@ class TrackedEviction:
     def is_of(self, namespace: str, workload: str) -> bool:
         return (self.namespace, self.workload) == (namespace, workload)
 
-    def awaits_result(self, command: Eviction) -> bool:
-        return command.id not in self._answered
+    def awaits_result(self, command: Eviction | None = None) -> bool:
+        return (command or self.commands[-1]).id not in self._answered
 
     def is_overdue(self, now: float) -> bool:
-        """Whether the controller should have made a replacement by now, and has not."""
+        """Says whether the controller should have made a replacement by now, and has not."""
         owner = self.owner()
         if owner is None or self._left == _NEVER or not (owner.create_failing or now >= self._overdue_at):
             return False
@@ -169,11 +173,11 @@ class TrackedEviction:
         return member if member is not None and member.pod.uid == self.command.uid else None
 
     def replacement(self) -> PodInfo | None:
-        """The controller's first new pod."""
+        """Returns the controller's first new pod."""
         if self.state is EvictionState.ORDERED:
             return None
         newcomers = [member for member in self._replicas() if self._is_new(member.pod)]
-        return min(newcomers, key=lambda m: (m.pod.name != self.name, _created_at(m.pod), m.pod.name), default=None)
+        return min(newcomers, key=lambda m: (m.pod.name != self.name, created_at(m.pod), m.pod.name), default=None)
 
     def owner(self) -> Controller | None:
         kind, _, name = (self.controller or "").partition("/")
@@ -196,16 +200,12 @@ class TrackedEviction:
         # Another program's command may word these otherwise, or lack them.
         self.workload, self.controller, self.node = controller.workload.name, controller_of(pod), pod.node
         if self.state is EvictionState.RELEASED and not pod.released:
-            self._take(
-                EvictionEvent.POD_RUNNING
-            )  # Its ReplicaSet may have deleted it since, in the same batch of events.
-        self._take(
-            EvictionEvent.POD_TERMINATING
-            if pod.terminating
-            else EvictionEvent.POD_RELEASED
-            if pod.released
-            else EvictionEvent.POD_RUNNING
-        )
+            # The pod was given back. Its ReplicaSet may have deleted it since, in the same batch of events.
+            self._take(EvictionEvent.POD_RUNNING)
+        if pod.terminating:
+            self._take(EvictionEvent.POD_TERMINATING)
+        else:
+            self._take(EvictionEvent.POD_RELEASED if pod.released else EvictionEvent.POD_RUNNING)
         if self.state is EvictionState.ORDERED:
             self._older_pods = {replica.pod.uid for replica in controller.members()}
         self.min_ready_seconds = min_ready_seconds(controller)
@@ -226,15 +226,11 @@ class TrackedEviction:
             return expired or self.is_outdated
         return not self.is_move and (expired or self.result is not None)
 
-    def _landing(
-        self, now: float, patience: float, helped: Callable[[PodInfo], bool], *, expired: bool
-    ) -> Landing | None:
+    def _landing(self, now: float, patience: float, helped: Callable[[PodInfo], bool], expired: bool) -> Landing | None:
         new = self.replacement()
         if self.is_surging:
             # A surge that is called off has made a pod for nothing, and backs off like any move that didn't help.
-            undone = (
-                self.state is EvictionState.GIVEN_BACK and new is None and not self.awaits_result(self.commands[-1])
-            )
+            undone = self.state is EvictionState.GIVEN_BACK and new is None and not self.awaits_result()
             return self._land(now, helped=False) if expired or undone else None
         if self.state is EvictionState.ORDERED or not self.is_move:
             return None
@@ -272,9 +268,8 @@ class TrackedEviction:
     @property
     def _overdue_at(self) -> float:
         """A StatefulSet makes the replacement only once the old pod is gone."""
-        return (
-            self._gone if (self.controller or "").startswith("StatefulSet/") else self._left
-        ) + _REPLACEMENT_PATIENCE
+        stateful = (self.controller or "").startswith("StatefulSet/")
+        return (self._gone if stateful else self._left) + _REPLACEMENT_PATIENCE
 
     def _deadline(self, patience: float) -> float:
         grace = (self.pod.spec if self.pod else PodSpec()).grace_seconds
@@ -282,19 +277,11 @@ class TrackedEviction:
 
     def _replicas(self) -> list[PodInfo]:
         workload = self.indexed_workload()
-        return [
-            member
-            for member in (workload.members() if workload else ())
-            if is_active(member.pod)
-            and not member.pod.released
-            and self.controller in (None, controller_of(member.pod))
-        ]
+        members = workload.members() if workload else ()
+        owned = (member for member in members if self.controller in (None, controller_of(member.pod)))
+        return [member for member in owned if is_active(member.pod) and not member.pod.released]
 
     def _is_new(self, pod: Pod) -> bool:
         if self._older_pods is not None:
             return pod.uid not in self._older_pods
-        return pod.uid != self.command.uid and _created_at(pod) >= int(self.issued)
-
-
-def _created_at(pod: Pod) -> float:
-    return pod.created.timestamp() if pod.created else 0.0
+        return pod.uid != self.command.uid and created_at(pod) >= int(self.issued)

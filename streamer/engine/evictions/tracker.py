@@ -1,4 +1,4 @@
-"""Closes the loop: books each ordered move, and follows it until its replacement is Available or it has failed."""
+"""Follows each ordered move until its replacement is Available or the move has failed."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -11,10 +11,10 @@ from streamer.engine.evictions.tracked_eviction import TrackedEviction
 from streamer.engine.planning.effects import replacement
 from streamer.engine.planning.planner import Planner
 from streamer.engine.violations import OpenViolations, digest
-from streamer.index.cluster import Cluster
 from streamer.index.entries import PodInfo
 from streamer.index.simulation import Simulation
 from streamer.model.records import Eviction, Landing, moment
+from streamer.model.times import earliest
 from streamer.rules import RULES
 from streamer.rules.rule import Remedy
 from streamer.settings.schema import Timings
@@ -23,28 +23,24 @@ RECOVERY_SECONDS = 30.0  # After a landing, the statuses of the workload and its
 
 
 class EvictionTracker:
-    """Follows the moves under way, and supposes their outcome for the planner."""
+    """Follows the moves under way, and simulates their outcome for the planner."""
 
-    def __init__(
-        self, cluster: Cluster, open_violations: OpenViolations, history: EvictionHistory, timings: Timings
-    ) -> None:
-        self._cluster, self._open, self._history, self._timings = cluster, open_violations, history, timings
+    def __init__(self, open_violations: OpenViolations, history: EvictionHistory, timings: Timings) -> None:
+        self._open, self.history, self._timings = open_violations, history, timings
         self.held_namespaces: dict[str, str] = {}
         self._just_landed: list[TrackedEviction] = []
         self._unreplaced: list[TrackedEviction] = []  # Ended with no replacement, and their owners may still be short.
-        self._unplaced: list[
-            TrackedEviction
-        ] = []  # Ended without a fit, and their replacements may still have no node.
-        # For each open move: what it was last looked at on, and until when that look holds.
+        self._unplaced: list[TrackedEviction] = []  # Ended without a fit; their replacements may still have no node.
+        # For each open move: the versions at which it was last observed, and its next deadline.
         self._seen: dict[str, tuple[tuple[int | None, int, float], float]] = {}
 
     def follow(self, now: float, known_until: float) -> Iterator[tuple[TrackedEviction, Landing | None]]:
         """Yields the moves that end, each with its landing if that is new. The state reaches `known_until`."""
-        # A replay reopens every attempt. A pod that was ordered out again had outlasted the earlier commands.
-        last_ordered = {eviction.command.uid: eviction.issued for eviction in self._history.open.values()}
-        for key, eviction in list(self._history.open.items()):
+        # A replay reopens every eviction. A pod that was ordered out again had outlasted the earlier commands.
+        last_ordered = {eviction.command.uid: eviction.issued for eviction in self.history.open.values()}
+        for key, eviction in list(self.history.open.items()):
             workload = eviction.indexed_workload()
-            basis = workload.version if workload else None, self._history.version, known_until
+            basis = workload.version if workload else None, self.history.version, known_until
             if key in self._seen and self._seen[key][0] == basis and now < self._seen[key][1]:
                 continue
             had_landing = eviction.landing is not None
@@ -58,32 +54,32 @@ class EvictionTracker:
                 self._seen[key] = basis, self._next_deadline(eviction, now)
 
     def recent(self, now: float) -> list[TrackedEviction]:
-        """The moves under way, and those that have only just landed."""
+        """Returns the moves under way, and those that have only just landed."""
         self._just_landed = [each for each in self._just_landed if now < (each.landed_at or 0) + RECOVERY_SECONDS]
-        return self._history.under_way() + self._just_landed
+        return self.history.under_way() + self._just_landed
 
     def renewals(self, now: float, expires: float) -> Iterator[Eviction]:
-        """More time for each surge whose replacement is slow to start, up to the replacement's deadline."""
+        """Yields a command that gives more time to each surge whose replacement is slow to start."""
         timings = self._timings
-        for eviction in list(self._history.open.values()):
-            waiting = eviction.state is EvictionState.RELEASED and eviction.awaits_result(eviction.commands[-1])
+        for eviction in list(self.history.open.values()):
+            waiting = eviction.state is EvictionState.RELEASED and eviction.awaits_result()
             nearly_over = eviction.expires - timings.command_lifetime / 3 <= now < eviction.expires < expires
             deadline = eviction.issued + timings.replacement_deadline + eviction.min_ready_seconds
             if waiting and nearly_over and now < deadline:
                 first = eviction.command
                 id = digest(first.id, str(len(eviction.commands)), repr(now))
                 renewal = replace(first, id=id, issued=moment(now), expires=moment(expires), renews=first.id)
-                self._history.add_command(renewal, now)
+                self.history.add_command(renewal, now)
                 yield renewal
 
     def next_deadline(self, now: float) -> float | None:
-        times = (self._next_deadline(eviction, now) for eviction in self._history.open.values())
-        return min((time for time in times if time < float("inf")), default=None)
+        times = (self._next_deadline(eviction, now) for eviction in self.history.open.values())
+        return earliest(time for time in times if time < float("inf"))
 
     def review_namespaces(self, now: float) -> bool:
-        """Whether `held_namespaces` changed."""
+        """Blocks the namespaces in which a replacement is overdue, and returns whether `held_namespaces` changed."""
         self._unreplaced = [eviction for eviction in self._unreplaced if eviction.owner_is_short()]
-        overdue = [eviction for eviction in self._history.open.values() if eviction.is_overdue(now)]
+        overdue = [eviction for eviction in self.history.open.values() if eviction.is_overdue(now)]
         held = {
             each.namespace: f"{each.controller} has not replaced {each.command.pod}, so admission or a quota "
             "may be refusing new pods; this lasts until it has all the pods that it wants"
@@ -92,12 +88,12 @@ class EvictionTracker:
         changed, self.held_namespaces = held != self.held_namespaces, held
         return changed
 
-    def book_all(self, planner: Planner, simulation: Simulation) -> None:
-        """Supposes each old pod terminating, and its replacement on the target, as far as neither has happened yet."""
+    def simulate_under_way(self, planner: Planner, simulation: Simulation) -> None:
+        """Makes each old pod terminate and puts its replacement on the target, as far as that has yet to happen."""
         self._check_provisioning(planner)
-        for eviction in self._history.open.values():
+        for eviction in self.history.open.values():
             old, new = eviction.old_pod(), eviction.replacement()
-            # Two commands may name one pod, or one replacement: whatever is out of its group is booked already.
+            # Two commands may name one pod, or one replacement: whatever is out of its group is simulated already.
             if old is not None and not old.pod.terminating:
                 if old not in old.group.members:
                     continue
@@ -105,24 +101,21 @@ class EvictionTracker:
                     planner.budgets.spend(old)
                 simulation.remove(old)
                 simulation.add(replace(old.pod, terminating=True))
-            if (
-                eviction.pod is None
-                or eviction.command.target is None
-                or (new is not None and new.pod.node is not None)
-            ):
+            is_bound = new is not None and new.pod.node is not None
+            if eviction.pod is None or eviction.command.target is None or is_bound:
                 continue
             if new is not None:
                 simulation.remove(new)
             simulation.add(replacement(new.pod if new else eviction.pod, eviction.command.target, planner.now))
 
-    def suppose_ended(self, planner: Planner, simulation: Simulation) -> None:
-        """Supposes each old pod gone, its replacement Ready and its budget recovered, as a plan's next step does."""
+    def simulate_ended(self, planner: Planner, simulation: Simulation) -> None:
+        """Removes each old pod, makes its replacement Ready and refills its budget, as a plan's next step expects."""
         self._check_provisioning(planner)
         for eviction in self.recent(planner.now):
             workload = eviction.indexed_workload()
             if eviction.command.method == "evict" and (member := workload and next(workload.members(), None)):
-                planner.budgets.suppose_recovered(member)
-        for eviction in self._history.under_way():
+                planner.budgets.expect_recovery(member)
+        for eviction in self.history.under_way():
             old, new = eviction.old_pod(), eviction.replacement()
             if old is not None:
                 if old not in old.group.members:
@@ -136,7 +129,7 @@ class EvictionTracker:
 
     def _close(self, eviction: TrackedEviction) -> None:
         self._seen.pop(eviction.command.id, None)
-        self._history.close(eviction)
+        self.history.close(eviction)
         if eviction.landing is not None:
             self._just_landed.append(eviction)
             if eviction.landing.pod is None and not eviction.landing.helped:
@@ -153,21 +146,18 @@ class EvictionTracker:
         rule = RULES.get(command.rule)
         if new.pod.node == eviction.node and (rule is None or rule.remedy is Remedy.MOVE):
             return False
-        violations = [
-            violation for violation in self._open.by_group.get(new.group, ()) if violation.rule == command.rule
-        ]
         return not any(
-            new in self._open.findings[violation][new.group].members
-            for violation in violations
-            if not violation.topology_key or violation.id(command.cluster) == command.violation
+            new in self._open.findings[key][new.group].members
+            for key in self._open.by_group.get(new.group, ())
+            if key.rule == command.rule and (not key.topology_key or key.id(command.cluster) == command.violation)
         )
 
     def _check_provisioning(self, planner: Planner) -> None:
         self._unplaced = [eviction for eviction in self._unplaced if self._awaits_node(eviction)]
-        under_way = any(eviction.command.without_fit for eviction in self._history.open.values())
+        under_way = any(eviction.command.without_fit for eviction in self.history.open.values())
         planner.provisioning = under_way or bool(self._unplaced)
 
     def _awaits_node(self, eviction: TrackedEviction) -> bool:
         name = (eviction.landing.pod or "") if eviction.landing else ""
-        member = self._cluster.pod(eviction.namespace, name.partition("/")[2])
+        member = self._open.cluster.pod(eviction.namespace, name.partition("/")[2])
         return member is not None and member.pod.node is None

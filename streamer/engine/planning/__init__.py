@@ -1,1 +1,1 @@
-"""Which pod to move where, or why none. `check` and the stream plan alike."""
+"""Decides which pod to move where, or why none can move. `check` and the stream plan alike."""

@@ -1,4 +1,4 @@
-"""Pod disruption budgets, as the Eviction API applies them."""
+"""Applies pod disruption budgets as the Eviction API does."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -33,18 +33,16 @@ class Budgets:
         return other
 
     def refusal(self, member: PodInfo) -> BudgetRefusal | None:
-        budgets = _governing(member)
+        budgets = _budgets_of(member)
         if len(budgets) > 1:
             names = " and ".join(sorted(budget.name for budget in budgets))
-            return _refusal(
-                f"the budgets {names} all select {member.pod.name}, which the Eviction API refuses; keep one"
-            )
+            detail = f"the budgets {names} all select {member.pod.name}, which the Eviction API refuses; keep one"
+            return _refusal(detail)
         if not budgets or _is_free(member, budget := budgets[0]):
             return None
         if budget.behind:
-            return _refusal(
-                f"the status of the budget {budget.name} is behind its spec; that passes once it catches up"
-            )
+            detail = f"the status of the budget {budget.name} is behind its spec; that passes once it catches up"
+            return _refusal(detail)
         allowed = self._allowed(budget)
         if allowed > self._spent[budget.namespace, budget.name]:
             return None
@@ -54,21 +52,21 @@ class Budgets:
         return _refusal(detail, one_more_would_do=budget.healthy >= budget.desired)
 
     def spend(self, member: PodInfo, *, replaced: bool = False) -> None:
-        for budget in _governing(member):
+        for budget in _budgets_of(member):
             self._spent[budget.namespace, budget.name] += not _is_free(member, budget)
             self._healing[budget.namespace, budget.name] += replaced and not member.pod.ready
 
     def recover(self) -> bool:
-        """Supposes that every replacement so far is Ready. Returns whether that gives any budget more room."""
+        """Assumes that every replacement so far is Ready. Returns whether that gives any budget more room."""
         gained = bool(self._spent.total() or self._healing.total())
         self._healed += self._healing
         self._spent.clear()
         self._healing.clear()
         return gained
 
-    def suppose_recovered(self, member: PodInfo) -> None:
-        """For a workload of which we have just evicted a pod. Its budget allowed that, and soon will again."""
-        self._recovering.update((budget.namespace, budget.name) for budget in _governing(member))
+    def expect_recovery(self, member: PodInfo) -> None:
+        """Takes a pod of a workload that has just had an eviction. Its budget allowed that, and soon will again."""
+        self._recovering.update((budget.namespace, budget.name) for budget in _budgets_of(member))
 
     def _allowed(self, budget: PodDisruptionBudget) -> int:
         key = budget.namespace, budget.name
@@ -80,7 +78,7 @@ def _refusal(detail: str, *, one_more_would_do: bool = False) -> BudgetRefusal:
     return BudgetRefusal(Blocked("DisruptionBudget", detail), one_more_would_do)
 
 
-def _governing(member: PodInfo) -> list[PodDisruptionBudget]:
+def _budgets_of(member: PodInfo) -> list[PodDisruptionBudget]:
     if member.pod.phase in ("Pending", *FINISHED_PHASES):
         return []
     budgets = member.group.namespace.each(PodDisruptionBudget)

@@ -1,4 +1,4 @@
-"""Whether a pod's controller would create a replacement like it, and leave it to the scheduler."""
+"""Checks that a pod's controller would create a replacement like it, and leave it to the scheduler."""
 
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from streamer.placement.owners import deployment_of, owner_object
 
 
 class ReplacementCheck:
-    """Answers for all the pods of one controller, and is good only until they change."""
+    """Says why a pod of one controller would not be replaced. It is valid only until the controller's pods change."""
 
     def __init__(self, controller: ControllerPods, available: int) -> None:
         self._controller, self._available = controller, available
@@ -19,13 +19,12 @@ class ReplacementCheck:
         self._owner, self._deployment = owner_object(controller), deployment_of(controller.workload)
 
     def blocked(self, member: PodInfo) -> Blocked | None:
-        """No setting lifts it."""
+        """Returns why the pod would not be replaced. No setting lifts that."""
         if blocked := self._blocks_all:
             return blocked
         if member.pod.released:
-            return Blocked(
-                "Pacing", f"a surge has released {member.pod.name}; the evictor will evict it or give it back"
-            )
+            detail = f"a surge has released {member.pod.name}; the evictor will evict it or give it back"
+            return Blocked("Pacing", detail)
         if self._controller.owner is not None and self._controller.owner.kind == "StatefulSet":
             return self._blocked_by_order(member.pod)
         return self._surplus
@@ -58,9 +57,8 @@ class ReplacementCheck:
         pods = sum([is_active(member.pod) and not member.pod.released for member in self._controller.members()])
         if pods <= owner.replicas:
             return None
-        return Blocked(
-            "RollingOut", f"{owner.name} has {pods} pods and wants {owner.replicas}, so none would be replaced"
-        )
+        detail = f"{owner.name} has {pods} pods and wants {owner.replicas}, so none would be replaced"
+        return Blocked("RollingOut", detail)
 
     def _blocked_by_order(self, pod: Pod) -> Blocked | None:
         ordinal = self._ordinal(pod)
@@ -68,21 +66,19 @@ class ReplacementCheck:
             return None
         owner = self._owner if isinstance(self._owner, StatefulSet) else None
         if owner is not None and (blocked := _unwanted_or_outdated(owner, pod, ordinal)):
-            return _with_age_of_informer(blocked, owner)
+            return _with_old_informer_note(blocked, owner)
         if (owner is not None and owner.pod_management == "Parallel") or self._first_obstacle is None:
             return None
         at, obstacle = self._first_obstacle
         if ordinal <= at:
             return None
         detail = f"the StatefulSet {self._name} creates its pods in order, so it would not replace {pod.name}"
-        return _with_age_of_informer(Blocked("WorkloadDegraded", f"{detail} while {obstacle}"), owner)
+        return _with_old_informer_note(Blocked("WorkloadDegraded", f"{detail} while {obstacle}"), owner)
 
     @cached_property
     def _first_obstacle(self) -> tuple[int, str] | None:
-        """The lowest ordinal at which an OrderedReady StatefulSet may be waiting, and what for."""
-        pods = {
-            at: member.pod for member in self._controller.members() if (at := self._ordinal(member.pod)) is not None
-        }
+        """Finds the lowest ordinal at which an OrderedReady StatefulSet may be waiting, and what for."""
+        pods = {at: each.pod for each in self._controller.members() if (at := self._ordinal(each.pod)) is not None}
         first = self._owner.first_ordinal if isinstance(self._owner, StatefulSet) else min(pods)
         if self._available < sum([pod.ready and is_active(pod) for pod in pods.values()]):
             return first, "one of its pods has not been Ready for minReadySeconds"  # The status does not say which.
@@ -103,9 +99,8 @@ class ReplacementCheck:
 def _unwanted_or_outdated(owner: StatefulSet, pod: Pod, ordinal: int) -> Blocked | None:
     place = ordinal - owner.first_ordinal
     if not 0 <= place < owner.replicas:
-        return Blocked(
-            "RollingOut", f"{pod.name} is outside the ordinals that {owner.name} wants, so it is not replaced"
-        )
+        detail = f"{pod.name} is outside the ordinals that {owner.name} wants, so it is not replaced"
+        return Blocked("RollingOut", detail)
     revision = owner.current_revision if place < owner.partition else owner.update_revision
     if revision and pod.labels.get(REVISION_HASH, revision) != revision:
         detail = f"the replacement of {pod.name} would be of another revision, {revision}; finish or undo that update"
@@ -113,9 +108,8 @@ def _unwanted_or_outdated(owner: StatefulSet, pod: Pod, ordinal: int) -> Blocked
     return None
 
 
-def _with_age_of_informer(blocked: Blocked, owner: StatefulSet | None) -> Blocked:
+def _with_old_informer_note(blocked: Blocked, owner: StatefulSet | None) -> Blocked:
     if owner is None or owner.pod_management is not None:
         return blocked
-    return blocked._replace(
-        detail=f"{blocked.detail}. This assumes OrderedReady and ordinals from 0; upgrade the informer to report them"
-    )
+    note = "This assumes OrderedReady and ordinals from 0; upgrade the informer to report them"
+    return blocked._replace(detail=f"{blocked.detail}. {note}")

@@ -1,14 +1,13 @@
-"""Where a pod's replacement would go, or why evicting the pod would be in vain."""
+"""Forecasts where a pod's replacement would go, or says why evicting the pod would not help."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from streamer.engine.blocked import Blocked
-from streamer.engine.policies import EffectivePolicy
 from streamer.index.cluster import Cluster
 from streamer.index.entries import NodeInfo, PodInfo
 from streamer.index.nodes import union
@@ -24,6 +23,7 @@ from streamer.placement.needs import describe_needs, needs_of
 from streamer.placement.pending import why_not_pending
 from streamer.placement.start_failure import StartFailure
 from streamer.rules.rule import Remedy, Rule
+from streamer.settings.scopes import Policy
 
 _MOST_NODES_NAMED = 500
 
@@ -33,20 +33,16 @@ class Destination(NamedTuple):
     no_better: list[str]  # For a surge: other feasible nodes, which would not.
 
 
-def destination(
-    cluster: Cluster, member: PodInfo, rule: Rule[Any], effective: EffectivePolicy, method: Method
-) -> Destination | Blocked:
-    pod, group, policy = member.pod, member.group, effective.policy_for(rule.name)
+def destination(cluster: Cluster, member: PodInfo, rule: Rule, policy: Policy, method: Method) -> Destination | Blocked:
+    pod, group = member.pod, member.group
     failures = [*attachment_failures(cluster, member), *kubelet_failures(cluster, member)]
     with simulate(cluster) as simulation:
         simulation.remove(member)
-        curing = rule.curing_nodes(cluster, member, effective.arguments[rule.name]) & cluster.nodes.all
-        if rule.remedy is Remedy.MOVE:
-            curing &= ~member.host.bit
+        curing = better_nodes(cluster, member, rule)
         helpful = curing & ~union(failure.nodes for failure in failures)
 
         def no_feasible_node(fit: Fit, among: int, when: str = "") -> Blocked:
-            needs = _needs(cluster, member, rule, effective, failures)
+            needs = _needs(cluster, member, rule, policy, failures)
             why = _why_refused(fit, among, failures)
             detail = f"no node takes the replacement of {pod.name}{when}: {why}; {describe_needs(needs)}"
             return Blocked("NoFeasibleNode", detail, needs=needs)
@@ -66,21 +62,26 @@ def destination(
                     return no_feasible_node(overlap, curing & gone.candidates, " while the old pod still runs")
                 likely = contenders(cluster, group, overlap, policy, ~helpful)
                 others = islice(overlap.feasible(~helpful & ~member.host.bit), _MOST_NODES_NAMED)
-                return _would_return(member, likely, helpful, failures) or Destination(
-                    likely, [host.name for host in others]
-                )
+                no_better = [host.name for host in others]
+                return _would_return(member, likely, helpful, failures) or Destination(likely, no_better)
 
-        likely = feared = contenders(cluster, group, gone, policy, ~helpful)
+        likely = possible = contenders(cluster, group, gone, policy, ~helpful)
         # Under a hard rule the filters nearly always leave only nodes that help, and then the scores don't matter.
         scores_matter = (gone.candidates if rule.hard else cluster.nodes.all) & ~helpful
         if scores_matter and _is_replaced_at_once(pod):
             with _beside(cluster, member, replace(pod, terminating=True)) as overlap:
-                feared = likely + contenders(cluster, group, overlap, policy, ~helpful)
-        return _would_return(member, feared, helpful, failures) or Destination(likely, [])
+                possible = likely + contenders(cluster, group, overlap, policy, ~helpful)
+        return _would_return(member, possible, helpful, failures) or Destination(likely, [])
+
+
+def better_nodes(cluster: Cluster, member: PodInfo, rule: Rule) -> int:
+    """Returns the nodes on which the replacement would cure the violation. The pod must be out of the counts."""
+    curing = rule.curing_nodes(cluster, member) & cluster.nodes.all
+    return curing & ~member.host.bit if rule.remedy is Remedy.MOVE else curing
 
 
 def why_no_node_would_be_added(cluster: Cluster, member: PodInfo, method: Method) -> str | None:
-    """For a move without a fit, which is in vain unless the replacement stays Pending."""
+    """Checks a move without a fit, which helps only if the replacement stays Pending."""
     with simulate(cluster) as simulation:
         simulation.remove(member)
         if method == "surge":
@@ -95,7 +96,7 @@ def why_no_node_would_be_added(cluster: Cluster, member: PodInfo, method: Method
 
 
 def _is_replaced_at_once(pod: Pod) -> bool:
-    """Most controllers make the replacement while the old pod is terminating, and it still draws and repels."""
+    """Most controllers make the replacement while the old pod, which is terminating, still counts for affinity."""
     return pod.owner is None or pod.owner.kind != "StatefulSet"
 
 
@@ -107,32 +108,25 @@ def _beside(cluster: Cluster, member: PodInfo, old_pod: Pod) -> Iterator[Fit]:
 
 
 def _released(pod: Pod) -> Pod:
-    """It keeps its labels until the replacement is Available, so every selector still counts it."""
+    """Returns the pod as a surge leaves it. It keeps its labels, so every selector still counts it."""
     return replace(pod, labels=pod.labels | {RELEASED_LABEL: pod.labels[TEMPLATE_HASH]}, released=True)
 
 
-def _would_return(
-    member: PodInfo, likely: list[NodeInfo], helpful: int, failures: list[StartFailure]
-) -> Blocked | None:
-    no_better = [host for host in likely if not host.within(helpful)]
+def _would_return(member: PodInfo, hosts: list[NodeInfo], helpful: int, failures: list[StartFailure]) -> Blocked | None:
+    no_better = [host for host in hosts if not host.within(helpful)]
     if not no_better:
         return None
     if unable := _unable_to_start(no_better, failures):
-        return Blocked(
-            "WouldReturn",
-            f"a better node is feasible, but the scheduler might put the replacement of {member.pod.name} on {unable}; "
-            "a nodeSelector or a taint that keeps the pod off such nodes would lift this",
-        )
-    where = f"back on {member.host.name}" if member.host in no_better else "on a node that is no better"
-    return Blocked(
-        "WouldReturn",
-        f"a better node is feasible, but the scheduler might put the replacement of {member.pod.name} {where}; "
-        "a hard rule or a weightier preference in the pod's spec would lift this",
-    )
+        where, fix = f"on {unable}", "a nodeSelector or a taint that keeps the pod off such nodes"
+    else:
+        where = f"back on {member.host.name}" if member.host in no_better else "on a node that is no better"
+        fix = "a hard rule or a weightier preference in the pod's spec"
+    risk = f"the scheduler might put the replacement of {member.pod.name} {where}"
+    return Blocked("WouldReturn", f"a better node is feasible, but {risk}; {fix} would lift this")
 
 
 def _why_refused(fit: Fit, among: int, failures: list[StartFailure]) -> str:
-    """For nodes of which none both passes the filters and could start the pod."""
+    """Says why none of these nodes both passes the filters and could start the pod."""
     if unable := _unable_to_start(fit.feasible(among), failures):
         return f"the scheduler would accept {unable}"
     filters = fit.refusing(among)
@@ -150,14 +144,11 @@ def _unable_to_start(hosts: Iterable[NodeInfo], failures: list[StartFailure]) ->
     return None
 
 
-def _needs(
-    cluster: Cluster, member: PodInfo, rule: Rule[Any], effective: EffectivePolicy, failures: list[StartFailure]
-) -> Needs | None:
-    target_nodes = effective.policy_for(rule.name).target_nodes
-    always = target_nodes.selector if target_nodes else ()
+def _needs(cluster: Cluster, member: PodInfo, rule: Rule, policy: Policy, failures: list[StartFailure]) -> Needs | None:
+    always = policy.target_nodes.selector if policy.target_nodes else ()
     for failure in failures:
         if failure.asks is None:
             return None
         always += failure.asks
-    ways = rule.asks_of_new_node(cluster, member, effective.arguments[rule.name])
+    ways = rule.asks_of_new_node(cluster, member)
     return next(filter(None, (needs_of(cluster, member, way + always) for way in ways)), None)

@@ -1,4 +1,4 @@
-"""What a move would do to every pod's violations of the rules that a move must respect."""
+"""Works out which violations a move would cure and which it would cause, for every pod."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -25,35 +25,28 @@ Violators = dict[ViolationKey, set[PodInfo]]
 
 
 class Effect:
+    """Compares the violations of pods before and after a move. A pod that is missing from one side has none there."""
+
     def __init__(self, before: ViolationsByPod, after: ViolationsByPod) -> None:
-        """Pods that are missing from either break no rule there."""
         changed = [pod for pod in before.keys() | after.keys() if before.get(pod) != after.get(pod)]
         self._before = {pod: before.get(pod, set()) for pod in changed}
         self._after = {pod: after.get(pod, set()) for pod in changed}
 
     def then(self, later: "Effect") -> "Effect":
-        return Effect(_some(later._before | self._before), _some(self._after | later._after))
+        return Effect(_violating(later._before | self._before), _violating(self._after | later._after))
 
     @cached_property
     def cured(self) -> set[tuple[ViolationKey, PodKey]]:
-        return {
-            (violation, pod) for pod, violations in self._before.items() for violation in violations - self._after[pod]
-        }
+        return {(key, pod) for pod, keys in self._before.items() for key in keys - self._after[pod]}
 
     @cached_property
     def broken(self) -> set[tuple[ViolationKey, PodKey]]:
-        return {
-            (violation, pod) for pod, violations in self._after.items() for violation in violations - self._before[pod]
-        }
+        return {(key, pod) for pod, keys in self._after.items() for key in keys - self._before[pod]}
 
     @cached_property
     def gain(self) -> int:
-        """Cures less breaks. Nothing is gained on a pod that must still move for another hard rule."""
-        stuck = {
-            pod
-            for pod, violations in self._after.items()
-            if any(RULES[violation.rule].hard for violation in violations)
-        }
+        """Counts cures less breaks. Nothing is gained on a pod that must still move for another hard rule."""
+        stuck = {pod for pod, keys in self._after.items() if any(RULES[key.rule].hard for key in keys)}
         return sum(pod not in stuck for _, pod in self.cured) - len(self.broken)
 
     @property
@@ -65,8 +58,8 @@ class Effect:
         return sum(not violations for violations in self._before.values())
 
     def is_worth_it(self, *, hard: bool) -> bool:
-        """A move for a hard rule may trade one pod's trouble for another's. Any other must leave less than it
-        found, which is why rules that pull against each other come to rest."""
+        """A move for a hard rule may trade one pod's violation for another's. Any other move must cure more
+        violations than it causes, which is why rules that pull against each other come to rest."""
         if self.pods_broken > self.pods_cured:
             return False
         return not self.broken or (bool(self.cured) if hard else len(self.cured) > len(self.broken))
@@ -85,7 +78,7 @@ def breaks_others(pod: str, effect: Effect) -> Blocked:
     return Blocked("WouldBreakOthers", f"{detail}, or by {flags}", flags)
 
 
-def _some(by_pod: ViolationsByPod) -> ViolationsByPod:
+def _violating(by_pod: ViolationsByPod) -> ViolationsByPod:
     return {pod: violations for pod, violations in by_pod.items() if violations}
 
 
@@ -93,8 +86,8 @@ def find_violators(cluster: Cluster, policies: Policies, groups: Iterable[PodGro
     found: Violators = {}
     evaluation = Evaluation(now)
     for group in groups:
-        for rule, arguments in policies.of(group).guarded if group.members else ():
-            for finding in rule.evaluate(cluster, group, arguments, evaluation):
+        for rule in policies.of(group).guarded if group.members else ():
+            for finding in rule.evaluate(cluster, group, evaluation):
                 found.setdefault(ViolationKey.of(group, rule.name, finding), set()).update(finding.members)
     return found
 
@@ -108,7 +101,7 @@ def _by_pod(found: Violators, among: set[PodInfo]) -> ViolationsByPod:
 
 
 def replacement(pod: Pod, node: str | None, now: float) -> Pod:
-    """Ready on `node`; with none, Pending."""
+    """Returns the pod's planned replacement, which is Ready on `node`, or Pending if there is none."""
     return replace(
         pod,
         uid=PLANNED,
@@ -123,18 +116,19 @@ def replacement(pod: Pod, node: str | None, now: float) -> Pod:
     )
 
 
-def carry_out(simulation: Simulation, member: PodInfo, target: NodeInfo | None, now: float, *, replaced: bool) -> None:
+def simulate_move(simulation: Simulation, member: PodInfo, target: NodeInfo | None, now: float, pending: bool) -> None:
+    """Without a target the pod is only removed, unless its replacement is meant to stay `pending`."""
     simulation.remove(member)
-    if replaced:
+    if target is not None or pending:
         simulation.add(replacement(member.pod, target.name if target else None, now))
 
 
 def effect_of(cluster: Cluster, policies: Policies, member: PodInfo, target: NodeInfo | None, now: float) -> Effect:
     with simulate(cluster) as simulation:
-        carry_out(simulation, member, target, now, replaced=target is not None)
+        simulate_move(simulation, member, target, now, pending=False)
         after = find_violators(cluster, policies, simulation.touched, now)
     before = find_violators(cluster, policies, simulation.touched, now)
-    changed: set[PodInfo] = set()  # Of a large workload's violators, few.
+    changed: set[PodInfo] = set()  # Even in a large workload, a move changes the verdict on few pods.
     for violation in before.keys() | after.keys():
         changed |= before.get(violation, set()) ^ after.get(violation, set())
     return Effect(_by_pod(before, changed), _by_pod(after, changed))

@@ -1,4 +1,4 @@
-"""The whole plan: all the moves that a cluster needs, in order. `check` prints it, and the stream carries it out."""
+"""Works out all the moves that a cluster needs, in order. `check` prints this plan, and the stream carries it out."""
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
@@ -9,18 +9,14 @@ from streamer.engine.planning.planner import Move
 from streamer.engine.planning.steps import StepSearch
 from streamer.engine.violations import ViolationKey
 
+Announce = Callable[[Move, bool], None]  # Is given each move just before it is made, and whether it waits for a budget.
+
 
 class PlanSearch(StepSearch):
-    """Works the plan out greedily: always the best move of any violation, as if each ended before the next began.
-
-    `announce` is given each move just before it is made, and whether it has to wait for a budget to recover.
-    """
+    """Plans greedily: it always makes the best move of any violation, as if each ended before the next began."""
 
     def __init__(
-        self,
-        violations: Iterable[ViolationKey],
-        announce: Callable[[Move, bool], None] = lambda move, later: None,
-        most_steps: int | None = None,
+        self, violations: Iterable[ViolationKey], announce: Announce = lambda *_: None, most_steps: int | None = None
     ) -> None:
         super().__init__()
         self._violations, self._announce, self._most_steps = set(violations), announce, most_steps
@@ -34,45 +30,40 @@ class PlanSearch(StepSearch):
         return self._most_steps is not None and len(self.steps) >= self._most_steps
 
     def blocked(self, violation: ViolationKey) -> Blocked | None:
-        """Once all moves are made: why the rest of the violation stays."""
+        """Says, once all moves are made, why the rest of the violation stays."""
         return self._outcomes[violation][1]
 
     def _search(self) -> Iterator[None]:
-        yield from self._make_every_move()
-        yield from self._go_on_as_budgets_recover()
+        yield from self._make_moves_as_budgets_recover()
         if self._most_steps is None and self.steps:
             # A replacement may have to move again. The stream finds that out once the pod exists.
-            self._planner.movable_replacements = frozenset(
-                f"{step.violation.namespace}/{step.pod}" for step in self.steps
-            )
+            self._planner.movable_replacements = frozenset(f"{s.violation.namespace}/{s.pod}" for s in self.steps)
             self._later = True
-            yield from self._look_at_all(
-                [violation for violation in sorted(self._violations) if self._has_replacements(violation)]
-            )
-            yield from self._make_every_move()
-            yield from self._go_on_as_budgets_recover()
+            yield from self._queue_moves(sorted(filter(self._has_replacements, self._violations)))
+            yield from self._make_moves_as_budgets_recover()
 
-    def _go_on_as_budgets_recover(self) -> Iterator[None]:
+    def _make_moves_as_budgets_recover(self) -> Iterator[None]:
+        yield from self._make_every_move()
         while not self.is_cut_short and self._planner.budgets.recover():
             self._later, self._round = True, self._round + 1
             yield from self._make_every_move()
 
     def _make_every_move(self) -> Iterator[None]:
         while not self.is_cut_short:
-            outdated = sorted(filter(self._is_worth_another_look, self._violations))
+            outdated = sorted(filter(self._may_have_a_new_move, self._violations))
             if not outdated and not self._queue:
                 return
-            yield from self._look_at_all(outdated)
+            yield from self._queue_moves(outdated)
             while self._queue and not self.is_cut_short:
                 _, violation, round = heapq.heappop(self._queue)
                 if round != self._outcomes[violation][0]:
                     continue
                 if round < self._round:
-                    yield from self._look_at_all([violation])
+                    yield from self._queue_moves([violation])
                 elif isinstance(move := self._move_for(violation), Move):
-                    yield from self._look_at_all(self._make_with_follow_ups(move))
+                    yield from self._queue_moves(self._make_with_follow_ups(move))
 
-    def _is_worth_another_look(self, violation: ViolationKey) -> bool:
+    def _may_have_a_new_move(self, violation: ViolationKey) -> bool:
         if violation not in self._outcomes:
             return True
         round, blocked = self._outcomes[violation]
@@ -82,7 +73,7 @@ class PlanSearch(StepSearch):
         workload = self._planner.cluster.workload(violation.namespace, violation.workload)
         return workload is not None and any(member.pod.uid == PLANNED for member in workload.members())
 
-    def _look_at_all(self, violations: list[ViolationKey]) -> Iterator[None]:
+    def _queue_moves(self, violations: list[ViolationKey]) -> Iterator[None]:
         for violation in violations:
             self._moves.pop(violation, None)
             outcome = self._move_for(violation)
@@ -93,7 +84,7 @@ class PlanSearch(StepSearch):
 
     def _move_for(self, violation: ViolationKey) -> Move | Blocked | None:
         if violation not in self._moves:
-            self.looks += 1
+            self.planner_calls += 1
             self._moves[violation] = self._planner.choose(violation)
         return self._moves[violation]
 

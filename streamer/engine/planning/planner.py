@@ -2,21 +2,20 @@
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator
-from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import UNSET
 
 from streamer.engine.blocked import Blocked, all_of, first_end, nearest_to_moving, report_only
 from streamer.engine.planning.budgets import Budgets
 from streamer.engine.planning.destinations import Destination, destination, why_no_node_would_be_added
-from streamer.engine.planning.effects import PLANNED, Effect, breaks_others, carry_out, effect_of, find_violators
+from streamer.engine.planning.effects import PLANNED, Effect, breaks_others, effect_of, find_violators, simulate_move
 from streamer.engine.planning.protections import WorkloadHealth, blocked_by_node, protections
 from streamer.engine.planning.ranking import TieBreak, as_source, as_target, in_order, tie_break
 from streamer.engine.planning.surging import can_surge, with_surge_refusal
-from streamer.engine.policies import EffectivePolicy, Policies
+from streamer.engine.policies import Policies
 from streamer.engine.violations import ViolationKey
 from streamer.index.cluster import Cluster
 from streamer.index.dependencies import Evaluation
@@ -29,7 +28,7 @@ from streamer.rules import RULES
 from streamer.rules.rule import Finding, Remedy, Rule
 from streamer.settings.scopes import Policy
 
-# The bounds of the look ahead, for one violation and one move.
+# The bounds of the search, for one violation and one move.
 _MOST_MOVES_COMPARED = 8
 _MOST_VIOLATORS_COMPARED = 100  # Of more, the first move that works is taken: each comparison evaluates them all.
 _MOST_PODS_TRIED = 64
@@ -38,7 +37,10 @@ _MOST_FOLLOW_UPS = 32
 
 
 class Move(NamedTuple):
+    """Evicts one pod for one violation, with the forecast of where its replacement goes and what that cures."""
+
     violation: ViolationKey
+    rule: Rule
     member: PodInfo
     target: NodeInfo | None
     effect: Effect  # With that of the follow-ups.
@@ -50,23 +52,34 @@ class Move(NamedTuple):
     contenders: tuple[NodeInfo, ...] = ()  # The nodes that the scheduler might choose. `target` is one of them.
 
     def rank(self) -> tuple[bool, bool, float, int, TieBreak, bool]:
-        """Lower is better. A move that serves several rules goes by the name of a hard one."""
-        rule = RULES[self.violation.rule]
-        gain = self.effect.gain / (1 + len(self.follow_ups))
+        """Returns a sort key, the best move first. A move that serves several rules goes by the name of a hard one."""
+        rule, gain = self.rule, self.effect.gain / (1 + len(self.follow_ups))
         return self.without_fit, self.detour, -gain, -rule.priority(self.member), tie_break(self.member), not rule.hard
 
 
 class Brakes:
-    """What holds a pod on the stream only. `check` has none."""
+    """Lets the stream block moves by pauses, the breaker and back-offs. `check` uses this class, which blocks none."""
 
-    def first(self, policy: Policy, now: float) -> Blocked | None:
+    def cluster_block(self, policy: Policy, now: float) -> Blocked | None:
         return None
 
-    def last(self, member: PodInfo, policy: Policy, now: float) -> Blocked | None:
+    def backoff(self, member: PodInfo, policy: Policy, now: float) -> Blocked | None:
         return None
+
+
+class _Search(NamedTuple):
+    """Carries what stays the same while the planner tries the pods of one violation."""
+
+    violation: ViolationKey
+    health: WorkloadHealth
+    look_ahead: bool  # The pods that a move would put in violation may be moved after it.
+    surge: bool
+    tried: dict[Hashable, Move | Blocked]  # Pods that are alike share one outcome.
 
 
 class Planner:
+    """Chooses the next eviction for a violation, or returns the reason why no pod can move."""
+
     def __init__(self, cluster: Cluster, policies: Policies, now: float, brakes: Brakes) -> None:
         self.cluster, self._policies, self.now, self._brakes = cluster, policies, now, brakes
         self._tie_break = cache(tie_break)
@@ -77,134 +90,125 @@ class Planner:
         self.real_replacements: Collection[str] = ()  # Those that have landed. Only a hard rule moves them sooner.
 
     def findings(self, violation: ViolationKey) -> list[Finding]:
-        """In the state as it is now supposed to be."""
+        """Evaluates the violation's rule again, in the cluster as it is being simulated."""
         workload = self.cluster.workload(violation.namespace, violation.workload)
         return [
             finding
             for group in (workload.groups() if workload else ())
-            for rule, arguments in self._policies.of(group).evaluated
+            for rule in self._policies.of(group).evaluated
             if rule.name == violation.rule
-            for finding in rule.evaluate(self.cluster, group, arguments, Evaluation(self.now))
+            for finding in rule.evaluate(self.cluster, group, Evaluation(self.now))
             if finding.topology_key == violation.topology_key
         ]
 
     def choose(
-        self, violation: ViolationKey, among: Collection[str] | None = None, *, ahead: bool = True, surge: bool = True
+        self, key: ViolationKey, among: Collection[str] | None = None, *, look_ahead: bool = True, surge: bool = True
     ) -> Move | Blocked | None:
         """Returns None where no pod is left to move. `among` names the only pods that may be moved."""
-        rule = RULES[violation.rule]
+        hard, policies = RULES[key.rule].hard, self._policies
         findings = [
             finding._replace(members=members)
-            for finding in self.findings(violation)
-            if (members := [member for member in finding.members if self._is_candidate(member.pod, rule, among)])
+            for finding in self.findings(key)
+            if (members := [member for member in finding.members if self._is_candidate(member.pod, hard, among)])
         ]
         if not findings:
             return None
-        findings = [each for each in findings if self._policies.of(each.members[0].group).effective.evicts(rule.name)]
+        findings = [each for each in findings if policies.of(each.members[0].group).effective.evicts(key.rule)]
         if not findings:
-            return report_only(rule)
-        detours = [member for finding in findings for member in rule.detours(finding)]
+            return report_only(key.rule)
         members = [member for finding in findings for member in finding.members]
-        if not detours:
-            return self._best_of(violation, members, ahead, surge)
-        roundabout, blocks = set(detours), []
-        for some, detour in (([member for member in members if member not in roundabout], False), (detours, True)):
+        rule, health = self._rule(key, members[0]), WorkloadHealth(members[0].group.controller.workload)
+        detours = dict.fromkeys(member for finding in findings for member in rule.detours(finding))
+        blocks = []
+        for some, detour in (([member for member in members if member not in detours], False), (list(detours), True)):
             if some:
-                outcome = self._best_of(violation, some, ahead, surge)
+                outcome = self._best_of(some, _Search(key, health, look_ahead, surge, tried={}))
                 if isinstance(outcome, Move):
                     return outcome._replace(detour=detour)
                 blocks.append(outcome)
         return nearest_to_moving(blocks)
 
     def make(self, simulation: Simulation, move: Move) -> None:
-        """Suppose that the move has ended, without its follow-ups."""
+        """Simulates the move to its end, without its follow-ups."""
         if move.method == "evict":
             self.budgets.spend(move.member, replaced=move.target is not None)
         self.provisioning |= move.without_fit
         self.movable_replacements -= {move.member.pod.full_name}
-        carry_out(simulation, move.member, move.target, self.now, replaced=move.target is not None or move.without_fit)
+        simulate_move(simulation, move.member, move.target, self.now, pending=move.without_fit)
 
-    def _is_candidate(self, pod: Pod, rule: Rule[Any], among: Collection[str] | None) -> bool:
+    def _is_candidate(self, pod: Pod, hard: bool, among: Collection[str] | None) -> bool:
         if among is not None and pod.name not in among:
             return False
         if pod.uid == PLANNED:
             return pod.full_name in self.movable_replacements
-        return rule.hard or not self.real_replacements or pod.full_name not in self.real_replacements
+        return hard or not self.real_replacements or pod.full_name not in self.real_replacements
 
-    def _best_of(self, violation: ViolationKey, members: list[PodInfo], ahead: bool, surge: bool) -> Move | Blocked:
-        rule, health = RULES[violation.rule], WorkloadHealth(members[0].group.controller.workload)
+    def _rule(self, violation: ViolationKey, member: PodInfo) -> Rule:
+        return self._policies.rule_for(member.group, violation.rule)
+
+    def _best_of(self, members: list[PodInfo], search: _Search) -> Move | Blocked:
         enough = _MOST_MOVES_COMPARED if len(members) <= _MOST_VIOLATORS_COMPARED else 1
         moves: list[Move] = []
         blocks: list[Blocked] = []
-        tried: dict[Hashable, Move | Blocked] = {}
-        for member in self._most_troubled_first(rule, members):
-            outcome = self._consider(violation, rule, member, health, tried, ahead, surge)
+        for member in self._worst_first(self._rule(search.violation, members[0]), members):
+            outcome = self._consider(member, search)
             if isinstance(outcome, Blocked):
                 blocks.append(outcome)
             elif outcome.member is member:
                 moves.append(outcome)
-            if len(moves) == enough or len(tried) >= _MOST_PODS_TRIED:
+            if len(moves) == enough or len(search.tried) >= _MOST_PODS_TRIED:
                 break
         return min(moves, key=Move.rank) if moves else nearest_to_moving(blocks)
 
-    def _most_troubled_first(self, rule: Rule[Any], members: list[PodInfo]) -> Iterator[PodInfo]:
+    def _worst_first(self, rule: Rule, members: list[PodInfo]) -> Iterator[PodInfo]:
         if rule.remedy is Remedy.RESTART:
             yield from sorted(members, key=lambda member: (-rule.priority(member), tie_break(member)))
         elif len(members) <= _MOST_MOVES_COMPARED:
             yield from sorted(members, key=tie_break)
         else:
             found = find_violators(self.cluster, self._policies, {member.group for member in members}, self.now)
-            troubles = Counter(chain.from_iterable(found.values()))
-            for count in range(max(troubles.values(), default=0), -1, -1):
-                yield from in_order([member for member in members if troubles[member] == count], self._tie_break)
+            violations = Counter(chain.from_iterable(found.values()))
+            for count in range(max(violations.values(), default=0), -1, -1):
+                yield from in_order([member for member in members if violations[member] == count], self._tie_break)
 
-    def _consider(
-        self,
-        violation: ViolationKey,
-        rule: Rule[Any],
-        member: PodInfo,
-        health: WorkloadHealth,
-        tried: dict[Hashable, Move | Blocked],
-        ahead: bool,
-        surge: bool,
-    ) -> Move | Blocked:
-        """The holds in the contract's order. The move that it returns may be that of an earlier pod, just like it."""
-        effective = self._policies.of(member.group).effective
-        policy = effective.policy_for(rule.name)
-        if blocked := self._brakes.first(policy, self.now):
+    def _consider(self, member: PodInfo, search: _Search) -> Move | Blocked:
+        """Checks what may block the pod, in the order of `blocked.ORDER`. It may return the move of a pod like it."""
+        rule, health, tried = self._rule(search.violation, member), search.health, search.tried
+        policy = self._policies.of(member.group).effective.policy_for(rule.name)
+        if blocked := self._brakes.cluster_block(policy, self.now):
             return blocked
-        held = protections(self.cluster, member, policy, health, self.now)
+        protected = protections(self.cluster, member, policy, health, self.now)
         budget = self.budgets.refusal(member)
-        backoff = self._brakes.last(member, policy, self.now)
+        backoff = self._brakes.backoff(member, policy, self.now)
 
         def attempt(method: Method) -> Move | Blocked:
             if blocked := self._obstacle(rule, member, policy, health):
                 return blocked
             like = method, budget, backoff is None, as_source(member, hard=rule.hard)
             if like not in tried:
-                tried[like] = self._place(violation, rule, member, effective, method, health, ahead)
+                tried[like] = self._place(member, rule, policy, method, search)
             return tried[like]
 
-        surge_lifts_all = held.keys() <= {"LastReplica"} and (budget is None or budget.one_more_would_do)
-        surge_would_lift = bool(held or budget) and surge_lifts_all and member.pod.ready
-        surge_is_the_way = surge_would_lift and can_surge(member) and (surge or not policy.surge)
+        surge_lifts_all = protected.keys() <= {"LastReplica"} and (budget is None or budget.one_more_would_do)
+        surge_would_lift = bool(protected or budget) and surge_lifts_all and member.pod.ready
+        surge_applies = surge_would_lift and can_surge(member) and (search.surge or not policy.surge)
         outcome: Move | Blocked
-        if surge_is_the_way and policy.surge:
+        if surge_applies and policy.surge:
             outcome = attempt("surge")
         else:
-            outcome = all_of(list(held.values())) if held else attempt("evict")
+            outcome = all_of(list(protected.values())) if protected else attempt("evict")
             if isinstance(outcome, Move) and budget is not None:
                 outcome = budget.blocked
-            if surge_is_the_way and isinstance(outcome, Blocked) and isinstance(attempt("surge"), Move):
-                detail = (
-                    f"{outcome.detail}, or --surge would move it without downtime by starting its replacement first"
+            if surge_applies and isinstance(outcome, Blocked) and isinstance(attempt("surge"), Move):
+                hint = "--surge would move it without downtime by starting its replacement first"
+                outcome = outcome._replace(
+                    detail=f"{outcome.detail}, or {hint}", lifted_by=outcome.lifted_by or "--surge"
                 )
-                outcome = outcome._replace(detail=detail, lifted_by=outcome.lifted_by or "--surge")
             elif surge_would_lift and policy.surge and isinstance(outcome, Blocked):
                 outcome = with_surge_refusal(outcome, member)
         return backoff if backoff and isinstance(outcome, Move) else outcome
 
-    def _obstacle(self, rule: Rule[Any], member: PodInfo, policy: Policy, health: WorkloadHealth) -> Blocked | None:
+    def _obstacle(self, rule: Rule, member: PodInfo, policy: Policy, health: WorkloadHealth) -> Blocked | None:
         if blocked := blocked_by_node(member):
             return blocked
         if _is_only_removed(rule, member):
@@ -213,93 +217,73 @@ class Planner:
             return Blocked("Unknown", f"{member.pod.name}: {unknown}")
         return health.blocked_by_owner(member)
 
-    def _place(
-        self,
-        violation: ViolationKey,
-        rule: Rule[Any],
-        member: PodInfo,
-        effective: EffectivePolicy,
-        method: Method,
-        health: WorkloadHealth,
-        ahead: bool,
-    ) -> Move | Blocked:
+    def _place(self, member: PodInfo, rule: Rule, policy: Policy, method: Method, search: _Search) -> Move | Blocked:
         if _is_only_removed(rule, member):
-            return self._weigh(Move(violation, member, None, self._effect(member, None)), ahead)
-        where = destination(self.cluster, member, rule, effective, method)
+            return self._weigh(search, member, None, "evict")
+        where = destination(self.cluster, member, rule, policy, method)
         if isinstance(where, Destination):
-            return self._weigh_each(violation, member, where, method, ahead)
-        if where.needs in (None, UNSET) or not getattr(effective.arguments[rule.name], "without_fit", False):
+            return self._weigh_each(search, member, where, method)
+        if where.needs in (None, UNSET) or not getattr(rule.arguments, "without_fit", False):
             return where
         if self.provisioning:
             return where._replace(detail=f"{where.detail}; another pod's replacement already waits for a new node")
-        if effective.policy.surge and member.pod.ready and can_surge(member):
+        if self._policies.of(member.group).effective.policy.surge and member.pod.ready and can_surge(member):
             method = "surge"
-        elif method == "evict" and member.pod.ready and health.ready() <= 1:
+        elif method == "evict" and member.pod.ready and search.health.ready() <= 1:
             detail = f"{where.detail}; a last Ready pod is moved without a fit only by surge"
             return with_surge_refusal(where._replace(detail=detail), member)
         if why := why_no_node_would_be_added(self.cluster, member, method):
             return where._replace(detail=f"{where.detail}; a move without a fit would not get a node added: {why}")
-        return self._weigh(Move(violation, member, None, self._effect(member, None), method, without_fit=True), ahead)
+        return self._weigh(search, member, None, method, without_fit=True)
 
-    def _weigh_each(
-        self, violation: ViolationKey, member: PodInfo, where: Destination, method: Method, ahead: bool
-    ) -> Move | Blocked:
-        """The scheduler chooses, so the move must be worth it on each sort of node that it might choose."""
-        sorts: dict[Hashable, NodeInfo] = {}
+    def _weigh_each(self, search: _Search, member: PodInfo, where: Destination, method: Method) -> Move | Blocked:
+        """A move must fix at least as many pods as it breaks, wherever the scheduler puts the replacement."""
+        distinct: dict[Hashable, NodeInfo] = {}
         for host in where.contenders:
-            sorts.setdefault(as_target(member.group, host), host)
+            distinct.setdefault(as_target(member.group, host), host)
         moves = []
-        for host in islice(sorts.values(), _MOST_TARGETS_WEIGHED):
-            move = Move(violation, member, host, self._effect(member, host), method, no_better=tuple(where.no_better))
-            outcome = self._weigh(move, ahead)
+        for host in islice(distinct.values(), _MOST_TARGETS_WEIGHED):
+            outcome = self._weigh(search, member, host, method)
             if isinstance(outcome, Blocked):
                 return outcome
             moves.append(outcome)
-        return moves[0]._replace(contenders=tuple(where.contenders))
+        return moves[0]._replace(contenders=tuple(where.contenders), no_better=tuple(where.no_better))
 
-    def _weigh(self, move: Move, ahead: bool) -> Move | Blocked:
-        until = None
-        if ahead and move.effect.broken:
+    def _weigh(
+        self, search: _Search, member: PodInfo, target: NodeInfo | None, method: Method, *, without_fit: bool = False
+    ) -> Move | Blocked:
+        effect, until = effect_of(self.cluster, self._policies, member, target, self.now), None
+        move = Move(search.violation, self._rule(search.violation, member), member, target, effect, method, without_fit)
+        if search.look_ahead and effect.broken:
             move, until = self._with_follow_ups(move)
-        if move.effect.is_worth_it(hard=RULES[move.violation.rule].hard):
+        if move.effect.is_worth_it(hard=move.rule.hard):
             return move
-        return breaks_others(move.member.pod.name, move.effect)._replace(until=until)
+        return breaks_others(member.pod.name, move.effect)._replace(until=until)
 
     def _with_follow_ups(self, move: Move) -> tuple[Move, float | None]:
-        """Also returns when time alone may free a follow-up that is held."""
+        """Adds the moves of the pods that this one breaks. Also returns when time alone may unblock one of them."""
         blocks: list[Blocked] = []
-        with self._supposing() as simulation:
+        before = self.budgets, self.provisioning, self.movable_replacements
+        self.budgets = self.budgets.copy()
+        with simulate(self.cluster) as simulation:
             self.make(simulation, move)
             while len(move.follow_ups) < _MOST_FOLLOW_UPS and (follow_up := self._follow_up(move.effect, blocks)):
                 self.make(simulation, follow_up)
-                move = move._replace(
-                    effect=move.effect.then(follow_up.effect), follow_ups=(*move.follow_ups, follow_up)
-                )
+                effect = move.effect.then(follow_up.effect)
+                move = move._replace(effect=effect, follow_ups=(*move.follow_ups, follow_up))
+        self.budgets, self.provisioning, self.movable_replacements = before
         return move, first_end(blocks)
 
     def _follow_up(self, effect: Effect, blocks: list[Blocked]) -> Move | None:
         for violation in sorted({violation for violation, _ in effect.broken}):
             among = {name for other, (_, name) in effect.broken if other == violation}
-            if isinstance(outcome := self.choose(violation, among, ahead=False), Move):
+            if isinstance(outcome := self.choose(violation, among, look_ahead=False), Move):
                 return outcome
             if outcome is not None:
                 blocks.append(outcome)
         return None
 
-    def _effect(self, member: PodInfo, target: NodeInfo | None) -> Effect:
-        return effect_of(self.cluster, self._policies, member, target, self.now)
 
-    @contextmanager
-    def _supposing(self) -> Iterator[Simulation]:
-        budgets, provisioning, movable = self.budgets, self.provisioning, self.movable_replacements
-        self.budgets = budgets.copy()
-        try:
-            with simulate(self.cluster) as simulation:
-                yield simulation
-        finally:
-            self.budgets, self.provisioning, self.movable_replacements = budgets, provisioning, movable
-
-
-def _is_only_removed(rule: Rule[Any], member: PodInfo) -> bool:
+def _is_only_removed(rule: Rule, member: PodInfo) -> bool:
     """A finished pod has nothing left to restart."""
     return rule.remedy is Remedy.REMOVE or is_finished(member.pod)

@@ -1,4 +1,4 @@
-"""The pods that are not ours to evict."""
+"""Finds the protections that keep a pod from being evicted."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,14 +16,14 @@ from streamer.placement.owners import BUILT_IN_OWNERS, deployment_of, min_ready_
 from streamer.settings.scopes import Policy
 
 _CRITICAL_PRIORITY = 2_000_000_000
-_BY_THEIR_OWN_NAME = ("RollingOut", "WorkloadDegraded")
+_OWN_REASONS = ("RollingOut", "WorkloadDegraded")  # Every other protection is reported as Protected.
 # The `evict` annotation speaks for one pod. It can't speak for its workload, nor make a static pod evictable.
 _DESPITE_THE_ANNOTATION = frozenset({"Mirror", "LastReplica", "RollingOut", "WorkloadDegraded"})
 _UNREACHABLE_TAINT = "node.kubernetes.io/unreachable"
 
 
 class WorkloadHealth:
-    """How a workload is doing. Worked out once for all its pods, so it is good only until they change."""
+    """Works out once, for all its pods, how a workload is doing. It is valid only until those pods change."""
 
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
@@ -43,11 +43,11 @@ class WorkloadHealth:
                 self._ready[controller] = min(self._ready[controller], owner.available + uncounted)
 
     def ready(self, controller: ControllerPods | None = None) -> int:
-        """The pods that are Available: Ready, and for minReadySeconds where the owner sets that."""
+        """Counts the pods that are Available: Ready, and for minReadySeconds where the owner sets that."""
         return sum(self._ready.values()) if controller is None else self._ready.get(controller, 0)
 
     def blocked_by_owner(self, member: PodInfo) -> Blocked | None:
-        """Where the pod would get no replacement that the scheduler places."""
+        """Says why the pod would get no replacement that the scheduler places."""
         controller = member.group.controller
         if controller not in self._replacements:
             self._replacements[controller] = ReplacementCheck(controller, self.ready(controller))
@@ -81,18 +81,18 @@ class WorkloadHealth:
 def protections(
     cluster: Cluster, member: PodInfo, policy: Policy, health: WorkloadHealth, now: float
 ) -> dict[str, Blocked]:
-    """Those that hold the pod, by name, in the order in which they are told."""
+    """Returns the protections that block the pod, by name, in the order in which they are reported."""
     pod, until, in_force = member.pod, member.pod.opt_out_until, policy.protections
-    held = dict(outside_nodes(cluster, member, policy))
+    blocks = dict(outside_nodes(cluster, member, policy))
     opted_out = _opted_out_owner(member)
     if policy.honor_evict_annotation and pod.spec.volunteers:
         yielding = pod.opt_out == PREFER_NO_EVICTION and not opted_out
         in_force &= _DESPITE_THE_ANNOTATION | (set() if yielding else {"OptOut"})
     else:
-        held.update(unmet_conditions(member, policy, now))
-    return held | {
+        blocks.update(unmet_conditions(member, policy, now))
+    return blocks | {
         name: Blocked(
-            name if name in _BY_THEIR_OWN_NAME else "Protected",
+            name if name in _OWN_REASONS else "Protected",
             f"{name}: {reason}; --unprotect {name} lifts this",
             f"--unprotect {name}",
             until=until.timestamp() if until is not None and name == "OptOut" and not opted_out else None,
@@ -143,7 +143,7 @@ def _reasons(
 
 
 def _opted_out_owner(member: PodInfo) -> str | None:
-    """The workload or namespace that opts out. A Deployment speaks for its ReplicaSets.
+    """Names the workload or namespace that opts out. A Deployment speaks for its ReplicaSets.
 
     Kubernetes copies a Deployment's annotations to them, and never removes one there.
     """
@@ -157,12 +157,12 @@ def _opted_out_owner(member: PodInfo) -> str | None:
 def _has_protected_claim(cluster: Cluster, pod: Pod, classes: tuple[str, ...]) -> bool:
     if not classes:
         return bool(pod.claims or pod.spec.ephemeral)
-    found = (each.claim and each.claim.storage_class for each in claims_of(cluster, pod))
+    found = (each.pvc and each.pvc.storage_class for each in claims_of(cluster, pod))
     return any(not name or name in classes for name in found)  # A class that is unknown may be one of them.
 
 
 def blocked_by_node(member: PodInfo) -> Blocked | None:
-    """No setting lifts this: the eviction could not finish, or would race with the autoscaler's own."""
+    """Blocks an eviction that could not finish, or would race with an autoscaler's. No setting lifts this."""
     if not member.running:
         return None
     node = member.host.node
@@ -171,7 +171,6 @@ def blocked_by_node(member: PodInfo) -> Blocked | None:
         return Blocked("NodeUnavailable", f"{node.name} is unreachable, so its pods can't be stopped until it is back")
     for key in keys:
         if key in DELETION_TAINTS:
-            return Blocked(
-                "NodeUnavailable", f"an autoscaler is removing {node.name} ({key}), and will drain it itself"
-            )
+            detail = f"an autoscaler is removing {node.name} ({key}), and will drain it itself"
+            return Blocked("NodeUnavailable", detail)
     return None

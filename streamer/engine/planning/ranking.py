@@ -1,11 +1,12 @@
-"""Which pod goes first, and which pods and nodes the planner need not tell apart."""
+"""Decides which pod goes first, and which pods and nodes the planner need not tell apart."""
 
 import heapq
 from collections.abc import Callable, Hashable, Iterator
 
-from streamer.index.counters import Counter, SpreadCounter, TermCounter
+from streamer.index.counters import PodCounter, SpreadCounter, TermCounter
 from streamer.index.entries import NodeInfo, PodGroup, PodInfo
 from streamer.model.labels import HOSTNAME, ZONE
+from streamer.model.pod import created_at
 
 _QOS_ORDER = {"BestEffort": 0, "Burstable": 1, "Guaranteed": 2}
 
@@ -13,20 +14,19 @@ TieBreak = tuple[bool, int, int, int, float, str, str]
 
 
 def tie_break(member: PodInfo) -> TieBreak:
-    """Unready first, then lower priority, QoS and deletion cost, the younger, the name."""
-    pod = member.pod
-    youth = -pod.created.timestamp() if pod.created else 0.0
+    """Sorts unready pods first, and then by lower priority, QoS class and deletion cost, by youth and by name."""
+    pod, youth = member.pod, -created_at(member.pod)
     return pod.ready, pod.spec.priority, _QOS_ORDER[pod.spec.qos], pod.deletion_cost, youth, pod.namespace, pod.name
 
 
 def in_order(members: list[PodInfo], key: Callable[[PodInfo], TieBreak]) -> Iterator[PodInfo]:
-    """Sorted, but the first pod nearly always serves, so the rest wait until they are asked for."""
+    """Yields the pods in order. The first nearly always serves, so the rest are sorted only when asked for."""
     yield from heapq.nsmallest(1, members, key=key)
     yield from sorted(members, key=key)[1:]
 
 
 def as_source(member: PodInfo, *, hard: bool) -> Hashable:
-    """Equal for pods whose leaving would come to the same. A soft rule's forecast weighs the pod's own node too."""
+    """Returns a key that is equal for pods whose leaving has the same effect. For a soft rule, the node counts too."""
     group, pod = member.group, member.pod
     if not member.running:
         return member
@@ -37,7 +37,7 @@ def as_source(member: PodInfo, *, hard: bool) -> Hashable:
 
 
 def as_target(group: PodGroup, host: NodeInfo) -> Hashable:
-    """Equal for nodes on which the replacement would have the same effect on other pods."""
+    """Returns a key that is equal for nodes on which the replacement would have the same effect on other pods."""
     return _traits(group, host), *(_place_in(counter, host) for counter in group.counted_in)
 
 
@@ -46,7 +46,7 @@ def _traits(group: PodGroup, host: NodeInfo) -> Hashable:
     return host.labels.get(ZONE), group.controller.by_host.get(host, 0), *eligible
 
 
-def _place_in(counter: Counter[PodGroup], host: NodeInfo) -> Hashable:
+def _place_in(counter: PodCounter[PodGroup], host: NodeInfo) -> Hashable:
     value = host.labels.get(counter.key)
     if counter.key != HOSTNAME or value is None:
         return value

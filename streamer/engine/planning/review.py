@@ -1,10 +1,10 @@
-"""Whether a plan that is being carried out is still good."""
+"""Checks that a plan which is being carried out is still good."""
 
 from collections.abc import Collection, Iterable, Iterator
 
 from streamer.engine.blocked import Blocked
 from streamer.engine.planning.planner import Move, Planner
-from streamer.engine.planning.steps import Step, StepSearch, recheck, suppose
+from streamer.engine.planning.steps import Step, StepSearch, recheck, simulate_steps
 from streamer.engine.violations import ViolationKey
 from streamer.index.simulation import Simulation
 from streamer.rules import RULES
@@ -17,7 +17,7 @@ _REASONS_AFTER_A_MOVE = ("Protected", "RollingOut", "WorkloadDegraded")
 
 
 class PlanReview(StepSearch):
-    """Makes the remaining steps again. The plan `stands` if each works, and `violations` have no move left."""
+    """Simulates the remaining steps again. The plan `stands` if each works, and `violations` have no move left."""
 
     def __init__(
         self, steps: Iterable[Step], violations: Iterable[ViolationKey], recovering: Collection[WorkloadKey]
@@ -28,20 +28,20 @@ class PlanReview(StepSearch):
 
     def _search(self) -> Iterator[None]:
         for step in self._remaining:
-            self.looks += 1
+            self.planner_calls += 1
             self._planner.budgets.recover()
             outcome = recheck(self._planner, step)
             if isinstance(outcome, Move):
                 self._make(outcome)
             elif _passes_by_itself(outcome, step, self._recovering):
                 self.steps.append(step)
-                suppose(self._planner.cluster, self._simulation, [step], self._planner.now)
+                simulate_steps(self._planner, self._simulation, [step])
             else:
                 return
             yield
         self._planner.budgets.recover()
         for violation in self._violations:
-            self.looks += 1
+            self.planner_calls += 1
             if isinstance(self._planner.choose(violation), Move):
                 return
             yield
@@ -51,12 +51,11 @@ class PlanReview(StepSearch):
 def may_go_first(
     planner: Planner, simulation: Simulation, step: Step, earlier: Iterable[Step], recovering: Collection[WorkloadKey]
 ) -> bool:
-    """Whether the earlier steps would still be made just as planned, if this one were made before them."""
-    cluster, rechecks = planner.cluster, 0
-    suppose(cluster, simulation, [step], planner.now)
-    touched = set(simulation.touched)
+    """Says whether the earlier steps would still be made just as planned, if this one were made before them."""
+    simulate_steps(planner, simulation, [step])
+    touched, rechecks = set(simulation.touched), 0
     for other in earlier:
-        member = other.member(cluster)
+        member = other.member(planner.cluster)
         if member is None:
             return False
         # A hard rule's move works on any feasible node. Any other rests on scores, which every move shifts.
@@ -67,10 +66,10 @@ def may_go_first(
             as_planned = isinstance(outcome, Move) and Step.of(outcome).target == other.target
             if not as_planned and not _passes_by_itself(outcome, other, recovering):
                 return False
-        suppose(cluster, simulation, [other], planner.now)
+        simulate_steps(planner, simulation, [other])
     return True
 
 
 def _passes_by_itself(outcome: Move | Blocked | None, step: Step, recovering: Collection[WorkloadKey]) -> bool:
-    held = isinstance(outcome, Blocked) and outcome.reason in _REASONS_AFTER_A_MOVE
-    return held and (step.violation.namespace, step.violation.workload) in recovering
+    passing = isinstance(outcome, Blocked) and outcome.reason in _REASONS_AFTER_A_MOVE
+    return passing and (step.violation.namespace, step.violation.workload) in recovering

@@ -1,4 +1,4 @@
-"""What a scope may ask of a pod before it is evicted, besides the protections. None is asked by default."""
+"""Checks what a scope may ask of a pod before it is evicted, besides the protections. By default it asks nothing."""
 
 from collections.abc import Iterator
 
@@ -19,7 +19,7 @@ def outside_nodes(cluster: Cluster, member: PodInfo, policy: Policy) -> Iterator
 
 
 def unmet_conditions(member: PodInfo, policy: Policy, now: float) -> Iterator[tuple[str, Blocked]]:
-    """By the name of the setting."""
+    """Yields each condition that the pod fails, with the name of its setting."""
     pod, group = member.pod, member.group
     if policy.priority_threshold is not None and pod.spec.priority >= policy.priority_threshold:
         yield _block("priorityThreshold", f"{pod.name} has a priority of {policy.priority_threshold} or more")
@@ -27,9 +27,8 @@ def unmet_conditions(member: PodInfo, policy: Policy, now: float) -> Iterator[tu
         replicas = sum(len(other.members) for other in group.controller.groups)
         if replicas < policy.min_replicas:
             yield _block("minReplicas", f"{pod.owner.name} has {replicas} pods, fewer than {policy.min_replicas}")
-    if policy.require_budget and not any(
-        matches(b.selector, pod.labels) for b in group.namespace.each(PodDisruptionBudget)
-    ):
+    budgets = group.namespace.each(PodDisruptionBudget)
+    if policy.require_budget and not any(matches(budget.selector, pod.labels) for budget in budgets):
         yield _block("requireBudget", f"no disruption budget selects {pod.name}")
     if policy.min_pod_age:
         until = pod.created.timestamp() + policy.min_pod_age if pod.created else None

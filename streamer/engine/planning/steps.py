@@ -1,10 +1,10 @@
-"""A plan's steps. They name their pods and nodes, so they can be kept while the cluster changes."""
+"""Defines the steps of a plan, and simulates and rechecks them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from streamer.engine.blocked import Blocked
-from streamer.engine.planning.effects import carry_out
+from streamer.engine.planning.effects import simulate_move
 from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.violations import ViolationKey
 from streamer.index.cluster import Cluster
@@ -12,10 +12,12 @@ from streamer.index.entries import PodInfo
 from streamer.index.simulation import Simulation
 from streamer.model.records import Method
 
-_STEPS_SUPPOSED_FOR_ONE_LOOK = 16  # Supposing this many steps costs about as much as planning one.
+_STEPS_PER_PLANNER_CALL = 16  # Simulating this many steps costs about as much as planning one.
 
 
 class Step(NamedTuple):
+    """Stands for a move by the names of its pod and node, so that it can be kept while the cluster changes."""
+
     violation: ViolationKey
     pod: str
     uid: str
@@ -30,7 +32,7 @@ class Step(NamedTuple):
         return cls(move.violation, pod.name, pod.uid, target, move.method, move.without_fit, move.detour)
 
     def member(self, cluster: Cluster) -> PodInfo | None:
-        """Its pod, unless that has left, or a simulation has taken it out."""
+        """Returns the step's pod, unless that has left, or a simulation has taken it out."""
         member = cluster.pod(self.violation.namespace, self.pod)
         if member is None or member.pod.uid != self.uid or member.pod.terminating:
             return None
@@ -47,16 +49,16 @@ def recheck(planner: Planner, step: Step) -> Move | Blocked | None:
     return move._replace(target=next((host for host in move.contenders if host.name == step.target), move.target))
 
 
-def suppose(cluster: Cluster, simulation: Simulation, steps: Iterable[Step], now: float) -> None:
+def simulate_steps(planner: Planner, simulation: Simulation, steps: Iterable[Step]) -> None:
     """Makes the steps in the simulation, as far as their pods are still there."""
     for step in steps:
-        if member := step.member(cluster):
-            target = cluster.nodes.hosts.get(step.target or "")
-            carry_out(simulation, member, target, now, replaced=target is not None or step.without_fit)
+        if member := step.member(planner.cluster):
+            target = planner.cluster.nodes.hosts.get(step.target or "")
+            simulate_move(simulation, member, target, planner.now, pending=step.without_fit)
 
 
 class StepSearch:
-    """Work that makes steps in a simulation, one after another, and that can be suspended between two looks.
+    """Makes steps in a simulation, one after another, and can be suspended between two calls of the planner.
 
     No simulation may stay open while events are applied. So the steps made so far are made again on resuming.
     """
@@ -66,10 +68,8 @@ class StepSearch:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self.looks = 0  # How often it has asked the planner, as a measure of its cost.
-        self._moves: dict[
-            ViolationKey, Move | Blocked | None
-        ] = {}  # They hold pods of the index, so a suspension drops them.
+        self.planner_calls = 0  # A run makes enough of them to outweigh the cost of resuming.
+        self._moves: dict[ViolationKey, Move | Blocked | None] = {}  # They go stale when the search is suspended.
         self._work: Iterator[None] | None = None
 
     def run(self, planner: Planner, simulation: Simulation, out_of_time: Callable[[], bool] = lambda: False) -> bool:
@@ -78,11 +78,11 @@ class StepSearch:
             self._work = self._search()
         else:
             planner.budgets, planner.provisioning = self._planner.budgets, self._planner.provisioning
-            suppose(planner.cluster, simulation, self.steps, planner.now)
+            simulate_steps(planner, simulation, self.steps)
         self._planner, self._simulation = planner, simulation
-        least_looks = self.looks + len(self.steps) // _STEPS_SUPPOSED_FOR_ONE_LOOK
+        least_calls = self.planner_calls + len(self.steps) // _STEPS_PER_PLANNER_CALL
         for _ in self._work:
-            if self.looks > least_looks and out_of_time():
+            if self.planner_calls > least_calls and out_of_time():
                 self._moves.clear()
                 return False
         return True

@@ -1,4 +1,4 @@
-"""Which pods may run beside their replacement."""
+"""Decides which pods may run beside their replacement."""
 
 from streamer.engine.blocked import Blocked
 from streamer.index.entries import PodInfo
@@ -11,7 +11,7 @@ def can_surge(member: PodInfo) -> bool:
 
 
 def surge_refusal(member: PodInfo) -> str | None:
-    """Why this pod of a Deployment may not run beside its replacement."""
+    """Says why this pod of a Deployment may not run beside its replacement."""
     if not _is_of_deployment(member):
         return None
     if member.pod.claims:
@@ -32,11 +32,9 @@ def surge_refusal(member: PodInfo) -> str | None:
 
 def with_surge_refusal(blocked: Blocked, member: PodInfo) -> Blocked:
     why = surge_refusal(member)
-    return (
-        blocked._replace(detail=f"{blocked.detail}. It is not surged: {why}")
-        if why and why not in blocked.detail
-        else blocked
-    )
+    if not why or why in blocked.detail:
+        return blocked
+    return blocked._replace(detail=f"{blocked.detail}. It is not surged: {why}")
 
 
 def _is_of_deployment(member: PodInfo) -> bool:

@@ -1,1 +1,1 @@
-"""The stream's own work: taking records in, trusting them, and publishing and ordering what is due."""
+"""Does the stream's own work: it reads records, checks that they are fresh, and publishes and orders what is due."""

@@ -1,4 +1,4 @@
-"""The plan that the stream is carrying out. It is the plan that `check` would have printed when it was begun.
+"""Keeps the plan that the stream is carrying out, which is what `check` would have printed when it was begun.
 
 A plan is made only when some move is due. It is kept for as long as its remaining steps work, and leave nothing undone.
 """
@@ -8,15 +8,14 @@ from contextlib import contextmanager
 
 from streamer.engine.evictions.tracker import RECOVERY_SECONDS, EvictionTracker
 from streamer.engine.planning.plan import PlanSearch
-from streamer.engine.planning.planner import Planner
+from streamer.engine.planning.planner import Brakes, Planner
 from streamer.engine.planning.review import PlanReview, WorkloadKey, may_go_first
 from streamer.engine.planning.steps import Step
 from streamer.engine.violations import OpenViolations, ViolationKey
-from streamer.index.cluster import Cluster
 from streamer.index.simulation import Simulation, simulate
 from streamer.model.records import Landing
 
-MOST_STEPS = 256  # The default caps allow this many in about an hour. Each slice of planning supposes them all again.
+MOST_STEPS = 256  # The default caps allow this many in about an hour. Each slice of planning simulates them all again.
 _UNUSED_PLAN_SECONDS = 5.0  # Until its first step is ordered, a plan is trusted for only this long.
 _LEAST_REST = 1.0
 _REST_PER_SECOND_OF_WORK = 4  # So planning takes at most a fifth of the time, however fast the cluster changes.
@@ -24,16 +23,10 @@ _QUICK_SEARCH_SECONDS = 0.1  # After such a search, a violation that has just be
 
 
 class CurrentPlan:
-    """Holds the steps that have yet to be ordered, and makes or reviews the plan when a violation waits for it."""
+    """Keeps the steps that have yet to be ordered, and makes or reviews the plan when a violation waits for it."""
 
-    def __init__(
-        self,
-        cluster: Cluster,
-        open_violations: OpenViolations,
-        tracker: EvictionTracker,
-        new_planner: Callable[[float], Planner],
-    ) -> None:
-        self._cluster, self._open, self._tracker, self._new_planner = cluster, open_violations, tracker, new_planner
+    def __init__(self, open_violations: OpenViolations, tracker: EvictionTracker, brakes: Brakes) -> None:
+        self._open, self._tracker, self._brakes = open_violations, tracker, brakes
         self.is_cut_short = False  # It has MOST_STEPS, so a violation with no step may still have a move.
         self._steps: list[Step] = []
         self._ordered: dict[str, Step] = {}  # By the ids of the open commands.
@@ -60,7 +53,7 @@ class CurrentPlan:
         return next((step for step in self._steps if step.violation == violation), None)
 
     def may_go(self, step: Step, now: float) -> bool:
-        """A step may overtake earlier ones that pacing holds back, but only if it changes none of them."""
+        """A step may overtake earlier ones that pacing delays, but only if it changes none of them."""
         earlier = self._steps[: self._steps.index(step)]
         if not earlier:
             return True
@@ -84,7 +77,7 @@ class CurrentPlan:
             self._replacements.add(landing.pod)
 
     def see_resolved(self, violation: ViolationKey, now: float) -> None:
-        """If no move of ours is the cause, the cluster is no longer the one that was planned for."""
+        """Drops the plan if the violation had a step in it and something other than our moves resolved it."""
         self.stop_waiting(violation)
         if any(step.violation == violation for step in self._steps) and not self._tracker.recent(now):
             self.discard()
@@ -93,7 +86,7 @@ class CurrentPlan:
         self._is_outdated = True
 
     def wait(self, violation: ViolationKey) -> None:
-        """For a violation that has a move, or a step, and that the plan does not let go ahead."""
+        """Has the plan reviewed for a violation that has a move or a step, but that the plan does not let go ahead."""
         if violation not in self._waiting:
             self._waiting[violation], self._is_outdated = None, True
             if self._search_ended - self._search_began < _QUICK_SEARCH_SECONDS:
@@ -107,11 +100,11 @@ class CurrentPlan:
         self._is_begun, self.is_cut_short, self._is_outdated = False, False, True
 
     def next_review(self, now: float) -> float | None:
-        """When a step that is spared because of a recent move has to be looked at again."""
+        """Returns when to look again at a step that is blocked only by the after-effects of a recent move."""
         return now + RECOVERY_SECONDS if self._tracker.recent(now) else None
 
     def work(self, now: float, out_of_time: Callable[[], bool]) -> list[ViolationKey]:
-        """Goes on with the search, or starts one that is due. At its end, returns who was waiting, in turn."""
+        """Goes on with the search, or starts one that is due. At its end, returns the waiting violations in order."""
         if (wakeup := self.next_wakeup) is None or now < wakeup:
             return []
         if self._search is None:
@@ -144,8 +137,8 @@ class CurrentPlan:
 
     @contextmanager
     def _as_if_moves_had_ended(self, now: float) -> Iterator[tuple[Planner, Simulation]]:
-        planner = self._new_planner(now)
+        planner = Planner(self._open.cluster, self._open.policies, now, self._brakes)
         planner.real_replacements = self._replacements
-        with simulate(self._cluster) as simulation:
-            self._tracker.suppose_ended(planner, simulation)
+        with simulate(planner.cluster) as simulation:
+            self._tracker.simulate_ended(planner, simulation)
             yield planner, simulation

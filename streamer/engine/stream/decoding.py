@@ -9,11 +9,11 @@ _DECODERS = {kind: msgspec.json.Decoder(sort) for kind, sort in KINDS.items()}
 _NAMED_CLUSTER_WIDE = ("Namespace", "Node", "VolumeAttachment")
 
 
-Key = tuple[str, str, str]  # Kind, namespace and name.
+ObjectKey = tuple[str, str, str]  # Kind, namespace and name.
 
 
-def read_key(key: bytes) -> Key | None:
-    """None for a kind that this release doesn't know, or for no key of ours at all."""
+def read_key(key: bytes) -> ObjectKey | None:
+    """Returns None for a kind that this release doesn't know, and for a key that is not ours."""
     try:
         kind, namespace, name = key.decode().split("/")
     except ValueError:
@@ -21,8 +21,8 @@ def read_key(key: bytes) -> Key | None:
     return (kind, namespace, name) if kind in KINDS and not (namespace and kind in _NAMED_CLUSTER_WIDE) else None
 
 
-def read_object(key: Key, value: bytes) -> SlimObject | None:
-    """None unless it is the object that the key names."""
+def read_object(key: ObjectKey, value: bytes) -> SlimObject | None:
+    """Returns None unless the value is the object that the key names."""
     kind, namespace, name = key
     try:
         item: SlimObject = _DECODERS[kind].decode(value)

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from streamer.engine.blocked import Blocked, report_only
 from streamer.engine.evictions.brakes import StreamBrakes
-from streamer.engine.evictions.history import EvictionHistory
 from streamer.engine.evictions.tracked_eviction import TrackedEviction
 from streamer.engine.evictions.tracker import EvictionTracker
 from streamer.engine.planning.commands import circumstances_of, command_for, reason_for
 from streamer.engine.planning.planner import Move, Planner
 from streamer.engine.planning.steps import Step, recheck
-from streamer.engine.policies import Policies
 from streamer.engine.stream.current_plan import CurrentPlan
 from streamer.engine.stream.facts import facts_for
 from streamer.engine.stream.freshness import CommandValidity
@@ -24,11 +21,12 @@ from streamer.engine.stream.settling import Settling
 from streamer.engine.stream.watermark import Watermark
 from streamer.engine.timers import Timers, drain
 from streamer.engine.violations import OpenViolations, ViolationKey, violators
-from streamer.index.cluster import Cluster
 from streamer.index.entries import PodGroup
 from streamer.index.simulation import simulate
 from streamer.model.records import Eviction
-from streamer.rules import RULES
+from streamer.model.times import earliest
+
+Queue = dict[ViolationKey, None]  # An ordered set.
 
 _SETTLING_RETESTS_A_ROUND = 16
 _OTHERS_GO_FIRST = Blocked(
@@ -37,8 +35,8 @@ _OTHERS_GO_FIRST = Blocked(
 _RESTS_ON_A_FORECAST = Blocked("Pacing", "a move under way bears on this one, which waits to see where that pod lands")
 
 
-class _Bookings(NamedTuple):
-    """A planner in a simulation in which every move under way is booked."""
+class _Forecast(NamedTuple):
+    """A planner whose simulation has every move under way in it, and the groups that those moves bear on."""
 
     planner: Planner
     touched: set[PodGroup]
@@ -60,24 +58,19 @@ class Dispatcher:
 
     def __init__(
         self,
-        name: str,
-        cluster: Cluster,
         open_violations: OpenViolations,
-        policies: Policies,
-        history: EvictionHistory,
         tracker: EvictionTracker,
         brakes: StreamBrakes,
         reporter: ViolationReporter,
         settling: Settling,
         watermark: Watermark,
     ) -> None:
-        self._name, self._cluster, self._open, self._policies = name, cluster, open_violations, policies
-        self._history, self._tracker, self._brakes, self._reporter = history, tracker, brakes, reporter
+        self._name, self._cluster, self._open = open_violations.cluster_name, open_violations.cluster, open_violations
+        self._history, self._tracker, self._brakes, self._reporter = tracker.history, tracker, brakes, reporter
         self._settling, self._watermark = settling, watermark
-        self._new_planner = partial(Planner, cluster, policies, brakes=brakes)
-        self._plan = CurrentPlan(cluster, open_violations, tracker, self._new_planner)
+        self._plan = CurrentPlan(open_violations, tracker, brakes)
         self._timers = Timers[ViolationKey]()
-        self._urgent: dict[ViolationKey, None] = {}  # To be decided anew, in this order.
+        self._urgent: Queue = {}  # To be decided anew, in this order.
 
     @property
     def has_urgent(self) -> bool:
@@ -85,8 +78,7 @@ class Dispatcher:
 
     @property
     def next_wakeup(self) -> float | None:
-        times = (float("-inf") if self._urgent else None, self._timers.next(), self._plan.next_wakeup)
-        return min((time for time in times if time is not None), default=None)
+        return float("-inf") if self._urgent else earliest((self._timers.next(), self._plan.next_wakeup))
 
     def is_undecided(self, violation: ViolationKey) -> bool:
         return violation in self._urgent
@@ -94,25 +86,20 @@ class Dispatcher:
     def reconsider(self, violations: Iterable[ViolationKey]) -> None:
         self._urgent.update(dict.fromkeys(violations))
 
-    def start_over(self) -> None:
-        """After a change to what holds the whole cluster, or to the settings."""
-        self._plan.discard()
-        self.reconsider(self.worth_retesting())
+    def reconsider_all(self) -> None:
+        self.reconsider(key for key, reason in self._reporter.reasons() if reason != "ReportOnly")
 
-    def worth_retesting(self) -> list[ViolationKey]:
-        return [
-            violation
-            for violation, blocked in self._reporter.blocks.items()
-            if blocked is None or blocked.reason != "ReportOnly"
-        ]
+    def start_over(self) -> None:
+        """Drops the plan, after a change to the settings or to what blocks the whole cluster."""
+        self._plan.discard()
+        self.reconsider_all()
 
     def round_of_retests(self) -> list[ViolationKey]:
-        """A Settling violation is decided anew when its time comes, so a few of them a round will do."""
+        """Returns the violations to plan again. A Settling one has a timer anyway, so a few of those will do."""
         self._plan.see_change()
-        settling, others = list[ViolationKey](), list[ViolationKey]()
-        for violation in self.worth_retesting():
-            blocked = self._reporter.blocks[violation]
-            (settling if blocked is not None and blocked.reason == "Settling" else others).append(violation)
+        reasons = self._reporter.reasons()
+        others = [key for key, reason in reasons if reason not in ("ReportOnly", "Settling")]
+        settling = [key for key, reason in reasons if reason == "Settling"]
         return others + settling[:_SETTLING_RETESTS_A_ROUND]
 
     def see_change(self, violation: ViolationKey, change: ViolationChange, now: float) -> None:
@@ -130,9 +117,7 @@ class Dispatcher:
     def see_ended(self, eviction: TrackedEviction) -> None:
         self._plan.see_ended(eviction.command.id, eviction.landing)
         if workload := eviction.indexed_workload():
-            self.reconsider(
-                violation for group in workload.groups() for violation in self._open.by_group.get(group, ())
-            )
+            self.reconsider(key for group in workload.groups() for key in self._open.by_group.get(group, ()))
 
     def wake(self, now: float) -> None:
         if due := list(self._timers.due(now)):
@@ -144,13 +129,13 @@ class Dispatcher:
         validity: CommandValidity | Blocked,
         now: float,
         out_of_time: Callable[[], bool],
-        retests: dict[ViolationKey, None] | None = None,
+        retests: Queue | None = None,
     ) -> list[Eviction]:
         """Decides the urgent violations, or else the `retests`, for as long as there is time."""
         due = []
-        with self._booked(now) as bookings:
+        with self._forecast(now) as forecast:
             for violation in drain(self._urgent if retests is None else retests):
-                if self._reporter.is_open(violation) and (found := self._ask(violation, bookings, validity)):
+                if self._reporter.is_open(violation) and (found := self._due(violation, forecast, validity)):
                     due.append(found)
                 if out_of_time():
                     break
@@ -164,59 +149,59 @@ class Dispatcher:
         if not self._urgent:
             self.reconsider(self._plan.work(now, out_of_time))
 
-    def _ask(self, violation: ViolationKey, bookings: _Bookings, validity: CommandValidity | Blocked) -> _Due | None:
+    def _due(self, violation: ViolationKey, forecast: _Forecast, validity: CommandValidity | Blocked) -> _Due | None:
         """Returns the move that is due, or else records why none is."""
-        outcome = self._outcome(violation, bookings, validity)
+        outcome = self._outcome(violation, forecast, validity)
         if isinstance(outcome, _Due):
             return outcome
         if isinstance(outcome, _Waiting):
-            self._wait(violation, outcome.blocked, bookings.planner.now)
+            self._wait(violation, outcome.blocked, forecast.planner.now)
         else:
             self._block(violation, outcome)
         return None
 
     def _outcome(
-        self, violation: ViolationKey, bookings: _Bookings, validity: CommandValidity | Blocked
+        self, violation: ViolationKey, forecast: _Forecast, validity: CommandValidity | Blocked
     ) -> _Due | _Waiting | Blocked | None:
-        """None while a move that serves the violation is under way."""
-        now = bookings.planner.now
-        if not self._open.may_evict(violation, self._policies):
-            return report_only(RULES[violation.rule])
-        if self._is_served(violation, bookings):
+        """Returns None while a move that serves the violation is under way."""
+        now = forecast.planner.now
+        if not self._open.may_evict(violation):
+            return report_only(violation.rule)
+        if self._is_served(violation, forecast):
             return None
         step, violating = self._plan.next_step(violation, now), self._open.violators(violation)
         if step is None:
-            move = bookings.planner.choose(violation, violating)
+            move = forecast.planner.choose(violation, violating)
         else:
-            move = recheck(bookings.planner, step) if step.pod in violating else None
+            move = recheck(forecast.planner, step) if step.pod in violating else None
         self._settling.see_outcome(violation, move, now)
         if not isinstance(move, Move):
             return move if step is None else _Waiting(move or _OTHERS_GO_FIRST)
-        if blocked := self._delay(move, bookings, validity):
+        if blocked := self._delay(move, forecast, validity):
             return blocked
         as_planned = self._plan.is_cut_short if step is None else Step.of(move).target == step.target
         return _Due(move, step) if as_planned and not self._plan.is_in_the_making else _Waiting(_OTHERS_GO_FIRST)
 
-    def _delay(self, move: Move, bookings: _Bookings, validity: CommandValidity | Blocked) -> Blocked | None:
-        """What makes a move wait. None of it lets another pod go in its place."""
-        effective, now = self._policies.of(move.member.group).effective, bookings.planner.now
+    def _delay(self, move: Move, forecast: _Forecast, validity: CommandValidity | Blocked) -> Blocked | None:
+        """Returns what makes the move wait. None of it lets another pod go in its place."""
+        effective, now = self._open.policies.of(move.member.group).effective, forecast.planner.now
         return (
             self._brakes.delay(move.member, effective.policy, now)
-            or (_RESTS_ON_A_FORECAST if move.member.group in bookings.touched else None)
+            or (_RESTS_ON_A_FORECAST if move.member.group in forecast.touched else None)
             or self._settling.blocked(move, effective, now)
             or (validity if isinstance(validity, Blocked) else None)
             or self._watermark.blocked(move.violation, move.member)
         )
 
-    def _is_served(self, violation: ViolationKey, bookings: _Bookings) -> bool:
+    def _is_served(self, violation: ViolationKey, forecast: _Forecast) -> bool:
         if not self._history.open:
             return False
         id = violation.id(self._name)
         if any(eviction.command.violation == id for eviction in self._history.under_way()):
             return True
-        if bookings.touched.isdisjoint(self._open.findings[violation]):
+        if forecast.touched.isdisjoint(self._open.findings[violation]):
             return False
-        return not self._open.violators(violation) <= violators(bookings.planner.findings(violation))
+        return not self._open.violators(violation) <= violators(forecast.planner.findings(violation))
 
     def _block(self, violation: ViolationKey, blocked: Blocked | None) -> None:
         self._plan.stop_waiting(violation)
@@ -225,18 +210,17 @@ class Dispatcher:
 
     def _wait(self, violation: ViolationKey, blocked: Blocked, now: float) -> None:
         self._plan.wait(violation)
-        times = [time for time in (blocked.until, self._plan.next_review(now)) if time is not None]
-        self._timers.set(violation, min(times, default=None))
+        self._timers.set(violation, earliest((blocked.until, self._plan.next_review(now))))
         self._reporter.set_blocked(violation, blocked)
 
     def _order(self, due: _Due, validity: CommandValidity, now: float) -> Eviction | None:
         violation = due.move.violation
-        with self._booked(now) as bookings:  # With the moves that were ordered just before.
-            again = self._ask(violation, bookings, validity)
+        with self._forecast(now) as forecast:  # With the moves that were ordered just before.
+            again = self._due(violation, forecast, validity)
             if again is None:
                 return None
             move, step = again
-            reason = reason_for(self._cluster, self._policies, bookings.planner, move)
+            reason = reason_for(forecast.planner, move)
         if step is not None and not self._plan.may_go(step, now):
             self._wait(violation, _OTHERS_GO_FIRST, now)
             return None
@@ -260,8 +244,8 @@ class Dispatcher:
         return replace(command, facts=facts_for(self._cluster, member, command.target, moving))
 
     @contextmanager
-    def _booked(self, now: float) -> Iterator[_Bookings]:
-        planner = self._new_planner(now)
+    def _forecast(self, now: float) -> Iterator[_Forecast]:
+        planner = Planner(self._cluster, self._open.policies, now, self._brakes)
         with simulate(self._cluster) as simulation:
-            self._tracker.book_all(planner, simulation)
-            yield _Bookings(planner, simulation.touched)
+            self._tracker.simulate_under_way(planner, simulation)
+            yield _Forecast(planner, simulation.touched)

@@ -1,4 +1,4 @@
-"""What an eviction rests on, in a form that the evictor can read again from the API server.
+"""Lists what an eviction rests on, in a form that the evictor can read again from the API server.
 
 A watch can lag and still end on time, so the processor's view may be old though every heartbeat is good.
 """
@@ -6,11 +6,10 @@ A watch can lag and still end on time, so the processor's view may be old though
 from collections.abc import Collection, Iterator
 
 from streamer.index.cluster import Cluster
-from streamer.index.counters import TermCounter
 from streamer.index.entries import PodGroup, PodInfo, Workload, is_active
 from streamer.model.facts import MOST_NODES_CONFIRMED, MOST_POD_SETS_CONFIRMED, node_hash, pods_hash
 from streamer.model.labels import Requirement, Selector, selector_of
-from streamer.model.pod import Pod
+from streamer.model.pod import Pod, created_at
 from streamer.model.records import Facts, PodSet
 from streamer.placement.owners import deployment_of, owner_object
 
@@ -18,7 +17,7 @@ _MOST_PODS_IN_A_SET = 1000  # A larger list is costly for the API server, and wo
 
 
 def facts_for(cluster: Cluster, member: PodInfo, target: str | None, moving: Collection[Workload]) -> Facts:
-    """To be called outside any simulation. Sets with a pod of another `moving` workload are about to change."""
+    """Lists the facts, outside any simulation. It leaves out pod sets that another `moving` workload will change."""
     sets: list[PodSet] = []
     witnesses: list[Pod] = []
     for namespace, selector in dict.fromkeys(_selectors(member)):
@@ -34,32 +33,25 @@ def facts_for(cluster: Cluster, member: PodInfo, target: str | None, moving: Col
         if len(sets) == MOST_POD_SETS_CONFIRMED:
             break
     # A false violation most likely comes from a new pod on a node of which our view is old, or missing.
-    witnesses.sort(key=lambda pod: (bool(cluster.nodes.named(pod.node or "")), -_created_at(pod), pod.name))
+    witnesses.sort(key=lambda pod: (bool(cluster.nodes.named(pod.node or "")), -created_at(pod), pod.name))
     names = [name for name in dict.fromkeys([member.pod.node, target, *(pod.node for pod in witnesses)]) if name]
-    nodes = {
-        name: node_hash(cluster.nodes.hosts[name].node if cluster.nodes.named(name) else None)
-        for name in names[:MOST_NODES_CONFIRMED]
-    }
+    nodes = {name: node_hash(cluster.nodes.get(name)) for name in names[:MOST_NODES_CONFIRMED]}
     return Facts(nodes=nodes, pods=sets)
 
 
 def _selectors(member: PodInfo) -> Iterator[tuple[str, Selector]]:
-    """With their namespaces: the pod's own workload, the pods that its rules count, and the pods that repel it."""
+    """Yields the selectors of the pod's workload, of the pods that its rules count and of those that repel it."""
     group = member.group
     if own := _workload_selector(group):
         yield group.namespace.name, own
     for counter in group.reads:
-        target = counter.targets[0]
-        if target.selector is not None:
-            namespaces = {*target.namespaces, *(other.namespace.name for other in counter.matched)}
-            yield from ((namespace, target.selector) for namespace in sorted(namespaces))
+        selected = counter.selectors[0]
+        if selected.labels is not None:
+            namespaces = {*selected.namespaces, *(other.namespace.name for other in counter.matched)}
+            yield from ((namespace, selected.labels) for namespace in sorted(namespaces))
     for counter in group.counted_in if member.running else ():
         domain = member.host.labels.get(counter.key)
-        if (
-            isinstance(counter, TermCounter)
-            and counter.repelling_pods is not None
-            and domain in counter.repelling_pods.live
-        ):
+        if counter.repelling_pods is not None and domain in counter.repelling_pods.live:
             for other in counter.readers:
                 near = any(host.labels.get(counter.key) == domain for host in other.controller.by_host)
                 if near and (selector := _workload_selector(other)):
@@ -71,7 +63,3 @@ def _workload_selector(group: PodGroup) -> Selector:
         if owner is not None and owner.selector:
             return owner.selector
     return selector_of(Requirement(key, "In", (value,)) for key, value in group.labels.items())
-
-
-def _created_at(pod: Pod) -> float:
-    return pod.created.timestamp() if pod.created else 0.0

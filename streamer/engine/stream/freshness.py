@@ -1,4 +1,4 @@
-"""Whether what we hold is the whole cluster, and recent."""
+"""Checks that the processor's state is the whole cluster, and recent."""
 
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class Freshness:
         self.ledger = PackedLedger()
         self.unreadable: set[bytes] = set()  # Keys of known kinds whose latest value we can't decode.
         self.heartbeat: Heartbeat | None = None  # The last healthy, matching one.
-        self._problem: str | None = "no heartbeat has been seen; is the informer running?"  # With the latest.
+        self._problem: str | None = "no heartbeat has been seen; is the informer running?"  # Of the last one.
         self._proven = False  # A good heartbeat came after the replay's end.
         self.needs_replay = False
         self._replaying = True
@@ -43,7 +43,7 @@ class Freshness:
         self._replaying = False
 
     def see_heartbeat(self, value: bytes, now: float) -> bool:
-        """False if the heartbeat is unreadable."""
+        """Checks a heartbeat against the records that were read. Returns False if it is unreadable."""
         try:
             heartbeat = _DECODER.decode(value)
         except (msgspec.MsgspecError, UnicodeError, RecursionError):
@@ -76,7 +76,7 @@ class Freshness:
         return self._stale_at if self._expects_heartbeats and self.stale is None else None
 
     def known_until(self, now: float) -> float:
-        """The time that the state is known to reach."""
+        """Returns the time up to which the state is known to be complete."""
         return now if self.heartbeat is None else self.heartbeat.time.timestamp()
 
     def validity(self, now: float) -> CommandValidity | Blocked:

@@ -1,4 +1,4 @@
-"""When each node last changed, in each respect that a pod's placement can depend on."""
+"""Remembers when each node last changed, in each respect that a pod's placement can depend on."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -61,12 +61,11 @@ class NodeChanges:
                 del self._by_aspect[aspect]
 
     def aspects_for(self, group: PodGroup) -> list[Aspect]:
-        """Of the aspects in which any node has changed, those that bear on where the group's pods may run."""
+        """Returns the aspects in which some node has changed and that bear on where the group's pods may run."""
         spec = group.spec
         terms = (*(spec.node_affinity or ()), *spec.preferred_nodes)
-        keys = {
-            requirement.key for selector in (spec.node_selector, *(t.labels for t in terms)) for requirement in selector
-        }
+        selectors = (spec.node_selector, *(term.labels for term in terms))
+        keys = {requirement.key for selector in selectors for requirement in selector}
         keys |= {ZONE, *(counter.key for counter in group.reads + group.counted_in)}
         return [
             aspect
@@ -83,7 +82,7 @@ class NodeChanges:
         return self._departures.get(name, float("-inf"))
 
     def edits(self, aspect: Aspect, since: float, settle: float) -> Iterator[tuple[str, float]]:
-        """The nodes on which somebody has changed this label or taint since then, with the time, the latest first.
+        """Yields the nodes on which this label or taint was changed since then, with the time, the latest first.
 
         A node that is starting up or flapping is left out, since either could go on for ever.
         """

@@ -1,4 +1,4 @@
-"""The one write path to the violations topic: what is wanted there against what has been seen."""
+"""Mirrors the violations topic. Every write to that topic goes through here."""
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -7,6 +7,8 @@ from streamer.model.records import Resolution, Violation, resolved
 
 
 class PublishedViolations:
+    """Knows what the violations topic has, and queues a record only where it differs from that."""
+
     def __init__(self) -> None:
         self.open: dict[str, Violation] = {}  # What the topic holds, as far as we know.
         self._unchecked: set[str] = set()  # Ids that somebody else wrote, or that a former owner left.
@@ -41,12 +43,8 @@ class PublishedViolations:
     def mark_stale(self, detail: str) -> None:
         for violation in list(self.open.values()):
             if violation.blocked != "ReportOnly":
-                self.post(_held(violation, "Stale", detail))
+                self.post(replace(violation, blocked="Stale", blocked_detail=detail, lifted_by=UNSET))
 
     def take(self) -> list[Violation]:
         taken, self._outbox = self._outbox, []
         return taken
-
-
-def _held(violation: Violation, blocked: str | None, detail: str | None) -> Violation:
-    return replace(violation, blocked=blocked, blocked_detail=detail, lifted_by=UNSET)

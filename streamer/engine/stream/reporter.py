@@ -6,11 +6,9 @@ from enum import Enum, auto
 
 from streamer.engine.blocked import Blocked
 from streamer.engine.evictions.tracker import EvictionTracker
-from streamer.engine.policies import Policies
 from streamer.engine.stream.published import PublishedViolations
 from streamer.engine.timers import drain
-from streamer.engine.violations import OpenViolations, ViolationKey, describe_violation, record_of, violators
-from streamer.index.cluster import Cluster
+from streamer.engine.violations import OpenViolations, ViolationKey
 from streamer.index.entries import PodInfo, Workload, is_active
 from streamer.model.records import Resolution, Violation, moment
 from streamer.placement.owners import deployment_of, owner_object
@@ -24,23 +22,15 @@ class ViolationChange(Enum):
 
 
 class ViolationReporter:
-    """Keeps each open violation's start and hold, and posts its record whenever either of them or its pods change."""
+    """Keeps when each violation opened and what blocks it, and posts its record when that or its pods change."""
 
-    def __init__(
-        self,
-        name: str,
-        cluster: Cluster,
-        open_violations: OpenViolations,
-        policies: Policies,
-        tracker: EvictionTracker,
-        published: PublishedViolations,
-    ) -> None:
-        self._name, self._cluster, self._open, self._policies = name, cluster, open_violations, policies
+    def __init__(self, violations: OpenViolations, tracker: EvictionTracker, published: PublishedViolations) -> None:
+        self._name, self._cluster, self._open = violations.cluster_name, violations.cluster, violations
         self._tracker, self._published = tracker, published
-        self.blocks: dict[ViolationKey, Blocked | None] = {}  # In the order in which they were last planned.
+        self._blocks: dict[ViolationKey, Blocked | None] = {}  # In the order in which they were last planned.
         self._since: dict[ViolationKey, datetime] = {}
         self._unpublished: dict[ViolationKey, None] = {}
-        self._deferred: set[ViolationKey] = set()  # Their change is only a surge's doing, and may be undone.
+        self._deferred: set[ViolationKey] = set()  # Only a surge opened or cured them, and it may be undone.
         self._is_first_look = True
 
     @property
@@ -50,8 +40,11 @@ class ViolationReporter:
     def is_open(self, violation: ViolationKey) -> bool:
         return violation in self._since and violation in self._open.findings
 
+    def reasons(self) -> list[tuple[ViolationKey, str | None]]:
+        return [(key, blocked.reason if blocked else None) for key, blocked in self._blocks.items()]
+
     def look_afresh(self) -> None:
-        """After a change of settings. The violations that open next are FOUND."""
+        """Makes the violations that open next FOUND instead of NEW, as after a change of settings."""
         self._is_first_look = True
 
     def take_changes(self, now: float) -> Iterator[tuple[ViolationKey, ViolationChange]]:
@@ -61,15 +54,16 @@ class ViolationReporter:
         if self._is_first_look:  # What a former owner has not published is news, and goes first.
             changes.sort(key=lambda change: change[0].id(self._name) in self._published.open)
         for violation, violators_changed in changes:
-            if (violation in self._since) != (violation in self._open.findings) and self._is_a_surges_doing(
-                violation, now
-            ):
+            opens_or_resolves = (violation in self._since) != (violation in self._open.findings)
+            if opens_or_resolves and self._is_caused_by_surge(violation, now):
                 self._deferred.add(violation)
             elif violation not in self._open.findings:
                 self._resolve(violation, now)
                 yield violation, ViolationChange.RESOLVED
             elif violation not in self._since:
-                yield violation, self._open_violation(violation, now)
+                record = self._published.open.get(violation.id(self._name))
+                self._since[violation] = record.since if record else moment(now)
+                yield violation, ViolationChange.FOUND if record or self._is_first_look else ViolationChange.NEW
             elif violators_changed:
                 yield violation, ViolationChange.OTHER_PODS
             else:
@@ -78,29 +72,21 @@ class ViolationReporter:
         self._is_first_look = False
 
     def set_blocked(self, violation: ViolationKey, blocked: Blocked | None) -> None:
-        self.blocks.pop(violation, None)
-        self.blocks[violation] = blocked
+        self._blocks.pop(violation, None)
+        self._blocks[violation] = blocked
         self._unpublished[violation] = None
 
     def publish(self, is_undecided: Callable[[ViolationKey], bool], out_of_time: Callable[[], bool]) -> None:
-        """To be called outside any simulation, since a violation tells of what was observed."""
+        """Posts the records that have changed. They tell of what was observed, so no simulation may be open."""
         for violation in drain(self._unpublished):
-            if violation in self.blocks and self.is_open(violation) and not is_undecided(violation):
-                findings = self._open.findings[violation].values()
-                description = describe_violation(self._cluster, self._policies, violation, findings)
-                blocked, since = self.blocks[violation], self._since[violation]
-                self._published.post(record_of(self._name, violation, violators(findings), description, blocked, since))
+            if violation in self._blocks and self.is_open(violation) and not is_undecided(violation):
+                self._published.post(self._open.record(violation, self._blocks[violation], self._since[violation]))
                 if out_of_time():
                     break
 
-    def _open_violation(self, violation: ViolationKey, now: float) -> ViolationChange:
-        record = self._published.open.get(violation.id(self._name))
-        self._since[violation] = record.since if record else moment(now)
-        return ViolationChange.FOUND if record or self._is_first_look else ViolationChange.NEW
-
     def _resolve(self, violation: ViolationKey, now: float) -> None:
         self._since.pop(violation, None)
-        self.blocks.pop(violation, None)
+        self._blocks.pop(violation, None)
         if (id := violation.id(self._name)) in self._published.open:
             self._published.resolve(id, self._resolution(self._published.open[id], now))
 
@@ -118,7 +104,7 @@ class ViolationReporter:
                     else:
                         self._published.resolve(id, self._resolution(record, now))
 
-    def _is_a_surges_doing(self, violation: ViolationKey, now: float) -> bool:
+    def _is_caused_by_surge(self, violation: ViolationKey, now: float) -> bool:
         """A surge's spare pod can seem to cause a violation, or to cure one. Neither counts before the surge ends."""
         spare = self._spare_pod(violation, now)
         return spare is not None and (violation in self._since or spare.pod.name in self._open.violators(violation))
@@ -130,8 +116,8 @@ class ViolationReporter:
         return None
 
     def _resolution(self, record: Violation, now: float) -> Resolution:
-        workload = self._cluster.workload(record.namespace, record.workload)
-        if workload and not any(record.rule in self._policies.of(group).effective.rules for group in workload.groups()):
+        workload, policies = self._cluster.workload(record.namespace, record.workload), self._open.policies
+        if workload and not any(record.rule in policies.of(group).effective.rules for group in workload.groups()):
             return "RuleOff"
         remains = workload is not None and any(is_active(member.pod) for member in workload.members())
         for eviction in self._tracker.recent(now):
@@ -150,7 +136,7 @@ class ViolationReporter:
 
 
 def _is_whole(workload: Workload) -> bool:
-    """Whether it is known to have all the Ready pods that it wants, as after a rollout or a scale-down."""
+    """Says whether the workload is known to have all the Ready pods that it wants, as after a scale-down."""
     deployment = deployment_of(workload)
     owners = [deployment] if deployment else [owner_object(controller) for controller in workload.controllers]
     ready = sum(member.running and member.pod.ready for member in workload.members())

@@ -1,4 +1,4 @@
-"""Any change anywhere may free a held move, so held violations are planned again in rounds, within a budget of time."""
+"""Plans blocked violations again in rounds, within a budget of time, since any change anywhere may unblock one."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ class Versions(NamedTuple):
 
 
 class Retests:
-    """Holds what is left of the current round. A new round starts only when something has changed."""
+    """Keeps what is left of the current round. A new round starts only when something has changed."""
 
     def __init__(self, stopwatch: Callable[[], float]) -> None:
         self.groups: list[PodGroup] = []  # Those whose verdict rests on too much for an event to mark them.
@@ -30,11 +30,7 @@ class Retests:
         self._next_period = float("-inf")
 
     def tick(
-        self,
-        now: float,
-        versions: Versions,
-        groups: Iterable[PodGroup],
-        violations: Callable[[], Iterable[ViolationKey]],
+        self, now: float, versions: Versions, groups: Iterable[PodGroup], violations: Callable[[], list[ViolationKey]]
     ) -> None:
         """Renews the budget if a period has begun, and starts a round of these if the last one is over."""
         if now < self._next_period or not (self._is_unfinished or versions != self._tested):

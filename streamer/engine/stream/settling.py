@@ -1,9 +1,10 @@
-"""A pod moves only when its own violation, and the state of the nodes that allows the move, have lasted `settle`."""
+"""Delays a move until the pod's violation, and the state of the nodes that allows the move, have lasted `settle`."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 from streamer.engine.blocked import ORDER, Blocked
+from streamer.engine.planning.destinations import better_nodes
 from streamer.engine.planning.planner import Move
 from streamer.engine.policies import EffectivePolicy
 from streamer.engine.stream.node_changes import CONDITION, Aspect, NodeChanges
@@ -13,8 +14,7 @@ from streamer.index.entries import PodInfo
 from streamer.index.simulation import simulate
 from streamer.model.objects import Taint
 from streamer.placement.fit import Fit
-from streamer.rules import RULES
-from streamer.rules.rule import Finding, Remedy
+from streamer.rules.rule import Finding
 from streamer.settings.values import format_duration
 
 _NOT_POSSIBLE = ("NodeUnavailable", "NoFeasibleNode", "WouldReturn")
@@ -23,19 +23,19 @@ _LONG_AGO = float("-inf")
 
 
 class Settling:
-    """Times what a move rests on, and holds the move until all of it has lasted."""
+    """Times what a move rests on, and blocks the move until all of it has lasted."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.node_changes = NodeChanges()
-        self._watching_since = _LONG_AGO
+        self._observed_since = _LONG_AGO
         self._violating_since: dict[ViolationKey, dict[str, float]] = {}  # By the pod's UID.
         self._possible_since: dict[ViolationKey, float] = {}
         self._last_reason: dict[ViolationKey, str] = {}  # Of those for which the planner last found no move.
 
-    def start_watching(self, now: float) -> None:
-        """After a restore, or a Stale spell. Nobody knows what lasted while we were not looking."""
-        self._watching_since = now
+    def restart_clocks(self, now: float) -> None:
+        """Starts every wait anew, after a restore or a Stale spell: nobody knows what lasted in the meantime."""
+        self._observed_since = now
 
     def see_violators(self, violation: ViolationKey, findings: Iterable[Finding], now: float) -> None:
         known = self._violating_since.get(violation, {})
@@ -65,9 +65,9 @@ class Settling:
         return None
 
     def _conditions(self, move: Move, effective: EffectivePolicy, now: float) -> Iterator[tuple[float, str]]:
-        """Each with the time since which it has held. The costly ones come last."""
+        """Yields each thing that must have lasted, with the time since which it has. The costly ones come last."""
         member, settle, changes = move.member, effective.policy.settle, self.node_changes
-        yield max(self._violating_since[move.violation].get(member.pod.uid, now), self._watching_since), "a violation"
+        yield max(self._violating_since[move.violation].get(member.pod.uid, now), self._observed_since), "a violation"
         if sources := effective.policy_for(move.violation.rule).source_nodes:
             keys = [requirement.key for requirement in sources.selector]
             yield changes.last_change(member.pod.node or "", keys), "the labels that `sourceNodes` selects"
@@ -83,18 +83,15 @@ class Settling:
         yield self._possible_since.get(move.violation, _LONG_AGO), room
         if move.contenders:
             oldest = min(changes.last_change(host.name, aspects) for host in move.contenders)
-            if oldest > now - settle and not self._has_settled_node(move, effective, aspects, now - settle):
+            if oldest > now - settle and not self._has_settled_node(move, aspects, now - settle):
                 yield oldest, room
 
-    def _has_settled_node(self, move: Move, effective: EffectivePolicy, aspects: list[Aspect], before: float) -> bool:
-        """Whether the move would be possible without the nodes that have just changed, or joined."""
-        cluster, member, rule = self._cluster, move.member, RULES[move.violation.rule]
+    def _has_settled_node(self, move: Move, aspects: list[Aspect], before: float) -> bool:
+        """Says whether the move would be possible without the nodes that have just changed, or joined."""
+        cluster, member = self._cluster, move.member
         with simulate(cluster) as simulation:
             simulation.remove(member)
-            curing = rule.curing_nodes(cluster, member, effective.arguments[rule.name])
-            if rule.remedy is Remedy.MOVE:
-                curing &= ~member.host.bit
-            hosts = Fit(cluster, member, certain=True).feasible(curing)
+            hosts = Fit(cluster, member, certain=True).feasible(better_nodes(cluster, member, move.rule))
             return any(self.node_changes.last_change(host.name, aspects) <= before for host in hosts)
 
 

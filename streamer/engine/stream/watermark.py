@@ -1,4 +1,4 @@
-"""Whether a pod really broke its rule, or only seems to, because one watch was ahead of another.
+"""Makes a move wait until the informer's watches have caught up with the change that caused the violation.
 
 While the watch of nodes is silent, a pod that was placed well may look misplaced by their old labels. So a pod is moved
 only once the informer has seen each watch flow after the change that made it a violator.
@@ -19,7 +19,7 @@ _MOST_HEARTBEATS_KEPT = 64
 
 
 class Watermark:
-    """It goes by the cluster's version and the informer's clock alone, so neither skew nor lag can mislead it."""
+    """Tracks the cluster version that the watches have confirmed. It uses no clock but the informer's own."""
 
     def __init__(self, cluster: Cluster, needed: bool) -> None:
         self._cluster = cluster
@@ -52,10 +52,9 @@ class Watermark:
         self._waiting.pop(violation, None)
 
     def blocked(self, violation: ViolationKey, member: PodInfo) -> Blocked | None:
-        """After a hold, `see_heartbeat` returns the violation when that may have changed."""
+        """If the pod has to wait, a later `see_heartbeat` returns its violation."""
         if not self._needed or self._violating_since[violation].get(member, self._cluster.version) <= self._confirmed:
             return None
         self._waiting[violation] = None
-        return Blocked(
-            "Settling", "the informer has yet to confirm that its watches have missed nothing; that takes seconds"
-        )
+        detail = "the informer has yet to confirm that its watches have missed nothing; that takes seconds"
+        return Blocked("Settling", detail)

@@ -1,1 +1,1 @@
-"""kube-scheduler's filters. Each evaluates a pod that is not in the counts: unbound, or taken out by a simulation."""
+"""Repeats kube-scheduler's filters. Each takes a pod that is not in the counts: unbound, or simulated away."""

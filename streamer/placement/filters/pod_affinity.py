@@ -1,4 +1,4 @@
-"""Required pod affinity."""
+"""Filters nodes by required pod affinity."""
 
 from collections.abc import Iterable
 
@@ -31,7 +31,7 @@ def occupied(term: TermCounter[PodGroup], *, with_terminating: bool) -> Iterable
 
 
 def refused_in_place(group: PodGroup, reading: TermCounters) -> list[PodInfo]:
-    """The running pods that would be refused where they are, both with and without the terminating pods."""
+    """Returns the running pods that would be refused where they are, both with and without the terminating pods."""
     terms = reading.affinity
     if not terms:
         return []
@@ -46,7 +46,7 @@ def refused_in_place(group: PodGroup, reading: TermCounters) -> list[PodInfo]:
 
 
 def _passes_narrowly(member: PodInfo, terms: tuple[TermCounter[PodGroup], ...], itself: int) -> bool:
-    """As the only one of its kind, or thanks to a pod that is terminating."""
+    """Says whether the pod passes as the only one of its kind, or thanks to a pod that is terminating."""
     labels = member.host.labels
     if any(term.key not in labels for term in terms):
         return False

@@ -1,16 +1,16 @@
-"""Required anti-affinity: the pod's own, and that of the pods which it would join."""
+"""Filters nodes by required anti-affinity: the pod's own, and that of the pods which it would join."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from streamer.index.cluster import Cluster
-from streamer.index.counters import TermCounter
+from streamer.index.counters import PodCounter
 from streamer.index.entries import PodGroup, PodInfo, TermCounters
 from streamer.index.nodes import union
 
 
 class Conflict(NamedTuple):
-    term: TermCounter[PodGroup]
+    term: PodCounter[PodGroup]
     incoming: bool  # The term is another pod's.
 
 
@@ -20,32 +20,28 @@ def passing(cluster: Cluster, group: PodGroup, reading: TermCounters) -> int:
 
 
 def closed_domains(group: PodGroup, reading: TermCounters) -> Iterator[tuple[str, Iterable[str]]]:
-    """By key, the values that the pod may not join. A terminating pod still repels."""
+    """Yields each topology key with the values that the pod may not join. A terminating pod still repels."""
     for term in reading.anti_affinity:
         yield term.key, term.live.keys() | term.leaving.keys()
     for counter in group.counted_in:
-        if isinstance(counter, TermCounter) and counter.repelling_pods is not None:
+        if counter.repelling_pods is not None:
             yield counter.key, counter.repelling_pods.live.keys() | counter.repelling_pods.leaving.keys()
 
 
 def is_skipped(group: PodGroup) -> bool:
     """The scheduler drops this filter where no placed pod bears on it, and so misses nominated pods that would."""
-    spec = group.spec
-    return not (
-        spec.affinity or spec.anti_affinity or any(values for _, values in closed_domains(group, TermCounters()))
-    )
+    has_terms = group.spec.affinity or group.spec.anti_affinity
+    return not has_terms and not any(values for _, values in closed_domains(group, TermCounters()))
 
 
 def refused_in_place(group: PodGroup, reading: TermCounters) -> dict[Conflict, list[PodInfo]]:
-    """The running pods that would be refused where they are, even without the terminating pods."""
-    tests = [
-        (Conflict(term, incoming=False), term.live, term.total, term in group.counted_in)
-        for term in reading.anti_affinity
-    ]
+    """Returns the running pods that would be refused where they are, even without the terminating pods."""
+    own_terms = reading.anti_affinity
+    tests = [(Conflict(term, incoming=False), term.live, term.total, term in group.counted_in) for term in own_terms]
     for counter in group.counted_in:
-        if isinstance(counter, TermCounter) and (repelling_pods := counter.repelling_pods) is not None:
-            holds_it_too = counter in group.readings[-1].anti_affinity
-            tests.append((Conflict(counter, incoming=True), repelling_pods.live, repelling_pods.total, holds_it_too))
+        if (repelling_pods := counter.repelling_pods) is not None:
+            has_it_too = counter in group.readings[-1].anti_affinity
+            tests.append((Conflict(counter, incoming=True), repelling_pods.live, repelling_pods.total, has_it_too))
     refused: dict[Conflict, list[PodInfo]] = {}
     own_domains: dict[str, set[str | None]] = {}
     for conflict, counts, total, itself in tests:

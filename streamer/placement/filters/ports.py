@@ -1,4 +1,4 @@
-"""Host ports."""
+"""Filters out the nodes on which one of the pod's host ports is taken."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Room for a pod's requests. Limits and real usage play no part."""
+"""Filters out the nodes that have no room for the pod's requests. Limits and real usage play no part."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Topology spread."""
+"""Filters nodes by DoNotSchedule topology spread constraints."""
 
 from streamer.index.cluster import Cluster
 from streamer.index.counters import SpreadCounter
@@ -17,13 +17,13 @@ def passing(cluster: Cluster, group: PodGroup, spreads: tuple[tuple[Spread, Spre
 
 
 def crowded_domains(group: PodGroup, spread: Spread, counter: SpreadCounter[PodGroup]) -> list[str]:
-    """Those where count + self - minimum > maxSkew. The minimum is taken before the pod is placed."""
+    """Returns the domains where count + self - minimum > maxSkew. The minimum is taken before the pod is placed."""
     most = counter.lowest(spread.min_domains) + spread.max_skew - matches(spread.selector, group.labels)
     return [value for value, count in counter.live.items() if count > most]
 
 
 def crowded_by_nominees(group: PodGroup, host: NodeInfo, nominees: int) -> bool:
-    """An empty selector counts no placed pod, and yet every pod of the namespace that is nominated to the node."""
+    """Mirrors a quirk: an empty selector counts no placed pod, but every pod of the namespace that is nominated."""
     for spread, counter in group.spreads:
         if spread.selector == () and host.within(counter.domains.eligible):
             lowest = nominees if counter.domains.size == 1 == (spread.min_domains or 1) else 0
@@ -35,7 +35,7 @@ def crowded_by_nominees(group: PodGroup, host: NodeInfo, nominees: int) -> bool:
 def refused_in_place(
     group: PodGroup, spread: Spread, counter: SpreadCounter[PodGroup], evaluation: Evaluation
 ) -> list[PodInfo]:
-    """The running pods that would be refused where they are.
+    """Returns the running pods that would be refused where they are.
 
     A counted pod leaves its domain one lower and adds itself back. That could lower the minimum only if its domain
     is the emptiest, where the skew is at most 1; so the counts can be read as they stand.
@@ -58,7 +58,7 @@ def refused_in_place(
 
 
 def without_surplus(members: list[PodInfo], spread: Spread, counter: SpreadCounter[PodGroup]) -> list[PodInfo]:
-    """Those whose domain gives up no pod on a shortest way to an even spread: of 6, 3 and 0, the 3."""
+    """Returns the pods whose domain need give up none. Of zones with 6, 3 and 0 pods, only the first has to."""
     size, skew = counter.domains.size, spread.max_skew
     if size < (spread.min_domains or 1):
         return []

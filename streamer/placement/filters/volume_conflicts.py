@@ -1,4 +1,4 @@
-"""Volumes that two pods may not share: the scheduler's VolumeRestrictions."""
+"""Filters by the volumes that two pods may not share, as the scheduler's VolumeRestrictions does."""
 
 from collections.abc import Callable
 
@@ -9,7 +9,7 @@ from streamer.placement.claims import Claim
 
 def single_pod_claim_taken(group: PodGroup, claims: list[Claim]) -> bool:
     """A ReadWriteOncePod claim that any placed pod names, even a terminating one, closes every node."""
-    exclusive = {claim.name for claim in claims if claim.claim is not None and claim.claim.single_pod}
+    exclusive = {claim.name for claim in claims if claim.pvc is not None and claim.pvc.single_pod}
     return bool(exclusive) and any(
         occupies_node(member.pod) and not exclusive.isdisjoint(member.pod.claims)
         for other in group.namespace.groups

@@ -1,4 +1,4 @@
-"""How many volumes of one CSI driver a node can attach."""
+"""Filters out the nodes that can attach no more volumes of a CSI driver."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Where a pod's volumes can be attached: the scheduler's VolumeBinding and VolumeZone."""
+"""Filters nodes by where a pod's volumes can be attached, as the scheduler's VolumeBinding and VolumeZone do."""
 
 from collections.abc import Iterator
 
@@ -19,20 +19,22 @@ def passing(cluster: Cluster, claims: list[Claim]) -> int:
     for claim in claims:
         if not can_be_scheduled(claim):
             return 0
-        nodes &= _passing_terms(cluster.nodes, terms_of(claim))
+        if (terms := terms_of(claim)) is not None:
+            # The scheduler supplies only the node's labels here, so a term's fields match every node.
+            nodes &= union(cluster.nodes.matching(term.labels) for term in terms if term.labels or term.fields)
         if claim.volume is not None:
             nodes &= _passing_labels(cluster.nodes, claim.volume)
-        elif claim.claim is not None and claim.claim.selected_node is not None:
-            nodes &= cluster.nodes.named(claim.claim.selected_node)
+        elif claim.pvc is not None and claim.pvc.selected_node is not None:
+            nodes &= cluster.nodes.named(claim.pvc.selected_node)
     return nodes
 
 
 def can_be_scheduled(claim: Claim) -> bool:
-    if claim.claim is None or claim.claim.unusable:
+    if claim.pvc is None or claim.pvc.unusable:
         return False
-    if claim.claim.bound:
+    if claim.pvc.bound:
         return claim.volume is not None
-    if claim.storage_class is None or claim.claim.volume is not None:
+    if claim.storage_class is None or claim.pvc.volume is not None:
         return False
     # A fresh claim of an Immediate class is soon bound, though nobody can say where.
     return claim.storage_class.waits_for_consumer or claim.fresh
@@ -53,13 +55,6 @@ def zone_labels(volume: PersistentVolume) -> Iterator[tuple[str, list[str]]]:
 
 def present_form(key: str) -> str:
     return _PRESENT_FORM.get(key, key)
-
-
-def _passing_terms(nodes: Nodes[NodeInfo], terms: tuple[NodeTerm, ...] | None) -> int:
-    if terms is None:
-        return nodes.all
-    # The scheduler supplies only the node's labels here, so a term's fields hold for every node.
-    return union(nodes.matching(term.labels) for term in terms if term.labels or term.fields)
 
 
 def _passing_labels(nodes: Nodes[NodeInfo], volume: PersistentVolume) -> int:

@@ -1,4 +1,4 @@
-"""Preferred node affinity."""
+"""Scores nodes by preferred node affinity."""
 
 from streamer.index.cluster import Cluster
 from streamer.index.entries import NodeInfo, PodGroup
@@ -7,7 +7,7 @@ WEIGHT = 2
 
 
 def term_weights(cluster: Cluster, group: PodGroup) -> list[tuple[int, int]]:
-    """Each term's weight, and the nodes that earn it."""
+    """Returns each term's weight, and the nodes that earn it."""
     return [(term.weight, cluster.nodes.matching_term(term)) for term in group.spec.preferred_nodes]
 
 

@@ -1,9 +1,8 @@
-"""Preferred pod affinity and anti-affinity: the pod's own, and what placed pods wish of it."""
+"""Scores nodes by preferred pod affinity and anti-affinity: the pod's own, and that of placed pods towards it."""
 
 from collections import Counter, defaultdict
 
 from streamer.index.cluster import Cluster
-from streamer.index.constraints import counted
 from streamer.index.counters import TermCounter
 from streamer.index.entries import NodeInfo, PodGroup
 from streamer.index.selectors import PodSelector
@@ -26,7 +25,7 @@ def score(cluster: Cluster, group: PodGroup, hosts: list[NodeInfo]) -> list[int]
     for other in group.namespace.groups | cluster.constraints.reaching:
         for term in other.spec.affinity + other.spec.preferred_pods:
             if group.matches(PodSelector.of(term, other.namespace.name)):
-                for member in counted(other):
+                for member in other.counted():
                     if term.key in member.host.labels:
                         pull[term.key][member.host.labels[term.key]] += term.weight or _REQUIRED_TERM_WEIGHT
     if not pull:

@@ -1,4 +1,4 @@
-"""How full a node would be, and how evenly in cpu and memory."""
+"""Scores nodes by how full they would be, and by how evenly their cpu and memory would be used."""
 
 from streamer.index.entries import NodeInfo, PodGroup
 
@@ -7,7 +7,7 @@ _SCORED = ("cpu", "memory")
 
 
 def allocation(group: PodGroup, hosts: list[NodeInfo], *, pack: bool) -> list[int]:
-    """LeastAllocated, or MostAllocated if the scheduler packs."""
+    """Scores as LeastAllocated does, or as MostAllocated if the scheduler packs."""
     requests, assumed = dict(group.spec.requests), dict(group.spec.assumed)
     asked = [(name, requests.get(name, 0) + assumed.get(name, 0)) for name in _SCORED]
     scores = []
@@ -23,7 +23,7 @@ def allocation(group: PodGroup, hosts: list[NodeInfo], *, pack: bool) -> list[in
 
 
 def balance(group: PodGroup, hosts: list[NodeInfo], *, by_change: bool = False) -> list[int] | None:
-    """Up to Kubernetes 1.35, how even the node is with the pod. From 1.36, how much the pod improves that."""
+    """Scores how even a node is with the pod (up to Kubernetes 1.35), or how much the pod improves that (1.36 on)."""
     requests = dict(group.spec.requests)
     cpu, memory = (requests.get(name, 0) for name in _SCORED)
     if not cpu and not memory:

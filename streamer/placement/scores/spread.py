@@ -1,4 +1,4 @@
-"""ScheduleAnyway constraints, or the system's default ones for a pod that has no constraint of its own."""
+"""Scores nodes by ScheduleAnyway constraints, or by the scheduler's default ones for a pod that has none."""
 
 import math
 from collections import Counter
@@ -59,7 +59,7 @@ def _default_counts(group: PodGroup) -> list[_Counts]:
 
 
 def _selected_groups(group: PodGroup) -> Iterable[PodGroup] | None:
-    """The groups that all of the pod's Services and its owner select. An unseen owner selects its own pods."""
+    """Returns the groups that the pod's Services and its owner all select. An unseen owner selects its own pods."""
     services = (service for service in group.namespace.each(Service) if matches(service.selector, group.labels))
     selector = tuple(requirement for service in services for requirement in service.selector)
     owner = group.controller.owner
