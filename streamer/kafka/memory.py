@@ -218,11 +218,10 @@ class MemoryMember:
 
     async def close(self) -> None:
         if self in self._log.members:
-            self._log.members.remove(self)
-            self._log.rebalance()
+            self.expel()
 
     def expel(self) -> None:
-        """For simulations: the group gives up on this member, which is not told."""
+        """Removes this member without telling it, as a broker does when its session times out."""
         self._log.members.remove(self)
         self._log.rebalance()
 

@@ -45,7 +45,7 @@ class Reflector:
     """Lists and then watches one kind, and lists again after a gap, as client-go's reflector does."""
 
     def __init__(self, api: Api, slimmer: Slimmer, kind: str, sink: Sink, confirm_every: float = math.inf) -> None:
-        """Only a watch that ends on time proves that its connection was alive. `confirm_every` caps its length."""
+        """`confirm_every` limits the length of a watch, since only its timely end proves that no event was missed."""
         self.confirmed_until = -math.inf  # The sink has every change before this time of the loop's clock.
         self._confirm_every = confirm_every
         self._api = api

@@ -14,7 +14,7 @@ from streamer.settings.given import Given, unknown
 from streamer.settings.values import Duration, LabelQuery, decode_value, quoted
 
 S = TypeVar("S", bound=Struct)
-# Readers of single fields, by struct and attribute, where the annotation does not say all.
+# Custom parsers for the fields that need more checks than their annotation gives, by struct and attribute.
 Parsers = Mapping[tuple[type, str], Callable[[Given], Any]]
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.cli.report.test_page import Page
+from tests.cli.views.html.test_page import Page
 from tests.support.api_objects import apart, api_object, crowded_cluster, pod
 from tests.support.dump_forms import pretty
 from tests.support.invoking import answer, streamer

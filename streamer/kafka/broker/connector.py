@@ -91,7 +91,7 @@ class Connector(AbstractTokenProvider):  # type: ignore[misc]
         }
 
     def explain(self, doing: str, error: BaseException) -> LogError:
-        """aiokafka's own errors rarely name the cause: it is in the last failure to connect, if there was one."""
+        """Makes a LogError. aiokafka's errors rarely name the cause, so it prefers the last failure to connect."""
         if self.failure:
             return LogError(self.failure)
         cause = "no answer in time" if isinstance(error, TimeoutError) else str(error) or type(error).__name__
@@ -153,7 +153,7 @@ def _cause(error: Exception, settings: KafkaSettings) -> str:
 
 
 async def _check_authenticated(connection: Any, settings: KafkaSettings) -> None:
-    """A refused token, or no SASL where it is required, passes aiokafka's handshake and fails the next request."""
+    """Sends one request, since a refused token or missing SASL passes aiokafka's handshake and fails only then."""
     with contextlib.suppress(KafkaError):
         if (await connection.send(MetadataRequest([]))).brokers:
             return

@@ -161,6 +161,6 @@ class BrokerMember(ConsumerRebalanceListener):  # type: ignore[misc]
             return self._in_group()
 
     def _in_group(self) -> bool:
-        """An expelled consumer commits as an outsider, which an empty group accepts. That would prove nothing."""
+        """Whether we still have the same member id. An empty group accepts commits from an expelled consumer too."""
         consumer = self._client.running
         return consumer is not None and consumer._coordinator.member_id == self._identity

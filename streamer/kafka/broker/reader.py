@@ -123,7 +123,7 @@ class BrokerReader:
         ]
 
     def _take_turns(self, consumer: Any) -> None:
-        """Read one long backlog at a time. Else a new record would wait behind a chunk of each of fifty replays."""
+        """Reads one long backlog at a time, so that a new record does not wait behind a chunk of every replay."""
         wanted = self._positions.keys() - self._suspended.keys()
         read = {partition for partition in consumer.assignment() if partition.topic in wanted}
         behind = sorted(tp for tp in read if (consumer.highwater(tp) or 0) - self._positions[tp.topic] > LONG_BACKLOG)
@@ -138,7 +138,7 @@ class BrokerReader:
         return Batch(topic, entries, position)
 
     def _skip_undecodable(self, consumer: Any, error: Exception) -> list[Batch]:
-        """A broker accepts records that aiokafka can't parse, such as one with a header name that is not UTF-8."""
+        """Skips a record that the broker accepted but aiokafka can't parse, such as one with a non-UTF-8 header."""
         partition, chunk = next(iter(consumer._fetcher._records.items()))  # The error does not say where it arose.
         topic, unparsed = partition.topic, chunk._partition_records.next_fetch_offset
         self._warnings.warn(f"skipping records of {topic} that cannot be parsed", offset=unparsed, error=repr(error))
@@ -170,7 +170,7 @@ class BrokerReader:
         return [Batch(topic, (), self._positions[topic], error=error)]
 
     async def _inspect(self) -> list[Batch]:
-        """Find what `getmany` is silent about: a lost broker, a lost topic, a position that moved over a gap."""
+        """Checks for what `getmany` does not report: a lost broker, a deleted topic, a position moved over a gap."""
         consumer = await self._client.get()
         self._inspect_at = self._clock() + INSPECT_EVERY
         suspects = [tp.topic for tp in consumer.assignment() if consumer.partitions_for_topic(tp.topic) is None]

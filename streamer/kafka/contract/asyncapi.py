@@ -76,23 +76,17 @@ def _channel(topic: Topic, messages: tuple[str, ...], description: str) -> dict[
 
 def _message(name: str) -> dict[str, Any]:
     event_type = (OBJECT_TYPE if name == OBJECT else TYPES[RECORDS[name]]).decode()
+    headers = {
+        "ce_specversion": {"type": "string", "const": "1.0"},
+        "ce_id": {"type": "string", "description": "It repeats on a resend, and only then."},
+        "ce_source": {"type": "string", "pattern": "^/streamer/", "description": "`/streamer/CLUSTER`"},
+        "ce_type": {"type": "string", "const": event_type},
+        "content-type": {"type": "string", "const": "application/json", "description": "Absent from a tombstone."},
+    }
+    required = ["ce_specversion", "ce_id", "ce_source", "ce_type"]
     return {
         "name": event_type,
-        "headers": _headers(event_type),
+        "headers": {"type": "object", "required": required, "properties": headers},
         "payload": ANY_OBJECT if name == OBJECT else {"$ref": _SCHEMAS + RECORDS[name].__name__},
         "bindings": {"kafka": {"key": {"type": "string", "description": _KEYS[name]}}},
-    }
-
-
-def _headers(event_type: str) -> Schema:
-    return {
-        "type": "object",
-        "required": ["ce_specversion", "ce_id", "ce_source", "ce_type"],
-        "properties": {
-            "ce_specversion": {"type": "string", "const": "1.0"},
-            "ce_id": {"type": "string", "description": "It repeats on a resend, and only then."},
-            "ce_source": {"type": "string", "pattern": "^/streamer/", "description": "`/streamer/CLUSTER`"},
-            "ce_type": {"type": "string", "const": event_type},
-            "content-type": {"type": "string", "const": "application/json", "description": "Absent from a tombstone."},
-        },
     }

@@ -127,23 +127,23 @@ def _controller(metadata: Metadata) -> Owner | None:
 
 
 def _take_pin(spec: ApiPodSpec, node: str | None) -> str | None:
-    """Remove the term by which the DaemonSet controller ties a pod to one node, and return that node."""
+    """Removes the affinity term by which the DaemonSet controller pins a pod to a node, and returns that node."""
     affinity = spec.affinity and spec.affinity.node_affinity
     if spec.topology_spread_constraints or not affinity or not affinity.required:
         return None
     terms = affinity.required.node_selector_terms
     if len(terms) != 1 or len(terms[0].match_fields) != 1:
         return None
-    term_field = terms[0].match_fields[0]
-    if (term_field.key, term_field.operator, len(term_field.values)) != ("metadata.name", "In", 1) or node not in (
+    requirement = terms[0].match_fields[0]
+    if (requirement.key, requirement.operator, len(requirement.values)) != ("metadata.name", "In", 1) or node not in (
         None,
-        term_field.values[0],
+        requirement.values[0],
     ):
         return None
     terms[0].match_fields = ()
     if not terms[0].match_expressions:
         affinity.required = None
-    return term_field.values[0]
+    return requirement.values[0]
 
 
 def _take_claims(spec: ApiPodSpec) -> tuple[str, ...]:

@@ -81,7 +81,7 @@ class Publisher:
                 await outage.back_off(error)
 
     def _start_from(self, found: Ledger) -> Collection[str]:
-        """Queue all that is known to be missing from the topic, and return the kinds that still differ."""
+        """Adopts the ledger that was read back, queues what the topic lacks, and returns the kinds to list again."""
         wanted, unsent = self.ledger, self._queue
         self.ledger, self._queue, self._queued_bytes = found, [], 0
         for message in unsent:  # Their heartbeats are dropped: the tallies may no longer match the topic.

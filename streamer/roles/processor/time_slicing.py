@@ -28,7 +28,7 @@ class TimeSlicer:
         self._busy_queue = asyncio.Lock()
 
     async def take_turn(self, busy: bool) -> None:
-        """The turn lasts until the caller next waits. `busy` says that its last turn was too short for its work."""
+        """Waits for a turn, which lasts until the caller next awaits. `busy` says that its last turn was too short."""
         if busy:
             async with self._busy_queue:
                 await yield_to_others()

@@ -2,6 +2,7 @@
 
 from streamer.settings.convert import to_mapping
 from streamer.settings.descheduler.differences import Differences
+from streamer.settings.document import parse_document
 from streamer.settings.given import Given
 
 _KIND = "DeschedulerPolicy"
@@ -20,8 +21,6 @@ def policy_in(document: Given, notes: Differences) -> Given:
     if (values := _values_of(document)) is not None:
         return _from_values(_entries(values), notes)
     if found := _in_config_map(entries):
-        from streamer.settings.document import parse_document
-
         if len(found) > 1:
             raise found[1].error(f"a second {_KIND}, after {found[0].key}; keep one")
         document = parse_document(str(found[0].value).encode(), f"{found[0].origin}: {found[0].key}")

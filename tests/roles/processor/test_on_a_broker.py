@@ -8,7 +8,7 @@ import pytest
 
 from streamer.kafka import open_log
 from streamer.settings.schema import Settings
-from tests.kafka.test_security import allow_as_printed
+from tests.kafka.broker.test_security import allow_as_printed
 from tests.support.processor_world import Cluster, until
 from tests.support.stack import free_port
 

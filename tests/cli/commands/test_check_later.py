@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from streamer.engine.audit import Audit
-from tests.cli.report.test_page import NODES, Page, piled
-from tests.cli.test_check import shown
+from tests.cli.commands.test_check import shown
+from tests.cli.views.html.test_page import NODES, Page, piled
 from tests.support.api_objects import api_object
 from tests.support.dump_forms import pretty
 from tests.support.invoking import answer, streamer

@@ -3,12 +3,9 @@
 import json
 import sys
 
-import click
-import pytest
 from msgspec.structs import replace
 
 from streamer.kafka import cloudevents
-from streamer.model.errors import StreamerError
 from tests.kafka.test_cloudevents import EVICTION, LANDING, RESULT, VIOLATION
 from tests.support import ROOT, invoking
 from tests.support.shipped_schemas import events
@@ -113,34 +110,3 @@ def test_the_printed_acls_suffice_to_export_to_one_topic_and_to_read(secure_brok
     assert (story["cluster"], story["result"]["outcome"], story["landing"]["node"]) == ("hub", "Evicted", "b1")
     watch.wait_until(lambda: "prod: NodeAffinity default Pod/stray" in watch.stdout, PATIENCE, "the violation")
     assert "hub" not in watch.stdout
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ("run --export 127.0.0.1:1", "needs --cluster"),
-        ("run --cluster a --export 127.0.0.1:1 --brokers 127.0.0.1:1", "give only one"),
-        ("run --cluster a --export 127.0.0.1:port", "--export"),
-        ("watch", "--brokers is needed"),
-    ],
-)
-def test_a_bad_combination_names_its_cause(arguments, cause):
-    with pytest.raises(StreamerError, match=cause):
-        invoking.streamer(*arguments.split())
-
-
-@pytest.mark.parametrize("name", ["web", "Deployment/web", "shop//web", "a/b/c/d"])
-def test_history_needs_a_whole_workload_name(name):
-    done = invoking.streamer("history", "--brokers", "127.0.0.1:1", "--workload", name)
-    assert done.exit_code == click.UsageError.exit_code and "NAMESPACE/KIND/NAME" in done.stderr
-
-
-@pytest.mark.parametrize("name", ["streamer.evictions.all", VIOLATIONS])
-def test_a_shared_topic_cannot_be_one_that_a_role_reads(name, tmp_path):
-    with pytest.raises(StreamerError, match=name):
-        invoking.streamer("topics", *settings_file(tmp_path, "bad", kafka={"topics": {"sharedEvictions": name}}))
-
-
-def test_an_exporting_cluster_asks_for_one_topic(tmp_path):
-    needed = invoking.answer("topics", *settings_file(tmp_path, "one", export="127.0.0.1:1"), exit_code=0)
-    assert {each["name"] for each in needed["topics"] + needed["acls"]} == {VIOLATIONS}

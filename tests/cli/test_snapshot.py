@@ -1,6 +1,6 @@
 """Pods that are bound to nodes which the input lacks."""
 
-from tests.cli.report.test_page import Page
+from tests.cli.views.html.test_page import Page
 from tests.support.api_objects import crowded_cluster, node, pod
 from tests.support.dump_forms import pretty
 from tests.support.invoking import streamer
