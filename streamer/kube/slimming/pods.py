@@ -7,7 +7,7 @@ import msgspec
 
 from streamer.kube.slimming.features import FeatureTable
 from streamer.kube.slimming.metadata import NO_ANNOTATIONS, Annotations, Metadata, in_utc
-from streamer.kube.slimming.pod_shapes import ApiPod, ApiPodSpec, ApiPodStatus, Volume
+from streamer.kube.slimming.pod_shapes import ApiPod, ApiPodSpec, ApiPodStatus
 from streamer.kube.slimming.pod_spec import slim_spec
 from streamer.kube.slimming.resources import held_by
 from streamer.kube.slimming.trouble import trouble_of
@@ -155,7 +155,15 @@ def _take_claims(spec: ApiPodSpec) -> tuple[str, ...]:
     for volume in spec.volumes:
         if volume.persistent_volume_claim:
             claims.add(volume.persistent_volume_claim.claim_name)
-        elif volume != Volume(volume.name):  # It has one of the sources that are decoded.
+        elif (
+            volume.empty_dir
+            or volume.host_path
+            or volume.ephemeral
+            or volume.gce_persistent_disk
+            or volume.aws_elastic_block_store
+            or volume.iscsi
+            or volume.rbd
+        ):
             kept.append(volume)
     spec.volumes = tuple(kept)
     return tuple(sorted(claims))
