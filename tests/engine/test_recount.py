@@ -42,7 +42,7 @@ def random_events(seed, count):
         yield event_key(type(item).__name__, item.namespace, item.name), None if dice.chance(0.15) else item
 
 
-def by_case(violations):
+def pods_by_violation(violations):
     return {(v.namespace, v.workload, v.rule, v.topology_key or ""): set(v.pods) for v in violations}
 
 
@@ -67,7 +67,7 @@ class Stream:
                 else:
                     del self.topic[violation.id]
             wakeup = self.engine.next_wakeup
-        return by_case(self.topic.values())
+        return pods_by_violation(self.topic.values())
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -78,9 +78,9 @@ def test_violations_equal_a_recount_after_each_event(seed):
         state[key] = item
         objects = [item for item in state.values() if item is not None]
         streamed = stream.violations()
-        assert streamed == by_case(Audit("test", REPORTING, objects, NOW).plan().violations)
+        assert streamed == pods_by_violation(Audit("test", REPORTING, objects, NOW).plan().violations)
         if step % 6 == 5:
-            assert {case: pods for case, pods in streamed.items() if case[2] not in SOFT_RULES} == World.of(
+            assert {key: pods for key, pods in streamed.items() if key[2] not in SOFT_RULES} == World.of(
                 objects
             ).violations()
 

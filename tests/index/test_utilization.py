@@ -1,4 +1,4 @@
-"""After any events, a gauge equals a plain recount, and the stream's verdicts equal those of a fresh audit."""
+"""After any events, the utilization equals a plain recount, and the stream's verdicts equal those of a fresh audit."""
 
 from fractions import Fraction
 from random import Random
@@ -27,15 +27,15 @@ def changes(seed):
         yield item, random.random() < 0.15
 
 
-def recount(objects, scale):
+def recount(objects, thresholds):
     nodes = [item for item in objects if isinstance(item, Node) and item.ready == "True"]
     pods = [item for item in objects if not isinstance(item, Node) and item.phase == "Running" and not item.terminating]
     shares = {
         n.name: Fraction(100 * sum(p.spec.requests[0][1] for p in pods if p.node == n.name), n.allocatable["cpu"])
         for n in nodes
     }
-    low, high = scale.low[0][1], scale.high[0][1]
-    if scale.relative and shares:
+    low, high = thresholds.low[0][1], thresholds.high[0][1]
+    if thresholds.relative and shares:
         mean = sum(shares.values()) / len(shares)
         low, high = max(0, mean - low), min(100, mean + high)
     under = {n.name for n in nodes if shares[n.name] <= low and not n.cordoned}
@@ -43,13 +43,13 @@ def recount(objects, scale):
 
 
 @pytest.mark.parametrize(
-    "scale",
+    "thresholds",
     [Thresholds((), (("cpu", 20),), (("cpu", 40),)), Thresholds((), (("cpu", 5),), (("cpu", 10),), relative=True)],
 )
 @pytest.mark.parametrize("seed", range(10))
-def test_a_gauge_equals_a_recount(scale, seed):
+def test_the_utilization_equals_a_recount(thresholds, seed):
     cluster, state = Cluster(), {}
-    gauge = cluster.utilization(scale)
+    utilization = cluster.utilization(thresholds)
     for item, deleted in changes(seed):
         if deleted:
             state.pop(item.name, None)
@@ -57,13 +57,13 @@ def test_a_gauge_equals_a_recount(scale, seed):
         else:
             state[item.name] = item
             cluster.put(item)
-        assert ({host.name for host in gauge.under}, {host.name for host in gauge.over}) == recount(
-            state.values(), scale
+        assert ({host.name for host in utilization.under}, {host.name for host in utilization.over}) == recount(
+            state.values(), thresholds
         )
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_every_group_whose_verdict_changes_is_judged_again(seed):
+def test_every_group_whose_verdict_changes_is_evaluated_again(seed):
     relative = {"thresholds": {"cpu": 5}, "targetThresholds": {"cpu": 10, "pods": 1}, "useDeviationThresholds": True}
     rules = {"LowNodeUtilization": relative, "HighNodeUtilization": {"thresholds": {"cpu": 30}, "numberOfNodes": 1}}
     options = {"only": tuple(rules), "rules": rules}
