@@ -97,7 +97,7 @@ class Rule:
 
 
 class HardRule(Rule):
-    """Repeats one of the scheduler's filters for pods that already run. No move may break it, even if it is off."""
+    """Repeats one of the scheduler's filters for running pods. Moves take it into account even if it is off."""
 
     default_mode: Mode = "evict"
     hard = True
