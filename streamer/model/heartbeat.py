@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 HEARTBEAT_KEY = b"Heartbeat//informer"
-JUDGED_KINDS = ("Namespace", "Node", "Pod")  # These alone say whether a rule is broken.
+EVALUATED_KINDS = ("Namespace", "Node", "Pod")  # These alone say whether a rule is broken.
 
 
 class Tally(Struct, frozen=True, rename="camel"):
@@ -29,5 +29,5 @@ class Heartbeat(Struct, frozen=True, kw_only=True, rename="camel"):
     kinds: dict[str, KindState]
     kill_switch: bool = False
     evictor: Literal["executing", "dry-run"] | None = None  # What the holder of the evictor's Lease says of itself.
-    # Up to this time the watches of JUDGED_KINDS have missed nothing. None: none of these has changed since.
+    # Up to this time the watches of EVALUATED_KINDS have missed nothing. None: none of these has changed since.
     confirmed_until: datetime | None = None

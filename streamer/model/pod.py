@@ -158,7 +158,7 @@ class Trouble(Value, frozen=True):
 
 
 class Pod(Struct, omit_defaults=True, rename="camel", gc=False):
-    """Only slimming fills one in. Nothing changes it afterwards."""
+    """The part of a pod that bears on its placement, and on whether it may be evicted."""
 
     namespace: str
     name: str

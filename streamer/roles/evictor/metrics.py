@@ -1,5 +1,6 @@
 """Defines the evictor's Prometheus metrics."""
 
+from functools import partial
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge
@@ -11,19 +12,15 @@ class EvictorMetrics:
     """Registers the `streamer_evictor_*` metrics."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
-        def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(f"streamer_evictor_{name}", text, labels, registry=registry)
-
-        def gauge(name: str, text: str) -> Gauge:
-            return Gauge(f"streamer_evictor_{name}", text, registry=registry)
-
+        counter = partial(Counter, namespace="streamer_evictor", registry=registry)
+        gauge = partial(Gauge, namespace="streamer_evictor", registry=registry)
         self.leading = gauge("leading", "1 while this evictor holds the Lease.")
         self.executing = gauge("executing", "1 with --execute, 0 in a dry run.")
         self.under_way = gauge("commands_under_way", "Commands that have no result yet.")
         self.overdue = gauge("overdue_released_pods", "Pods of a surge that could be neither given back nor evicted.")
         self.retained = gauge("retained_pods", "Pods of a surge that are kept because their Deployment needs them.")
-        self.results = counter("results", "Commands answered, by outcome.", "outcome")
-        self.refusals = counter("refusals", "Commands that were refused or failed, by reason.", "reason")
+        self.results = counter("results", "Commands answered, by outcome.", ["outcome"])
+        self.refusals = counter("refusals", "Commands that were refused or failed, by reason.", ["reason"])
         self.repeated = counter("repeated_commands", "Commands skipped because they came again.")
         self.unreadable = counter("unreadable_records", "Commands and results skipped as unreadable.")
         self.given_back = counter("given_back", "Released pods that went back to their ReplicaSet.")

@@ -45,10 +45,6 @@ async def run_evictor(
         """Whether a scope of this cluster allows surges. The flag --surge adds such a scope."""
         return any(scope.surge is True for scope in cluster_scopes(runtime.settings, cluster))
 
-    def waiting(problem: str | None) -> None:
-        probe.progress()
-        probe.waiting_for = problem
-
     async def term() -> None:
         quota.restore()
         surges = SurgeController(gates, metrics, may_surge)
@@ -68,4 +64,4 @@ async def run_evictor(
 
     if not execute:
         logger.info("this is a dry run: no pod is changed without --execute")
-    await lease.lead(term, waiting)
+    await lease.lead(term, probe.report)

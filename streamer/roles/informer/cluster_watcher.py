@@ -13,7 +13,7 @@ from streamer.kube.api import KubeError
 from streamer.kube.kill_switch import switch_namespaces
 from streamer.kube.reflector import Reflector
 from streamer.kube.slimming import Page, Slimmer
-from streamer.model.heartbeat import JUDGED_KINDS, KindState
+from streamer.model.heartbeat import EVALUATED_KINDS, KindState
 from streamer.model.objects import KINDS, Namespace, SlimObject, event_key
 from streamer.roles.informer.context import InformerContext
 from streamer.roles.informer.publisher import Publisher
@@ -35,7 +35,7 @@ class ClusterWatcher:
         self._slimmer = Slimmer(context.settings.informer.features)
         self._confirm_every = context.settings.timings.heartbeat / 2  # So that each heartbeat confirms the one before.
         self._time = asyncio.get_running_loop().time
-        self._unconfirmed_change: float | None = None  # When the last of JUDGED_KINDS came, until it is confirmed.
+        self._unconfirmed_change: float | None = None  # When the last of EVALUATED_KINDS came, until it is confirmed.
         self._publisher = publisher
         self._tasks = tasks
         self._events = {kind: self._metrics.events.labels(kind) for kind in KINDS}
@@ -54,7 +54,7 @@ class ClusterWatcher:
 
     @property
     def confirmed_ago(self) -> float | None:
-        """Seconds since the watches of JUDGED_KINDS were all known to be current. None if nothing changed since."""
+        """Seconds since the watches of EVALUATED_KINDS were all known to be current. None if nothing changed since."""
         if self._unconfirmed_change is None:
             return None
         return min(self._time() - self._confirmed_until(), LONG_AGO)
@@ -68,7 +68,7 @@ class ClusterWatcher:
             if kind in self._reflectors:
                 self._reflectors[kind][1].cancel()
             reflector = Reflector(
-                self._api, self._slimmer, kind, self, self._confirm_every if kind in JUDGED_KINDS else math.inf
+                self._api, self._slimmer, kind, self, self._confirm_every if kind in EVALUATED_KINDS else math.inf
             )
             self._reflectors[kind] = reflector, self._tasks.create_task(reflector.run())
             self._listed.discard(kind)
@@ -116,7 +116,7 @@ class ClusterWatcher:
             self._request_heartbeat()
 
     def _confirmed_until(self) -> float:
-        return min(self._reflectors[kind][0].confirmed_until for kind in JUDGED_KINDS)
+        return min(self._reflectors[kind][0].confirmed_until for kind in EVALUATED_KINDS)
 
     async def _put(self, kind: str, key: bytes, present: SlimObject | None) -> None:
         if key in self._switches:
@@ -128,7 +128,7 @@ class ClusterWatcher:
             self._metrics.oversized.inc()
             value = None
         if self._publisher.put(key, value):
-            if kind in JUDGED_KINDS:
+            if kind in EVALUATED_KINDS:
                 self._unconfirmed_change = self._time()
             await self._publisher.wait_for_room()
 
