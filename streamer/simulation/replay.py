@@ -47,6 +47,7 @@ class Player:
         output, time = self._engine.advance(self._now), moment(self._now)
         records: list[PublicRecord] = [*output.landings, *output.violations]
         for eviction in output.evictions:
+            # The engine is not told. If the recording shows the pod leaving, that stands for the move.
             result = Result(
                 eviction=eviction.id,
                 cluster=eviction.cluster,
@@ -55,7 +56,6 @@ class Player:
                 message="a replay evicts nothing",
                 time=time,
             )
-            self._engine.apply_result(result)
             records += (eviction, result)
         for record in records:
             self._show(record, time)

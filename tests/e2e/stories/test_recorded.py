@@ -29,6 +29,13 @@ def test_the_shipped_recording_shows_a_follower_healed():
     moves = [(each["workload"], each["node"], each["target"]) for each in of_type(records, "eviction")]
     assert moves == [("Deployment/web", "shop-1", "shop-2")] * 2
     assert [(each["node"], each["helped"]) for each in of_type(records, "landing")] == [("shop-2", True)] * 2
+    assert {record.get("resolution") for record in of_type(records, "violation")} == {None, "Cured"}
+
+
+def test_the_readme_quotes_the_shipped_recording():
+    quoted = (ROOT / "README.md").read_text().partition("In part:\n\n```\n")[2].partition("```")[0].splitlines()
+    printed = streamer("run", "--replay", *RECORDING).stdout.splitlines()
+    assert quoted and not [line for line in quoted if line not in printed]
 
 
 @pytest.mark.parametrize(
