@@ -85,7 +85,11 @@ async def test_a_break_is_published_repaired_once_and_resolved_in_its_own_cluste
     async with World() as world:
         runtime = world.processor()
         prod, test = await world.cluster(), await world.cluster("test")
-        assert runtime.health.unready() == []
+
+        async def ready():
+            return not runtime.health.unready()
+
+        await until(ready)
 
         await prod.break_rule()
         await asyncio.sleep(0.01)
