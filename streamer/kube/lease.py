@@ -141,15 +141,13 @@ class Lease:
                 await self._write(self.identity)
 
     async def _serve_term(self, work: Callable[[], Awaitable[None]]) -> None:
-        tasks = [asyncio.ensure_future(work()), asyncio.create_task(self._keep_renewing())]
-        try:
-            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        working, renewing = asyncio.ensure_future(work()), asyncio.create_task(self._keep_renewing())
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(_cancel, renewing)
+            stack.push_async_callback(_cancel, working)  # It stops first, so that it has the Lease while it winds up.
+            done, _ = await asyncio.wait([working, renewing], return_when=asyncio.FIRST_COMPLETED)
             for task in done:
                 task.result()
-        finally:
-            for task in tasks:  # The work first, so that it still has the Lease while it winds up.
-                task.cancel()
-                await asyncio.gather(task, return_exceptions=True)
 
     async def _acquire(self, waiting: Callable[[str | None], None]) -> None:
         reported = None
@@ -226,6 +224,11 @@ class Lease:
                 async with asyncio.timeout(RELEASE_TIMEOUT):
                     await self._refresh()  # A renewal may have been cancelled in flight.
                     await self._write(None)
+
+
+async def _cancel(task: asyncio.Future[Any]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)
 
 
 def _first_error(error: BaseException) -> BaseException:

@@ -94,3 +94,20 @@ async def test_a_lost_answer_does_not_end_the_term_but_a_deleted_lease_does():
         del api.objects["Lease", "streamer", "it"]
         await asyncio.sleep(5)
         assert leader.terms == 2
+
+
+@pytest.mark.looptime
+async def test_a_leader_that_is_stopped_while_its_work_winds_up_leaves_no_renewal_running():
+    async def slow_to_stop():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(5)
+
+    before = asyncio.all_tasks()
+    leading = asyncio.create_task(Lease(ScriptedApi(), "it", 15, clock).lead(slow_to_stop, lambda problem: None))
+    for _ in range(2):
+        await asyncio.sleep(1)
+        leading.cancel()
+    await asyncio.gather(leading, return_exceptions=True)
+    assert asyncio.all_tasks() == before
