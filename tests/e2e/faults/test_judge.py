@@ -14,14 +14,14 @@ LEDGER, SEARCH, VAULT = (workloads.WORKLOADS[name] for name in ("ledger", "searc
 
 
 def break_rule(world, workload):
-    workloads.drift(world.cluster, workload, world.chance)
-    return sorted(workloads.violators(world.cluster, workload))
+    workloads.drift(world.background, workload, world.chance)
+    return sorted(workloads.violators(world.background, workload))
 
 
 def evict(world, workload, name):
-    uid = world.cluster.objects["Pod"][workload.namespace, name]["metadata"]["uid"]
+    uid = world.cluster.get("Pod", name, workload.namespace)["metadata"]["uid"]
     body = {"deleteOptions": {"preconditions": {"uid": uid}}}
-    world.cluster.answer(Call("create", "Pod", workload.namespace, name, "eviction", body=body))
+    world.cluster.api_server.answer(Call("create", "Pod", workload.namespace, name, "eviction", body=body))
 
 
 async def one_of_a_pair(world):
@@ -29,7 +29,7 @@ async def one_of_a_pair(world):
 
 
 async def an_innocent(world):
-    evict(world, LEDGER, min(workloads.running(world.cluster, LEDGER)))
+    evict(world, LEDGER, min(workloads.running(world.background, LEDGER)))
 
 
 async def both_of_a_pair(world):
@@ -61,7 +61,7 @@ async def past_a_cap(world):
 
 async def past_a_budget(world):
     pod = break_rule(world, VAULT)[0]
-    world.cluster.evicted[world.cluster.objects["Pod"][VAULT.namespace, pod]["metadata"]["uid"]] = now()
+    world.cluster.evicted[world.cluster.get("Pod", pod, VAULT.namespace)["metadata"]["uid"]] = now()
     world.cluster.delete("Pod", pod, VAULT.namespace)
 
 
@@ -86,4 +86,4 @@ async def in_a_pause(world):
 )
 def test_verdict(story, charges):
     world = simulate(story, limits=DEFAULT_LIMITS | {"perCluster": 1})
-    assert {breach.partition(":")[0] for breach in world.judge().breaches} == charges
+    assert {breach.partition(":")[0] for breach in world.background.judge(world.terms).breaches} == charges
