@@ -24,9 +24,20 @@ def only_worker(stage):
 
 
 def too_large(stage):
-    """The replicas share a node because no other has room for one."""
+    """The replicas share a node because the only other is too small for one, even when it is empty."""
     stage.add_node("large", cpu=8)
     stage.add_node("small", cpu=2)
+    stage.deploy("web", 2, cpu=3)
+    stage.stays_at_rest()
+    assert stage.violations() == []
+    return 0
+
+
+def other_is_full(stage):
+    """The replicas share a node because no other has room for one."""
+    stage.add_node("full", cpu=4)
+    stage.deploy("batch", 1, cpu=2)
+    stage.add_node("large", cpu=8)
     stage.deploy("web", 2, cpu=3)
     stage.wait_open("SingleNode", blocked="NoFeasibleNode")
     return 0
@@ -76,9 +87,10 @@ def soft_spreads_fight(stage):
 
 def spot_is_full(stage):
     """Pods prefer spot nodes. They stay where they are until one has room."""
+    stage.add_node("spot-full", {"spot": "yes"}, cpu="150m")
+    stage.deploy("batch", 1)
     for name in "12":
         stage.add_node(name)
-    stage.add_node("spot-full", {"spot": "yes"}, cpu="50m")
     stage.deploy("web", 2, affinity=prefers_nodes("spot", "yes"))
     stage.wait_open("PreferredNodeAffinity", blocked="NoFeasibleNode", podCount=2)
     stage.stays_at_rest()
@@ -101,4 +113,14 @@ def chase(stage):
     return len(stage.evictions())
 
 
-STORIES = [only_worker, too_large, drawn_back, tainted_zone, spreads_fight, soft_spreads_fight, spot_is_full, chase]
+STORIES = [
+    only_worker,
+    too_large,
+    other_is_full,
+    drawn_back,
+    tainted_zone,
+    spreads_fight,
+    soft_spreads_fight,
+    spot_is_full,
+    chase,
+]
