@@ -142,7 +142,9 @@ class ControlPlane(Api):
         if not self.processes["kube-apiserver"].running:
             self.start_api_server()
         self.kubelet.reset()
-        wait_until(lambda: not [kind for kind in RESET_KINDS if self._sweep(kind)], what="an empty cluster")
+        # The first pass is not timed: on a busy machine it can take longer than the wait for what controllers remake.
+        if self._sweep_all():
+            wait_until(lambda: not self._sweep_all(), what="an empty cluster")
         labels = self.get("Namespace", "default")["metadata"]["labels"]
         self.patch("Namespace", "default", {"metadata": {"labels": dict.fromkeys(labels)}})
         self._audit.forget()
@@ -250,6 +252,9 @@ class ControlPlane(Api):
         with contextlib.suppress(ApiError, Unreachable):
             return self._open("GET", "/readyz", {}).data == b"ok"
         return False
+
+    def _sweep_all(self) -> list[str]:
+        return [kind for kind in RESET_KINDS if self._sweep(kind)]
 
     def _sweep(self, kind) -> bool:
         """Delete what tests have made of this kind, and say whether there was any."""
