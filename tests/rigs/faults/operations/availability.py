@@ -9,6 +9,8 @@ The workload must have as many as the twin has, up to the number that its owner 
 - Placement: a lost or drained node holds different pods in the two copies. Each pod that was on such a node counts as
   Available until the workload is whole again. One such pod can hold up all the others of a StatefulSet or a Recreate
   Deployment, so those are not compared meanwhile.
+- Luck: a pod of the twin that never started is made anew when its node is lost, and may then start. The twin counts
+  with one pod less for each of those, until the workload is whole again.
 
 A workload is whole when it has the Available pods that its owner wants, and its controller has had `jitter` in which to
 act on the owner's last change.
@@ -28,9 +30,20 @@ def shortfalls(timeline, twin, jitter):
         has = len(timeline.states[index].available)
         if has + credits[index] < owed[index]:
             twin_has = min(len(one.available) for one in twin.between(time - jitter, time + jitter))
-            if has + credits[index] < twin_has:
+            short_since = max((timeline.times[i + 1] for i in range(index) if whole[i]), default=timeline.times[0])
+            if has + credits[index] < twin_has - _failing_pods_on_lost_nodes(twin, short_since, time):
                 yield time, f"had {has} Available, with an allowance of {credits[index]}, and its twin had {twin_has}"
                 return
+
+
+def _failing_pods_on_lost_nodes(twin, start, end):
+    started = {uid for state in twin.states for uid in state.available}
+    failing = set()
+    for node, since, until in twin.copy.outages:
+        if since < end and start < until:
+            states = twin.between(max(start, since), min(end, until))
+            failing |= {uid for state in states for uid, pod in state.pods.items() if pod.node == node}
+    return len(failing - started)
 
 
 def _wholeness(timeline, jitter):
